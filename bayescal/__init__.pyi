@@ -1,0 +1,22 @@
+from . import crowd as crowd
+from . import datasets as datasets
+from . import plots as plots
+from . import randomized as randomized
+from . import review as review
+from . import risk as risk
+from . import simulate as simulate
+from .crowd import aggregate as aggregate
+from .data import Labels as Labels
+from .data import Scores as Scores
+from .errors import BayescalWarning as BayescalWarning
+from .errors import ConvergenceWarning as ConvergenceWarning
+from .errors import DataError as DataError
+from .errors import DataWarning as DataWarning
+from .errors import ResultWarning as ResultWarning
+from .inference import Prior as Prior
+from .io import read_labels as read_labels
+from .io import read_scores as read_scores
+from .review import calibrate as calibrate
+from .storage import load as load
+
+__version__: str

@@ -1,0 +1,10 @@
+"""What all Bayesian models share: priors, the choice of engine, and convergence checks."""
+
+from bayescal.inference.diagnosis import Diagnosis
+from bayescal.inference.fit import BayesianFit
+from bayescal.inference.model import Model
+from bayescal.inference.posterior import Posterior
+from bayescal.inference.priors import Prior
+from bayescal.inference.sampling import Sampling, resolve_seed
+
+__all__ = ["BayesianFit", "Diagnosis", "Model", "Posterior", "Prior", "Sampling", "resolve_seed"]

@@ -1,0 +1,122 @@
+"""Whether a posterior can be trusted, and what to try if not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayescal.inference.convergence import LEAST_DRAWS, rhat_and_ess
+from bayescal.inference.posterior import Posterior
+
+MAX_RHAT = 1.05
+MIN_ESS = 100
+#: Among thousands of parameters a few miss any limit by chance, so this share of each
+#: variable's elements may, as long as none is beyond the gross limits.
+TOLERATED_SHARE = 0.01
+GROSS_RHAT = 1.25
+GROSS_ESS = 10
+
+_COLUMNS = ["variable", "size", "max_rhat", "min_ess", "share_failing", "ok"]
+_NAMED_VARIABLES = 3
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnosis:
+    """The outcome of a check.
+
+    Attributes
+    ----------
+    ok : bool
+        Whether nothing was found wrong.
+    table : pandas.DataFrame
+        The figures behind the verdict.
+    explanation : str
+        In plain words, what is wrong and what to try.
+    """
+
+    ok: bool
+    table: pd.DataFrame
+    explanation: str
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        return f"{self.explanation}\n\n{self.table.round(3)}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{escape(self.explanation)}</p>{self.table.round(3).to_html(max_rows=20)}"
+
+
+def diagnose(
+    posterior: Posterior, other_problems: Sequence[str] = (), *, most_values: int | None = None
+) -> Diagnosis:
+    """Check a posterior, reading about `most_values` numbers of each variable if that is given."""
+    chains, length = next(iter(posterior.draws.values())).shape[:2]
+    problems = list(other_problems)
+    rows = []
+    if length < LEAST_DRAWS:
+        problems.append(f"With {length} draws per chain it cannot be judged. Raise draws=.")
+    else:
+        most = None if most_values is None else max(1, most_values // (chains * length))
+        rows = [_row(name, values, most) for name, values in posterior.draws.items() if values.size]
+        if failing := [row for row in rows if not row["ok"]]:
+            problems.append(_mixing_problem(failing))
+    if posterior.divergences:
+        problems.append(
+            f"NUTS diverged {posterior.divergences} times, so it may have missed part of the "
+            "posterior. Try engine='gibbs', a longer tune=, or tighter priors on the scales."
+        )
+    if problems:
+        explanation = " ".join(["Sampling did not converge.", *problems])
+    else:
+        explanation = (
+            f"Sampling converged: R-hat is at most {MAX_RHAT} and the effective sample size at "
+            f"least {MIN_ESS} for {1 - TOLERATED_SHARE:.0%} or more of every variable"
+            + (", with no divergences." if posterior.engine == "nuts" else ".")
+        )
+    table = pd.DataFrame(
+        {column: [row[column] for row in rows] for column in _COLUMNS[1:]},
+        index=pd.Index([row["variable"] for row in rows], name="variable"),
+    )
+    return Diagnosis(not problems, table, explanation)
+
+
+def _row(name: str, values: NDArray[Any], most: int | None) -> dict[str, Any]:
+    flat = values.reshape(*values.shape[:2], -1)
+    size = flat.shape[2]
+    if most is not None and size > most:
+        flat = flat[..., np.linspace(0, size - 1, most).astype(int)]
+    if np.isnan(flat).any():
+        rhat, ess = np.array([np.inf]), np.array([0.0])
+    else:
+        rhat, ess = rhat_and_ess(flat)
+    failing = int(((rhat > MAX_RHAT) | (ess < MIN_ESS)).sum())
+    allowed = TOLERATED_SHARE * flat.shape[2]
+    if flat.shape[2] < size:
+        # A sample of the elements holds more than its share of failures by chance.
+        allowed += 3 * np.sqrt(allowed)
+    max_rhat = rhat.max(initial=1.0)
+    min_ess = ess.min() if len(ess) else float(flat.shape[0] * flat.shape[1])
+    ok = bool(failing <= allowed and max_rhat <= GROSS_RHAT and min_ess >= GROSS_ESS)
+    share = failing / flat.shape[2]
+    return dict(zip(_COLUMNS, (name, size, max_rhat, min_ess, share, ok), strict=True))
+
+
+def _mixing_problem(failing: list[dict[str, Any]]) -> str:
+    worst = sorted(failing, key=lambda row: row["min_ess"])
+    named = ", ".join(
+        f"{row['variable']} (R-hat {row['max_rhat']:.2f}, {row['min_ess']:.0f} effective draws)"
+        for row in worst[:_NAMED_VARIABLES]
+    )
+    if len(worst) > _NAMED_VARIABLES:
+        named += f" and {len(worst) - _NAMED_VARIABLES} more"
+    return (
+        f"The chains disagree, or moved too little, on {named}; the limits are R-hat {MAX_RHAT} "
+        f"and {MIN_ESS} effective draws. Probabilities and intervals may change with the seed. "
+        "Try several times as many draws (draws=), or a simpler model."
+    )

@@ -1,0 +1,251 @@
+"""What every Bayesian fit offers, whichever job it does."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayescal.errors import DataError, ResultWarning, warn
+from bayescal.files import PathLike
+from bayescal.inference.diagnosis import Diagnosis, diagnose
+from bayescal.inference.posterior import Arrays, Posterior
+from bayescal.inference.sampling import Seed, resolve_seed
+
+if TYPE_CHECKING:
+    import pymc as pm
+    import xarray as xr
+
+# The check after every fit reads this many numbers per variable, to stay cheap beside sampling.
+_QUICK_CHECK_VALUES = 200_000
+
+
+class BayesianFit:
+    """The posterior side of a fit. It is a function of these four attributes alone.
+
+    Attributes
+    ----------
+    data : Labels or Scores
+        The ratings that were fitted.
+    rule
+        The model that fitted them, with its priors and options.
+    posterior : Posterior
+        The draws as plain arrays; `idata` is their labelled form.
+    seed : int
+        The seed of the run.
+    """
+
+    data: Any
+    rule: Any
+    posterior: Posterior
+    seed: int
+
+    @property
+    def engine(self) -> str:
+        """The engine that drew the posterior: ``"gibbs"`` or ``"nuts"``."""
+        return self.posterior.engine
+
+    @cached_property
+    def model(self) -> "pm.Model":
+        """The PyMC model of which `idata` is the posterior, built on first use."""
+        return self.rule.build(self.data)
+
+    @cached_property
+    def idata(self) -> "xr.DataTree":
+        """The draws for ArviZ, with named dimensions and the user's ids as coordinates."""
+        import xarray as xr
+
+        posterior = self.posterior
+        groups = {"posterior": self._dataset(posterior.draws, posterior.dims)}
+        if posterior.stats:
+            groups["sample_stats"] = self._dataset(posterior.stats, {})
+        if observed := self._observed():
+            arrays = {name: values for name, (_, values) in observed.items()}
+            dims = {name: axes for name, (axes, _) in observed.items()}
+            groups["observed_data"] = self._dataset(arrays, dims, leading=())
+        return xr.DataTree.from_dict(groups)
+
+    def diagnose(self) -> Diagnosis:
+        """Check R-hat, effective sample size, divergences and agreement between chains.
+
+        Returns
+        -------
+        Diagnosis
+            With ``ok``, a ``table`` by variable and a plain ``explanation``.
+        """
+        return self._diagnosis
+
+    def add_log_likelihood(self) -> "xr.DataTree":
+        """Add the pointwise log-likelihood to `idata`, for ``az.loo`` and ``az.compare``.
+
+        A point is a whole item for labels, and a single score for scores.
+
+        Returns
+        -------
+        xarray.DataTree
+            `idata` itself.
+        """
+        if "log_likelihood" not in self.idata.children:
+            self.idata["log_likelihood"] = self._log_likelihood()
+        return self.idata
+
+    def add_posterior_predictive(self, *, seed: Seed = None) -> "xr.DataTree":
+        """Add to `idata` one replica of the ratings for each posterior draw.
+
+        Parameters
+        ----------
+        seed : int, optional
+            The fit's own seed by default.
+
+        Returns
+        -------
+        xarray.DataTree
+            `idata` itself.
+        """
+        import pymc as pm
+
+        replicas = pm.sample_posterior_predictive(
+            self.idata,
+            model=self.model,
+            random_seed=self.seed if seed is None else resolve_seed(seed),
+            progressbar=False,
+        )
+        self.idata["posterior_predictive"] = replicas["posterior_predictive"]
+        return self.idata
+
+    def loo(self) -> Any:
+        """Estimate leave-one-out predictive accuracy, and warn where that is unreliable.
+
+        Returns
+        -------
+        arviz ELPD result
+            What ``az.loo`` returns, pointwise; ``az.compare`` takes a dict of these.
+        """
+        import warnings
+
+        import arviz as az
+
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", message=".*Pareto.*")
+            result = az.loo(self.add_log_likelihood(), pointwise=True)
+        pareto_k = np.asarray(result.pareto_k)
+        if unreliable := int((pareto_k > result.good_k).sum()):
+            warn(
+                f"The leave-one-out estimate is unreliable for {unreliable} of {pareto_k.size} "
+                f"points, whose Pareto k is above {result.good_k:.2f}: each sways the posterior "
+                "too much to be left out by reweighting. Trust only differences of several "
+                "standard errors, or refit without some ratings and predict them.",
+                ResultWarning,
+            )
+        return result
+
+    def save(self, path: PathLike) -> None:
+        """Write the fit, with its data, to one netCDF file that `bayescal.load` opens.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. An existing one is replaced only once the new one is whole.
+        """
+        from bayescal.storage import save
+
+        save(self, path)
+
+    def report(
+        self,
+        path: PathLike,
+        *,
+        k: int | None = None,
+        titles: Mapping[Any, str] | pd.Series | None = None,
+        hide: Iterable[Any] = (),
+        anonymize: bool = False,
+        among: Iterable[Any] | None = None,
+        lottery_seed: int | None = None,
+    ) -> Path:
+        """Write one self-contained HTML page for people who write no Python.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        k : int, optional
+            For scores, how many items to select.
+        titles : mapping, optional
+            A title for each item.
+        hide : iterable, optional
+            Items to leave off the page, as for a conflict of interest.
+        anonymize : bool
+            Whether to replace raters' names with codes throughout.
+        among : iterable, optional
+            For scores, the only items that may be selected.
+        lottery_seed : int, optional
+            For scores, report the lottery drawn with this seed instead of the best `k`.
+
+        Returns
+        -------
+        pathlib.Path
+            The file written.
+        """
+        from bayescal.report import write_report
+
+        if k is None and (among is not None or lottery_seed is not None):
+            raise DataError("among= and lottery_seed= need k=, the number of items to select.")
+        write_report(
+            self,
+            path,
+            k=k,
+            titles=titles,
+            hide=hide,
+            anonymize=anonymize,
+            among=among,
+            lottery_seed=lottery_seed,
+        )
+        return Path(path)
+
+    @cached_property
+    def _diagnosis(self) -> Diagnosis:
+        return diagnose(self.posterior, self._chain_problems())
+
+    def _quick_diagnosis(self) -> Diagnosis:
+        return diagnose(self.posterior, self._chain_problems(), most_values=_QUICK_CHECK_VALUES)
+
+    def _chain_problems(self) -> list[str]:
+        """Return a sentence or two for each fault of the chains that only this job can see."""
+        return []
+
+    def _warn_of_doubts(self) -> None:
+        """Give the warnings due after a fresh fit, other than those on convergence."""
+
+    def _observed(self) -> dict[str, tuple[tuple[str, ...], Any]]:
+        """Return the dims and values of the model's observed variable, by its name."""
+        return {}
+
+    def _log_likelihood(self) -> "xr.Dataset":
+        """Return the pointwise log-likelihood of every draw."""
+        import pymc as pm
+
+        return pm.compute_log_likelihood(
+            self.idata, model=self.model, extend_inferencedata=False, progressbar=False
+        )
+
+    def _dataset(
+        self,
+        arrays: Arrays,
+        dims: Mapping[str, tuple[str, ...]],
+        leading: tuple[str, ...] = ("chain", "draw"),
+    ) -> "xr.Dataset":
+        """Label arrays with their dims, numbering any dim that the model does not name."""
+        import xarray as xr
+
+        dataset = xr.Dataset(
+            {name: ((*leading, *dims.get(name, ())), values) for name, values in arrays.items()}
+        )
+        named = self.rule._coords(self.data)
+        return dataset.assign_coords(
+            {
+                dim: (dim, np.asarray(named.get(dim, range(size))))
+                for dim, size in dataset.sizes.items()
+            }
+        )
