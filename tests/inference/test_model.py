@@ -1,0 +1,133 @@
+"""The shared machinery, on a model whose posterior is known: the mean of normal scores."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pytest
+
+import bayescal as bc
+from bayescal.inference import BayesianFit, Model, Posterior
+from tests.support import assert_same_posterior, miscalibrated
+
+
+@dataclass
+class ToyFit(BayesianFit):
+    data: object
+    rule: object
+    posterior: object
+    seed: int
+
+
+class Toy(Model):
+    default_priors: ClassVar = {"mean": bc.Prior("Normal", mu=0, sigma=1)}
+
+    def build(self, data):
+        import pymc as pm
+
+        with pm.Model(coords=self._coords(data)) as model:
+            pm.Normal("score", self._variable("mean"), 1, observed=data.score)
+        return model
+
+    def _gibbs(self, data, sampling):
+        prior = self._prior("mean")
+        precision = prior["sigma"] ** -2 + len(data)
+        mean = (prior["mu"] * prior["sigma"] ** -2 + data.score.sum()) / precision
+        draws = sampling.map_chains(
+            lambda _, rng: rng.normal(mean, precision**-0.5, sampling.draws)
+        )
+        return Posterior(draws={"mean": np.array(draws)})
+
+    def _accept(self, data):
+        return data
+
+    def _summarize(self, data, posterior, seed):
+        return {}
+
+    def _make_fit(self, data, posterior, seed):
+        return ToyFit(data, self, posterior, seed)
+
+
+def scores(values):
+    return bc.Scores.from_codes(
+        np.arange(len(values)), np.zeros(len(values), int), np.array(values)
+    )
+
+
+DATA = scores([0.5, 1.5, 1.0])
+
+
+def test_a_fit_without_a_seed_records_one_that_repeats_it():
+    fit = Toy().fit(DATA)
+    again = Toy().fit(DATA, seed=fit.seed)
+    assert np.array_equal(fit.posterior.draws["mean"], again.posterior.draws["mean"])
+    assert Toy().fit(DATA).seed != fit.seed
+
+
+def test_a_starved_run_warns_at_the_callers_line():
+    with pytest.warns(bc.ConvergenceWarning, match="did not converge") as caught:
+        fit = Toy().fit(DATA, seed=0, draws=10)
+    assert caught[0].filename == __file__
+    assert not fit.diagnose().ok
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"engine": "hmc"}, "auto, gibbs, nuts"),
+        ({"draws": 0}, "draws must be"),
+        ({"chains": 1.5}, "chains must be"),
+        ({"seed": -1}, "seed must be"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(bc.DataError, match=message):
+        Toy().fit(DATA, **options)
+
+
+def test_bad_priors_are_named():
+    with pytest.raises(bc.DataError, match="It has: mean"):
+        Toy(priors={"meen": bc.Prior("Normal", mu=0, sigma=1)})
+    with pytest.raises(bc.DataError, match="must be a PyMC"):
+        Toy(priors={"mean": (0, 1)})
+    with pytest.raises(bc.DataError, match="positive sigma"):
+        bc.Prior("Normal", mu=0, sigma=-1)
+
+
+def test_the_fast_engine_refuses_what_it_cannot_serve():
+    class Extended(Toy):
+        def build(self, data):
+            return super().build(data)
+
+    with pytest.raises(bc.DataError, match="overrides build"):
+        Extended().fit(DATA, engine="gibbs")
+    with pytest.raises(bc.DataError, match="prior of mean"):
+        Toy(priors={"mean": bc.Prior("Laplace", mu=0, b=1)}).fit(DATA, engine="gibbs")
+
+
+def test_the_shared_checks_can_fail():
+    narrow = Toy(priors={"mean": bc.Prior("Normal", mu=0, sigma=0.3)})
+    with pytest.raises(AssertionError, match="standard errors apart"):
+        assert_same_posterior(Toy().fit(DATA, seed=0), narrow.fit(DATA, seed=1))
+
+    def trial(rule):
+        def run(rng):
+            truth = rng.normal()
+            fit = rule.fit(scores(rng.normal(truth, 1, 3)), seed=rng, chains=1)
+            return {"mean": (truth, fit.posterior.draws["mean"])}
+
+        return run
+
+    assert not miscalibrated(trial(Toy()), trials=150, seed=0)
+    assert miscalibrated(trial(narrow), trials=150, seed=0)
+
+
+@pytest.mark.slow
+def test_a_pymc_distribution_as_prior_goes_to_nuts():
+    import pymc as pm
+
+    nuts = Toy(priors={"mean": pm.Normal.dist(2, 0.5)}).fit(DATA, seed=0)
+    gibbs = Toy(priors={"mean": bc.Prior("Normal", mu=2, sigma=0.5)}).fit(DATA, seed=0)
+    assert (nuts.engine, gibbs.engine) == ("nuts", "gibbs")
+    assert_same_posterior(nuts, gibbs)
+    assert "diverging" in nuts.idata.sample_stats
