@@ -6,6 +6,7 @@ from typing import Any, Self
 import pandas as pd
 
 from bayescal.data.ratings import Codes, Ratings, fields_from_codes
+from bayescal.data.wording import counted, listed
 
 #: The code in `Labels.gold` of an item whose answer is not known.
 NO_GOLD = -1
@@ -50,6 +51,11 @@ class Labels(Ratings):
     def n_classes(self) -> int:
         """The number of classes."""
         return len(self.classes)
+
+    def _describe_values(self) -> str:
+        known = 0 if self.gold is None else int((self.gold != NO_GOLD).sum())
+        gold = f", with gold for {counted(known, 'item')}" if known else ""
+        return f"in {self.n_classes:,} classes ({listed(self.classes)}){gold}"
 
     def to_frame(self) -> pd.DataFrame:
         """Return the ratings as they were read: item, rater, label and any expertise."""

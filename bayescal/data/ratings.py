@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayescal.data.wording import counted, listed
+
 type Codes = NDArray[np.int64]
 
 #: The only level of data that state no expertise.
@@ -28,11 +30,25 @@ class Reading:
         The items that were left with no rating.
     repeats : int
         The number of ratings beyond the first by one rater of one item.
+    notes : tuple of str
+        The choices made in reading, such as spellings merged or expertise binned.
+    doubts : tuple of str
+        What was warned of.
     """
 
     dropped: dict[str, int] = field(default_factory=dict)
     unrated: tuple[Any, ...] = ()
     repeats: int = 0
+    notes: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
+
+    def lines(self) -> list[str]:
+        """Say in sentences what was left out and what was chosen. Doubts are not repeated."""
+        lines = [f"Dropped {counted(n, 'row')}: {reason}." for reason, n in self.dropped.items()]
+        if self.unrated:
+            count = counted(len(self.unrated), "item")
+            lines.append(f"{count} left with no rating: {listed(self.unrated)}.")
+        return [*lines, *self.notes]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -71,6 +87,26 @@ class Ratings:
     def __len__(self) -> int:
         return len(self.item)
 
+    def __repr__(self) -> str:
+        return "\n".join(self.describe())
+
+    def describe(self) -> list[str]:
+        """Say in a few sentences what was read, what was left out and why."""
+        kind = type(self).__name__.lower().removesuffix("s")
+        lines = [
+            f"{counted(len(self), kind)} of {counted(self.n_items, 'item')} by "
+            f"{counted(self.n_raters, 'rater')}, {self._describe_values()}."
+        ]
+        if self.expertise is not None:
+            ordered = listed(self.levels[: self.n_ordered_levels], 10)
+            blanks = np.count_nonzero(self.level == self.n_ordered_levels)
+            unstated = f"; unstated in {counted(blanks, kind)}" if blanks else ""
+            lines.append(f"Expertise, low to high: {ordered}{unstated}.")
+        return [*lines, *self.reading.lines()]
+
+    def _describe_values(self) -> str:
+        raise NotImplementedError
+
     @property
     def n_items(self) -> int:
         """The number of items."""
@@ -99,7 +135,10 @@ class Ratings:
     def _frame(self, name: str, values: Any) -> pd.DataFrame:
         columns = {"item": self.items[self.item], "rater": self.raters[self.rater], name: values}
         if self.expertise is not None:
-            columns["expertise"] = np.asarray(self.expertise)
+            stated = self.expertise.categories
+            if self.has_blank_level and stated.dtype.kind in "iub":
+                stated = pd.Index(pd.array(stated.tolist()))  # so that 3 does not become 3.0
+            columns["expertise"] = stated.array.take(self.expertise.codes, allow_fill=True)
         frame = pd.DataFrame(columns)
         if self.row is None:
             return frame

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayescal.data.ratings import Codes, Ratings, fields_from_codes
+from bayescal.data.wording import listed
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -53,6 +54,11 @@ class Scores(Ratings):
         if self.positional:
             return np.arange(1.0, len(self.scale) + 1)
         return self.scale.to_numpy(dtype=float)
+
+    def _describe_values(self) -> str:
+        if self.scale is None:
+            return f"from {self.score.min():g} to {self.score.max():g}"
+        return f"on the scale {listed(self.scale, 12)} (worst to best)"
 
     def to_frame(self) -> pd.DataFrame:
         """Return the ratings as they were read: item, rater, score and any expertise."""

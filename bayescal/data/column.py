@@ -1,0 +1,153 @@
+"""A column held as codes into its distinct values, so that each value is cleaned only once."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff")) | {0xA0: " ", 0x202F: " "}
+_WHOLE_NUMBER = re.compile(r"([+-]?\d+)[.,]0+|[+-]?\d\.\d+[eE][+-]\d\d")
+
+
+def tidy(value: Any) -> Any:
+    """Remove differences in text that nobody can see: outer spaces and the form of accents."""
+    if not isinstance(value, str):
+        return value
+    if not value.isascii():
+        value = unicodedata.normalize("NFC", value).translate(_INVISIBLE)
+    return value.strip()
+
+
+def as_text(value: Any) -> str:
+    """Write a cell as a spreadsheet would show it."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return str(value)
+
+
+def without_point(value: Any) -> Any:
+    """Undo the ``1.0`` for ``1`` that a blank cell in the same column brings about."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if isinstance(value, str) and (match := _WHOLE_NUMBER.fullmatch(value)):
+        return match[1] or as_text(float(value))
+    return value
+
+
+def meaning(value: Any) -> str:
+    """Reduce an answer to what its other spellings share: ``Cat.`` and ``cat``, 1.0 and ``1``."""
+    text = " ".join(unicodedata.normalize("NFKC", tidy(as_text(value))).split())
+    return str(without_point(text)).casefold().removesuffix(".") or text
+
+
+def objects(values: Iterable[Any]) -> NDArray[np.object_]:
+    """Make a flat array of any values, tuples included."""
+    return np.fromiter(values, dtype=object)
+
+
+class Several(str):
+    """The text of a cell that holds a list or an object, where one value belongs."""
+
+
+def _single(cell: Any) -> Any:
+    if isinstance(cell, np.ndarray | set):
+        cell = list(cell)
+    if isinstance(cell, list) and len(cell) <= 1:
+        return _single(cell[0]) if cell else None
+    if isinstance(cell, list | dict):
+        return Several(json.dumps(cell, default=str, ensure_ascii=False, skipkeys=True))
+    return cell
+
+
+@dataclass(frozen=True)
+class Column:
+    """Cells as `codes` into `values`, with -1 for a blank.
+
+    `locate` words where the cell at a position came from, for messages. `order` is the order
+    that the source itself gives the values, if any.
+    """
+
+    codes: NDArray[np.intp]
+    values: NDArray[np.object_]
+    locate: Callable[[int], str]
+    order: Sequence[Any] | None = None
+
+    @classmethod
+    def read(cls, cells: pd.Series, locate: Callable[[int], str], *, text: bool) -> Self:
+        """Code `cells`. With `text`, as for a file, every value becomes tidy text."""
+        try:
+            codes, distinct = pd.factorize(cells.array if cells.dtype != object else cells.values)
+        except (TypeError, NotImplementedError):
+            codes, distinct = pd.factorize(objects(map(_single, cells)))
+        ordered = isinstance(cells.dtype, pd.CategoricalDtype) and cells.cat.ordered
+        order = cells.cat.categories.tolist() if ordered else None
+        column = cls(codes, objects(distinct.tolist()), locate, order)
+        if text:
+            return column.map(lambda v: tidy(v if isinstance(v, str) else as_text(v)) or None)
+        return column.map(lambda v: None if isinstance(v, str) and not tidy(v) else v)
+
+    @classmethod
+    def stack(cls, columns: Sequence[Self]) -> Self:
+        """Join columns end to end."""
+        recode, values = pd.factorize(np.concatenate([column.values for column in columns]))
+        pieces = np.split(recode, np.cumsum([len(column.values) for column in columns])[:-1])
+        codes = [np.append(new, -1)[old.codes] for new, old in zip(pieces, columns, strict=True)]
+        starts = np.cumsum([0, *map(len, codes)])
+
+        def locate(position: int) -> str:
+            part = int(np.searchsorted(starts, position, side="right")) - 1
+            return columns[part].locate(position - starts[part])
+
+        return cls(np.concatenate(codes), values, locate, columns[0].order)
+
+    @property
+    def blank(self) -> NDArray[np.bool_]:
+        """Which cells are blank."""
+        return self.codes < 0
+
+    def cells(self) -> NDArray[np.object_]:
+        """Return every cell's value, with None for a blank."""
+        return np.append(self.values, np.array([None]))[self.codes]
+
+    def counts(self) -> NDArray[np.intp]:
+        """Count the cells that hold each value."""
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+    def holds(self, test: Callable[[Any], object]) -> NDArray[np.bool_]:
+        """Mark the cells whose value passes `test`. A blank never does."""
+        return np.array([*(bool(test(value)) for value in self.values), False])[self.codes]
+
+    def map(self, change: Callable[[Any], Any]) -> Self:
+        """Change each value, merging those that become equal. None makes a cell blank."""
+        before = self.values.tolist()
+        after = list(map(change, before))
+        if all(old is new for old, new in zip(before, after, strict=True)):
+            return self
+        recode, values = pd.factorize(objects(after))
+        return replace(self, codes=np.append(recode, -1)[self.codes], values=values)
+
+    def take(self, positions: NDArray[np.intp]) -> Self:
+        """Pick cells by position. Values that no cell holds any more stay until `compact`."""
+        return replace(
+            self, codes=self.codes[positions], locate=lambda at: self.locate(positions[at])
+        )
+
+    def compact(self) -> Self:
+        """Forget the values that no cell holds."""
+        used = self.counts() > 0
+        if used.all():
+            return self
+        recode = np.append(np.cumsum(used) - 1, -1)
+        return replace(self, codes=recode[self.codes], values=self.values[used])
+
+    def where(self, value: Any) -> str:
+        """Word the place of the first cell that holds `value`."""
+        return self.locate(int(self.holds(lambda other: other == value).argmax()))

@@ -1,0 +1,85 @@
+"""Item and rater ids: cleaned, and put in an order that does not depend on the rows'."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from bayescal.data.column import Column, objects, tidy
+from bayescal.data.log import Log
+from bayescal.data.wording import listed, quoted
+
+_WHOLE_ID = re.compile(r"(-?\d+)(?:[.,]0+)?")
+_ROUNDED_ID = r"^\d[.,]\d+E\+\d\d$"
+
+
+def as_index(values: Iterable[Any], name: str | None = None) -> pd.Index:
+    """Make an index of the narrowest type that leaves every value as it is."""
+    values = objects(values) if not isinstance(values, np.ndarray) else values
+    if pd.api.types.infer_dtype(values).startswith("mixed"):
+        return pd.Index(values, dtype=object, name=name, tupleize_cols=False)
+    return pd.Index(values.tolist(), name=name)
+
+
+def natural_order(values: NDArray[np.object_]) -> NDArray[np.intp]:
+    """Return the positions that sort `values`: numbers first, and ``P2`` before ``P10``."""
+    kind = pd.api.types.infer_dtype(values)
+    if kind in ("integer", "floating"):
+        return np.asarray(pd.Index(values.tolist()).argsort())
+    if kind != "string":
+        keys = [(0, v, "") if isinstance(v, Real) else (1, 0, repr(v)) for v in values]
+        return np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=np.intp)
+    text = pa.array(values, pa.large_string())
+    stem = pc.ascii_rtrim(text, "0123456789")
+    parts = pa.table({"stem": stem, "length": pc.binary_length(text), "text": text})
+    order = pc.sort_indices(parts, [(name, "ascending") for name in parts.column_names])
+    return order.to_numpy().astype(np.intp)
+
+
+def clean_ids(column: Column, *, from_file: bool) -> Column:
+    """Merge the ids that differ only in how they were saved."""
+    if not from_file:
+        # A frame's ids must still join to that frame, so they change only where they collide.
+        spellings = Counter(map(tidy, column.values))
+        if len(spellings) == len(column.values):
+            return column
+        return column.map(lambda value: tidy(value) if spellings[tidy(value)] > 1 else value)
+    pointed = any(value.endswith((".0", ",0", ".00", ",00")) for value in column.values)
+    if pointed and all(map(_WHOLE_ID.fullmatch, column.values)):
+        return column.map(lambda value: _WHOLE_ID.sub(r"\1", value))
+    return column
+
+
+def code_ids(column: Column, role: str, log: Log) -> tuple[NDArray[np.intp], pd.Index]:
+    """Return each cell's code and the sorted ids that the codes point to."""
+    column = column.compact()
+    order = natural_order(column.values)
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order))
+    ids = as_index(column.values[order], role)
+    if ids.inferred_type == "string":
+        _doubt_spelling(pa.array(ids, pa.large_string()), role, log)
+    return rank[column.codes], ids
+
+
+def _doubt_spelling(ids: pa.Array, role: str, log: Log) -> None:
+    lower = pc.utf8_lower(ids)
+    if not lower.equals(ids) and len(pc.unique(lower)) < len(ids):
+        twins = ids.filter(pd.Index(lower.to_pandas()).duplicated(keep=False)).to_pylist()
+        log.doubts.append(
+            f"Some {role} ids differ only in letter case and were kept apart: "
+            f"{listed(sorted(twins, key=str.lower))}. If they are the same, spell them alike."
+        )
+    rounded = ids.filter(pc.match_substring_regex(ids, _ROUNDED_ID))
+    if len(rounded):
+        log.doubts.append(
+            f"The {role} id {quoted(rounded[0].as_py())} looks like a long number that a "
+            f"spreadsheet rounded, which can merge different {role}s. Export the ids as text."
+        )

@@ -1,0 +1,18 @@
+"""The record of what happened to the rows between the source and the data object."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Log:
+    """Collects the rows dropped by reason, the choices made, and the doubts to warn of."""
+
+    dropped: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+
+    def drop(self, reason: str, count: int) -> None:
+        """Record that `count` rows gave no rating."""
+        if count:
+            self.dropped[reason] += int(count)

@@ -1,0 +1,31 @@
+"""One small module for each tool's export. Each has ``recognises`` and ``read``."""
+
+from bayescal.data.coding import Rows
+from bayescal.data.wording import option
+from bayescal.errors import DataError
+from bayescal.io.exports import cmt, easychair, hotcrp, labelstudio, mturk, openreview, toloka
+from bayescal.io.request import Request
+from bayescal.io.sources import Source
+
+_MODULES = {
+    "openreview": openreview,
+    "labelstudio": labelstudio,
+    "hotcrp": hotcrp,
+    "easychair": easychair,
+    "cmt": cmt,
+    "mturk": mturk,
+    "toloka": toloka,
+}
+FORMATS = (*_MODULES, "table")
+
+
+def read(source: Source, request: Request) -> Rows | None:
+    """Read the export that was named or is recognised; give None for a plain table."""
+    name = request.format
+    if name is None and request.layout is None:
+        name = next((name for name, tool in _MODULES.items() if tool.recognises(source)), None)
+    if name != "openreview" and (request.groups is not None or request.invitation is not None):
+        raise DataError(
+            f"{option('groups')} and {option('invitation')} apply only to OpenReview's notes."
+        )
+    return _MODULES[name].read(source, request) if name in _MODULES else None

@@ -1,0 +1,91 @@
+"""Tables with one row for each rating."""
+
+import re
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from bayescal.data.coding import Rows
+from bayescal.data.column import Column
+from bayescal.data.wording import listed, option, quoted
+from bayescal.errors import DataError
+from bayescal.io.names import choose_columns, could_be, surely_is
+from bayescal.io.request import Request
+from bayescal.io.table import Table, is_unnamed, key
+
+SUMMARIES = {
+    *("total", "totals", "grandtotal", "subtotal", "sum", "average", "avg", "mean", "median"),
+    *("count", "sd", "std", "stdev", "stddev", "variance", "averagescore", "meanscore"),
+    *("totalscore", "avgscore"),
+}
+
+
+def is_long(table: Table, request: Request) -> bool:
+    """Tell whether the column names speak of one rating in each row."""
+
+    def sure(role: str) -> bool:
+        return request.named(role) is not None or any(surely_is(role, n) for n in table.names)
+
+    def maybe(role: str) -> bool:
+        return sure(role) or any(could_be(role, name) for name in table.names)
+
+    kind = request.kind
+    return sure(kind) or (maybe("rater") and maybe(kind)) or (sure("rater") and sure("item"))
+
+
+def read_long(table: Table, request: Request) -> Rows:
+    """Read the item, rater, value and any expertise from their columns."""
+    roles = ["item", "rater", request.kind, *["expertise"] * request.wants_expertise]
+    names = choose_columns(table, request, roles)
+    item, rater, value = (table.column(names[role]) for role in roles[:3])
+    expertise = table.column(names["expertise"]) if "expertise" in names else None
+    others = [name for name in table.names if name not in names.values()]
+    if request.item is None and not surely_is("item", names["item"]):
+        _refuse_row_numbers(item, names["item"], others)
+    if guessed := [role for role in names if key(names[role]) != role]:
+        taken = ", ".join(f"{quoted(names[role])} as the {role}" for role in guessed)
+        request.log.notes.append(f"Read {taken}.")
+    if expertise is None:
+        point_out_expertise(others, request)
+
+    rows = Rows(item=item, rater=rater, value=value, expertise=expertise, from_file=table.from_file)
+    return _without_stray_rows(rows, names["item"], names["rater"], request)
+
+
+def _without_stray_rows(rows: Rows, item: Hashable, rater: Hashable, request: Request) -> Rows:
+    """Drop the totals under a table, and the headers of files that were joined end to end."""
+    header = rows.rater.holds(lambda name: name == rater)
+    if header.any():
+        header &= rows.item.holds(lambda name: name == item)
+    total = np.zeros_like(header)
+    for blank, other in (rows.rater.blank, rows.item), (rows.item.blank, rows.rater):
+        if len(lacking := np.flatnonzero(blank)):
+            total[lacking] |= other.take(lacking).compact().holds(lambda v: key(v) in SUMMARIES)
+    if not (header.any() or total.any()):
+        return rows
+    request.log.drop("a repeat of the header", header.sum())
+    request.log.drop("a total or average", total.sum())
+    rows = rows.take(np.flatnonzero(~(header | total)))
+    return replace(rows, item=rows.item.compact())
+
+
+def point_out_expertise(unused: Iterable[Hashable], request: Request) -> None:
+    """Mention a column that was not read and sounds like expertise."""
+    if request.wants_expertise and (
+        likely := [
+            name for name in unused if re.search("expert|confiden(ce|t$)|sure$|howsure", key(name))
+        ]
+    ):
+        request.log.notes.append(
+            f"No expertise was read. To use {listed(likely)}, name it with {option('expertise')}."
+        )
+
+
+def _refuse_row_numbers(item: Column, name: Hashable, others: list[Hashable]) -> None:
+    others = [other for other in others if not is_unnamed(other)]
+    if others and len(item.values) == len(item.codes) > 1:
+        raise DataError(
+            f"The column {quoted(name)} differs in every row, so it may number the ratings and "
+            f"not the items. Name the item with {option('item')}: {listed([name, *others], 40)}."
+        )

@@ -1,0 +1,78 @@
+"""What the user asked a reader for."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from bayescal.data.column import as_text, tidy
+from bayescal.data.log import Log
+from bayescal.data.wording import listed, option, quoted
+from bayescal.errors import DataError
+
+LAYOUTS = ("long", "wide", "items-in-rows", "items-in-columns")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The options that decide which cells are read. `value` is ``label=`` or ``score=``."""
+
+    kind: Literal["label", "score"]
+    item: Hashable | None = None
+    rater: Hashable | None = None
+    value: Hashable | None = None
+    expertise: Hashable | None = None
+    missing: Sequence[Any] = ()
+    order: Sequence[Any] = ()
+    ignore: Sequence[Any] = ()
+    layout: str | None = None
+    format: str | None = None
+    sheet: str | int | None = None
+    encoding: str | None = None
+    groups: Any = None
+    invitation: str | None = None
+    keep_rejected: bool = False
+    log: Log = field(default_factory=Log, compare=False)
+
+    def named(self, role: str) -> Hashable | None:
+        """Return the column that the user named for a role, if any."""
+        return self.value if role == self.kind else getattr(self, role)
+
+    @property
+    def wants_expertise(self) -> bool:
+        """Whether expertise is to be read, where there is any."""
+        return self.expertise is not False and str(self.expertise or "").lower() != "none"
+
+
+def as_list(name: str, given: Any) -> list[Any] | None:
+    """Take a list of different entries, or one text with commas between them."""
+    if given is None:
+        return None
+    if isinstance(given, set | frozenset) and name in ("levels", "scale"):
+        raise DataError(f"{option(name)} needs an order, so give a list and not a set.")
+    if isinstance(given, set | frozenset):
+        given = sorted(given, key=str)
+    if isinstance(given, str):
+        given = given.split(",")
+    if hasattr(given, "tolist"):
+        given = given.tolist()
+    entries = [tidy(entry) for entry in (given if isinstance(given, Iterable) else [given])]
+    if name in ("missing", "ignore"):
+        return entries
+    texts = [as_text(entry) for entry in entries]
+    if not entries or "" in texts or len(set(texts)) < len(texts):
+        raise DataError(
+            f"{option(name)} must list different entries, none of them blank, but it has "
+            f"{listed(entries, 20) or 'none'}."
+        )
+    return entries
+
+
+def one_of(name: str, given: Any, choices: Sequence[str]) -> str | None:
+    """Match an option's value to its choices, in any case or spacing."""
+    if given is None:
+        return None
+    bare = dict.fromkeys(map(ord, " -_"))
+    for choice in choices:
+        if str(given).lower().translate(bare) == choice.translate(bare):
+            return choice
+    raise DataError(f"{option(name)} must be one of {listed(choices)}, not {quoted(given)}.")

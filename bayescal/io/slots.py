@@ -1,0 +1,56 @@
+"""Tables with one row for each item and numbered pairs of columns: Reviewer 1, Score 1, ..."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable
+
+import numpy as np
+
+from bayescal.data.coding import Rows
+from bayescal.data.column import Column
+from bayescal.data.wording import listed
+from bayescal.errors import DataError
+from bayescal.io.names import choose_columns, could_be
+from bayescal.io.request import Request
+from bayescal.io.table import Table, key
+
+
+def read_slots(table: Table, request: Request) -> Rows | None:
+    """Read one rating from each numbered group of columns; None if there are no such groups."""
+    slots = _find_slots(table, request)
+    paired = [slot for slot in slots if {"rater", request.kind} <= slot.keys()]
+    if len(paired) < 2:
+        return None
+    if lone := [
+        slot[request.kind] for slot in slots if slot not in paired and request.kind in slot
+    ]:
+        raise DataError(f"The columns {listed(lone)} have no numbered column for their rater.")
+    item = table.column(choose_columns(table, request, ["item"])["item"])
+    example = listed(paired[0].values())
+    request.log.notes.append(f"Read one rating from each numbered group of columns: {example}, ...")
+
+    def stacked(role: str) -> Column:
+        return Column.stack([table.column(slot.get(role, role + " (absent)")) for slot in paired])
+
+    stated = request.wants_expertise and any("expertise" in slot for slot in paired)
+    rows = Rows(
+        item=Column.stack([item] * len(paired)),
+        rater=stacked("rater"),
+        value=stacked(request.kind),
+        expertise=stacked("expertise") if stated else None,
+        from_file=table.from_file,
+    )
+    return rows.take(np.flatnonzero(~(rows.rater.blank & rows.value.blank)))
+
+
+def _find_slots(table: Table, request: Request) -> list[dict[str, Hashable]]:
+    slots: dict[int, dict[str, Hashable]] = defaultdict(dict)
+    for name in table.names:
+        if found := re.fullmatch(r"(\D+)(\d{1,3})(\D*)", key(name)):
+            before, number, after = found.groups()
+            for role in request.kind, "expertise", "rater":
+                # "Score 1" and "Reviewer 1 score" are values; "Reviewer 1 email" is a rater.
+                if could_be(role, before + after if role == "rater" else after or before):
+                    slots[int(number)].setdefault(role, name)
+                    break
+    return list(slots.values())

@@ -1,0 +1,105 @@
+"""Text files: decoding, delimited tables and JSON."""
+
+import csv
+import io
+import json
+import re
+from itertools import islice
+from typing import Any
+
+import charset_normalizer
+import pandas as pd
+from clevercsv import Detector
+
+from bayescal.data.wording import option, quoted
+from bayescal.errors import DataError
+from bayescal.io import limits
+from bayescal.io.header import ROWS_SEARCHED, find_header, table_below
+from bayescal.io.request import Request
+from bayescal.io.table import Table
+
+# Other legacy encodings cannot be told from Windows-1252 by the few names in a file of ratings.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_DIALECT_SAMPLE = 8_000
+_SPACE = re.compile(r"\s*")
+
+
+def decode(raw: bytes, request: Request) -> str:
+    """Turn bytes into text."""
+    allowed = [request.encoding] if request.encoding else _ENCODINGS
+    found = charset_normalizer.from_bytes(raw, cp_isolation=allowed, threshold=10).best()
+    if found is None:
+        raise DataError(
+            f"it is not text in {request.encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it as "
+            f"UTF-8, or name its encoding with {option('encoding')}"
+        )
+    text = str(found).removeprefix("\ufeff").replace("\0", "")
+    if found.encoding == "cp1252" and not request.encoding and not text.isascii():
+        word = re.search(r"[^\W\d]{0,20}[^\x00-\x7f]+[^\W\d]{0,20}", text)
+        request.log.notes.append(
+            f"The file is not Unicode and was read as Windows-1252. If {quoted(word and word[0])} "
+            f"is garbled, name the right {option('encoding')}."
+        )
+    return text
+
+
+def read_delimited(text: str, request: Request) -> Table:
+    """Read a table whose cells are separated by commas, semicolons, tabs or bars."""
+    dialect = Detector().detect(text[:_DIALECT_SAMPLE], delimiters=[",", ";", "\t", "|"])
+    delimiter = (dialect and dialect.delimiter) or ","
+    stream = io.BytesIO(text.encode())
+    lines = io.TextIOWrapper(stream, encoding="utf-8", newline="")
+    top = list(islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), ROWS_SEARCHED))
+    lines.detach()
+    if (at := find_header(top, request)) is None:
+        raise DataError("it is empty")
+
+    # One column more than any of the first rows has, to catch a later row that overflows.
+    width = max(map(len, top)) + 1
+    limits.check_cells(width * max(text.count("\n"), text.count("\r")))
+    stream.seek(0)
+    cells = pd.read_csv(
+        stream,
+        sep=delimiter,
+        header=None,
+        names=range(width),
+        dtype=object,
+        na_filter=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+    ).iloc[at + 1 :]
+    header = top[at]
+    for _, beyond in cells.iloc[:, len(header) :].items():
+        if (overflowing := beyond.to_numpy().astype(bool)).any():
+            raise DataError(
+                f"row {at + 2 + overflowing.argmax()} has more cells than the header in row "
+                f"{at + 1}. Put quotes around any value that holds a {delimiter!r}"
+            )
+    return table_below(header, cells.iloc[:, : len(header)], at, request, above=top[:at])
+
+
+def read_json(text: str) -> list[Any]:
+    """Read one JSON value, or one on each line."""
+    decoder = json.JSONDecoder()
+    values, at = [], 0
+    too_deep = DataError(f"it is nested deeper than the limit of {limits.NESTING} levels")
+    try:
+        while (at := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+            value, at = decoder.raw_decode(text, at)
+            values.append(value)
+    except json.JSONDecodeError as error:
+        raise DataError(f"it is not valid JSON: {error}") from None
+    except RecursionError:
+        raise too_deep from None
+    level = values
+    for _ in range(limits.NESTING + 1):
+        level = [
+            child
+            for parent in level
+            if isinstance(parent, dict | list)
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, dict | list)
+        ]
+    if level:
+        raise too_deep
+    return values
