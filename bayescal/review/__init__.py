@@ -1,4 +1,4 @@
-"""Scores: how good is each item, and which are the best?"""
+"""Scores: how good each item is, and which are the best."""
 
 from bayescal.review.estimators import ExactMLE, Mean, PlugIn, ZScore
 from bayescal.review.fit import ScoreFit

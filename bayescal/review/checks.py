@@ -1,4 +1,4 @@
-"""Predictive checks: do panels simulated from a fit look like the real one?"""
+"""Predictive checks: whether panels simulated from a fit look like the real one."""
 
 from collections.abc import Iterable
 

@@ -44,7 +44,7 @@ DETERMINISTIC = {
 @pytest.mark.parametrize("rule", DETERMINISTIC.values(), ids=DETERMINISTIC)
 @pytest.mark.parametrize(("y1", "y2"), [(3, 8), (8, 3), (5, 5)])
 def test_theorem_1_an_adversary_holds_any_deterministic_rule_to_a_coin(rule, y1, y2):
-    # See what the rule picks, make the other item better, and shift the raters to give those scores.
+    # See what the rule picks, make the other item better, and shift the raters to match.
     x = (1, 0) if rule(y1, y2, 0) == 1 else (0, 1)
     f = (lambda q: q - x[0] + y1, lambda q: q - x[1] + y2)
     right = [rule(f[r](x[0]), f[1 - r](x[1]), r) == np.argmax(x) for r in (0, 1)]

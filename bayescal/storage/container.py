@@ -1,0 +1,122 @@
+"""The netCDF file: a JSON header and groups of numeric arrays, under one checksum."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5netcdf
+import numpy as np
+
+from bayescal.errors import DataError
+from bayescal.files import PathLike, replacing
+from bayescal.inference.posterior import Arrays
+
+FORMAT = "bayescal fit"
+FORMAT_VERSION = 1
+
+type Dims = Mapping[str, tuple[str, ...]]
+
+
+def write(
+    path: PathLike, header: dict[str, Any], groups: Mapping[str, Arrays], dims: Mapping[str, Dims]
+) -> None:
+    """Write a header and arrays; `dims` names the leading axes of arrays, by group and name."""
+    listing = {
+        group: {name: _entry(name, values) for name, values in arrays.items()}
+        for group, arrays in groups.items()
+    }
+    text = json.dumps({**header, "arrays": listing}, allow_nan=False).encode("ascii")
+    digest = hashlib.sha256(text)
+    with replacing(path) as scratch, h5netcdf.File(scratch, "w") as file:
+        _put(file, "header", np.frombuffer(text, "S1"), ("header_length",))
+        for group, arrays in groups.items():
+            folder = file.create_group(group)
+            for name, values in arrays.items():
+                if "text" not in listing[group][name]:
+                    stored = _as_stored(values)
+                    digest.update(stored.tobytes())
+                    _put(folder, name, stored, dims.get(group, {}).get(name, ()))
+        file.attrs["format"] = np.bytes_(FORMAT)
+        file.attrs["format_version"] = np.int32(FORMAT_VERSION)
+        file.attrs["sha256"] = np.bytes_(digest.hexdigest())
+
+
+def read(path: PathLike) -> tuple[dict[str, Any], dict[str, Arrays]]:
+    """Return the header and the arrays by group, or say why the file cannot be trusted."""
+    source = Path(path).expanduser()
+    if not source.is_file():
+        raise DataError(f"Cannot load {path}: there is no such file.")
+    with reporting_damage(path), h5netcdf.File(source, "r") as file:
+        _check_format(path, file.attrs)
+        text = file["header"][...].tobytes()
+        digest = hashlib.sha256(text)
+        header = json.loads(text)
+        groups: dict[str, Arrays] = {}
+        for group, entries in header.pop("arrays").items():
+            groups[group] = {}
+            for name, entry in entries.items():
+                if "text" in entry:
+                    values = np.array(entry["text"], dtype=str)
+                else:
+                    stored = _as_stored(file[group][name][...])
+                    digest.update(stored.tobytes())
+                    values = stored.astype(entry["dtype"], copy=False)
+                groups[group][name] = values.reshape(entry["shape"])
+        if digest.hexdigest() != file.attrs["sha256"]:
+            raise ValueError("its contents do not match their checksum")
+    return header, groups
+
+
+@contextmanager
+def reporting_damage(path: PathLike) -> Iterator[None]:
+    """Turn whatever a broken file makes a library raise into one clear error."""
+    try:
+        yield
+    except DataError:
+        raise
+    except PermissionError as error:
+        raise DataError(f"Cannot load {path}: permission denied.") from error
+    except (OSError, RuntimeError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise DataError(
+            f"Cannot load {path}: it is damaged, or is not a file written by fit.save ({error})."
+        ) from error
+
+
+def _check_format(path: PathLike, attributes: Mapping[str, Any]) -> None:
+    if attributes.get("format") != FORMAT:
+        raise DataError(f"Cannot load {path}: it is damaged, or was not written by fit.save.")
+    version = int(attributes["format_version"])
+    if version > FORMAT_VERSION:
+        raise DataError(
+            f"Cannot load {path}: it has the newer format version {version}, and this release "
+            f"reads up to version {FORMAT_VERSION}. Upgrade bayescal."
+        )
+    if version < 1:
+        raise ValueError(f"there is no format version {version}")
+
+
+def _entry(name: str, values: np.ndarray) -> dict[str, Any]:
+    values = np.asarray(values)
+    if values.dtype.kind == "U":
+        return {"shape": values.shape, "text": values.ravel().tolist()}
+    if values.dtype.kind not in "biuf" or values.dtype.itemsize > 8:
+        raise DataError(f"Cannot save {name!r}: netCDF has no type for {values.dtype} values.")
+    return {"shape": values.shape, "dtype": values.dtype.name}
+
+
+def _as_stored(values: np.ndarray) -> np.ndarray:
+    """Convert to a little-endian type that netCDF has."""
+    values = np.asarray(values)
+    name = {"bool": "int8", "float16": "float32"}.get(values.dtype.name, values.dtype.name)
+    return values.astype(np.dtype(name).newbyteorder("<"), copy=False)
+
+
+def _put(folder: Any, name: str, values: np.ndarray, dims: tuple[str, ...]) -> None:
+    dims = (*dims, *(f"{name}_dim_{axis}" for axis in range(len(dims), values.ndim)))
+    for dim, size in zip(dims, values.shape, strict=True):
+        if dim not in folder.dimensions:
+            folder.dimensions[dim] = size
+    folder.create_variable(name, dims, data=values)

@@ -1,0 +1,91 @@
+"""A fit is a function of its ratings, model, posterior and seed, so those are what is saved."""
+
+from typing import Any
+
+from bayescal import __version__
+from bayescal.errors import DataError
+from bayescal.files import PathLike
+from bayescal.inference import BayesianFit, Model, Posterior
+from bayescal.storage import container
+from bayescal.storage.models import check_same_model, decode_model, encode_model
+from bayescal.storage.ratings import decode_ratings, encode_ratings
+
+_SAMPLE_DIMS = ("chain", "draw")
+
+
+def save(fit: BayesianFit, path: PathLike) -> None:
+    """Write a Bayesian fit, with its ratings, to one netCDF file. ``fit.save`` calls this.
+
+    Parameters
+    ----------
+    fit
+        The fit of any Bayesian model, by either engine.
+    path : str or path
+        The file to write. An existing one is replaced only once the new one is whole.
+    """
+    if not isinstance(fit, BayesianFit):
+        raise DataError(f"Only the fit of a Bayesian model can be saved, not {type(fit).__name__}.")
+    posterior = fit.posterior
+    ratings, arrays = encode_ratings(fit.data)
+    header = {
+        "written_by": f"bayescal {__version__}",
+        "seed": int(fit.seed),
+        "engine": posterior.engine,
+        "divergences": int(posterior.divergences),
+        "dims": posterior.dims,
+        "model": encode_model(fit.rule),
+        "ratings": ratings,
+    }
+    groups = {
+        "ratings": arrays,
+        "posterior": posterior.draws,
+        "sample_stats": posterior.stats,
+        "summaries": posterior.summaries,
+    }
+    dims = {
+        "ratings": {name: ("items",) if name == "gold" else ("rating",) for name in arrays},
+        "posterior": {
+            name: (*_SAMPLE_DIMS, *posterior.dims.get(name, ())) for name in posterior.draws
+        },
+        "sample_stats": dict.fromkeys(posterior.stats, _SAMPLE_DIMS),
+    }
+    container.write(path, header, groups, dims)
+
+
+def load(path: PathLike, *, model: Model | None = None) -> Any:
+    """Open a fit written by ``fit.save``. Nothing in the file is run or imported.
+
+    Parameters
+    ----------
+    path : str or path
+        The file.
+    model : optional
+        The model that was fitted, if it was your own subclass or had PyMC distributions as
+        priors. Tables and decisions do not need it, but ``fit.model`` does.
+
+    Returns
+    -------
+    fit
+        With the same tables, decisions and predictions as the one saved.
+
+    Raises
+    ------
+    DataError
+        If the file is missing or damaged, or has a newer format.
+    """
+    header, groups = container.read(path)
+    with container.reporting_damage(path):
+        data = decode_ratings(header["ratings"], groups["ratings"])
+        if model is None:
+            model = decode_model(header["model"])
+        else:
+            check_same_model(model, header["model"])
+        posterior = Posterior(
+            draws=groups["posterior"],
+            dims={name: tuple(dims) for name, dims in header["dims"].items()},
+            summaries=groups["summaries"],
+            stats=groups["sample_stats"],
+            divergences=header["divergences"],
+            engine=header["engine"],
+        )
+    return model._make_fit(data, posterior, header["seed"])
