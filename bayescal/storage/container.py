@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import h5netcdf
+import h5py
 import numpy as np
 
 from bayescal.errors import DataError
@@ -49,7 +50,8 @@ def read(path: PathLike) -> tuple[dict[str, Any], dict[str, Arrays]]:
     source = Path(path).expanduser()
     if not source.is_file():
         raise DataError(f"Cannot load {path}: there is no such file.")
-    with reporting_damage(path), h5netcdf.File(source, "r") as file:
+    # Plain HDF5 reading skips netCDF's lists of dimensions, on which HDF5 can hang if damaged.
+    with reporting_damage(path), h5py.File(source, "r") as file:
         _check_format(path, file.attrs)
         text = file["header"][...].tobytes()
         digest = hashlib.sha256(text)
@@ -65,7 +67,7 @@ def read(path: PathLike) -> tuple[dict[str, Any], dict[str, Arrays]]:
                     digest.update(stored.tobytes())
                     values = stored.astype(entry["dtype"], copy=False)
                 groups[group][name] = values.reshape(entry["shape"])
-        if digest.hexdigest() != file.attrs["sha256"]:
+        if digest.hexdigest() != _text(file.attrs["sha256"]):
             raise ValueError("its contents do not match their checksum")
     return header, groups
 
@@ -86,9 +88,9 @@ def reporting_damage(path: PathLike) -> Iterator[None]:
 
 
 def _check_format(path: PathLike, attributes: Mapping[str, Any]) -> None:
-    if attributes.get("format") != FORMAT:
+    if _text(attributes.get("format", "")) != FORMAT:
         raise DataError(f"Cannot load {path}: it is damaged, or was not written by fit.save.")
-    version = int(attributes["format_version"])
+    version = int(np.asarray(attributes["format_version"]).item())
     if version > FORMAT_VERSION:
         raise DataError(
             f"Cannot load {path}: it has the newer format version {version}, and this release "
@@ -96,6 +98,10 @@ def _check_format(path: PathLike, attributes: Mapping[str, Any]) -> None:
         )
     if version < 1:
         raise ValueError(f"there is no format version {version}")
+
+
+def _text(attribute: Any) -> str:
+    return str(np.asarray(attribute).astype(str).item())
 
 
 def _entry(name: str, values: np.ndarray) -> dict[str, Any]:

@@ -15,7 +15,7 @@ _KINDS: dict[str, type[Labels] | type[Scores]] = {"labels": Labels, "scores": Sc
 _ARRAYS = ("item", "rater", "level", "label", "score", "row", "gold")
 _INDEXES = ("items", "raters", "levels", "classes", "scale")
 _FLAGS = ("has_blank_level", "positional")
-_READING = ("dropped", "unrated", "repeats")
+_READING = ("dropped", "unrated", "repeats", "notes", "doubts")
 
 
 def encode_ratings(data: Labels | Scores) -> tuple[dict[str, Any], Arrays]:
