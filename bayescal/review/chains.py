@@ -1,0 +1,95 @@
+"""Running a Gibbs kernel: from data and priors to arrays, and back to named draws."""
+
+import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from bayescal.data import Scores
+from bayescal.inference import Prior, Sampling
+from bayescal.inference.posterior import Arrays
+from bayescal.review.kernels.state import SCALARS, Design, Floats, Priors, State, Trace
+
+type Shapes = Mapping[str, tuple[int, ...]]
+type Kernel = Callable[[np.random.Generator, Design, State, Priors, Trace], None]
+
+_EFFECTS = State._fields[2:]
+
+
+def run_chains(
+    kernel: Kernel,
+    data: Scores,
+    sampling: Sampling,
+    priors: Mapping[str, Prior],
+    shapes: Shapes,
+    noise_floor: float,
+) -> tuple[Arrays, np.ndarray, int]:
+    """Run the chains of a model whose effects, beyond items, offsets and levels, have `shapes`.
+
+    Returns the thinned draws by the PyMC model's names, every draw of quality in the kernel's
+    units, and the step of the thinning.
+    """
+    shapes = {
+        "scalars": (len(SCALARS),),
+        **{name: (0, 0) if name == "shape" else (0,) for name in _EFFECTS},
+        "item": (data.n_items,),
+        "offset": (data.n_raters,),
+        "expertise": (data.n_levels,),
+        **shapes,
+    }
+    size = sum(map(math.prod, shapes.values()))
+    thinning = sampling.thinning(8 * (size + data.n_items))
+    values = np.empty((sampling.chains, math.ceil(sampling.draws / thinning), size))
+    quality = np.empty((sampling.chains, sampling.draws, data.n_items), dtype=np.float32)
+    design = _design(data)
+    stated = [priors[name].parameters if name in priors else {} for name in (*SCALARS, "bend")]
+    mu = np.array([prior.get("mu", 0.0) for prior in stated])
+    sigma = np.array([prior.get("sigma", 1.0) for prior in stated])
+
+    def run(chain: int, rng: np.random.Generator) -> None:
+        start = np.zeros(size)
+        state = State(start, **_views(start, shapes))
+        # Chains start apart, so that R-hat can tell whether they have forgotten where.
+        state.scalars[:] = mu[:-1] + sigma[:-1] * rng.uniform(0.2, 1.0, len(SCALARS))
+        state.bend[:] = mu[-1]
+        trace = Trace(values[chain], quality[chain], int(sampling.tune), int(thinning))
+        kernel(rng, design, state, Priors(mu, sigma, noise_floor), trace)
+
+    sampling.map_chains(run)
+    return _named(_views(values, shapes), priors, data.n_levels), quality, thinning
+
+
+def _design(data: Scores) -> Design:
+    nodes = data.n_items + data.n_raters
+    edges = np.ones(len(data)), (data.item, data.n_items + data.rater)
+    n_parts, part = connected_components(sparse.coo_array(edges, (nodes, nodes)), directed=False)
+    # Fresh copies are writable and contiguous, so the kernel is compiled for one signature.
+    codes = data.item, data.rater, data.level, part[: data.n_items], part[data.n_items :]
+    item, rater, level, item_part, rater_part = (np.array(c, dtype=np.int64) for c in codes)
+    return Design(item, rater, level, item_part, rater_part, int(n_parts))
+
+
+def _views(values: Floats, shapes: Shapes) -> Arrays:
+    """Cut the last axis into pieces of these shapes, without copying."""
+    ends = np.cumsum([math.prod(shape) for shape in shapes.values()])
+    pieces = np.split(values, ends[:-1], axis=-1)
+    return {
+        name: piece.reshape(*values.shape[:-1], *shape)
+        for (name, shape), piece in zip(shapes.items(), pieces, strict=True)
+    }
+
+
+def _named(views: Arrays, priors: Mapping[str, Prior], n_levels: int) -> Arrays:
+    """Keep the variables that the model has, dividing each effect by its SD as PyMC holds it."""
+    draws = {name: views["scalars"][..., k] for k, name in enumerate(SCALARS) if name in priors}
+    if n_levels == 1:
+        del draws["expertise_sd"]
+    for name in _EFFECTS:
+        if (sd := draws.get(f"{name}_sd")) is not None:
+            views[name] /= np.expand_dims(sd, tuple(range(2, views[name].ndim)))
+            draws[f"{name}_z"] = views[name]
+        elif name in priors:
+            draws[name] = views[name]
+    return draws

@@ -1,0 +1,91 @@
+"""How the monotone model cuts a scale into segments, on which raters' curves are straight."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from bayescal.data import Scores
+from bayescal.data.ratings import Codes
+from bayescal.review.bins import bin_of, midpoints
+from bayescal.review.kernels.state import Floats
+
+#: Up to this many options, every cut point is free.
+MOST_FREE_OPTIONS = 12
+# On a finer scale, the shares of the scores that lie below the inner knots.
+_KNOT_SHARES = special.ndtr(np.linspace(-1.5, 1.5, 5))
+# Expected scores add up so many steps in each segment, in place of one for each option.
+_STEPS_PER_SEGMENT = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Segments:
+    """A scale in standard units, with the knots at which a rater's curve may bend.
+
+    Attributes
+    ----------
+    options : numpy.ndarray
+        The values that a score can take, in the scale's own units.
+    unit : float
+        The SD of the scores.
+    edges : numpy.ndarray
+        The boundaries between neighbouring options, in units of that SD.
+    knots : numpy.ndarray
+        The edges that bound the segments. A scale of two options has one segment, of no width.
+    centre : numpy.ndarray
+        How far into each segment the average score reaches. Curves pivot about this point, so
+        that stretching one does not also shift it.
+    """
+
+    options: Floats
+    unit: float
+    edges: Floats
+    knots: Floats
+    centre: Floats
+
+    @classmethod
+    def of(cls, data: Scores) -> Self:
+        """Lay out the scale of these scores."""
+        options, unit = data.options, float(data.score.std())
+        edges = midpoints(options) / unit
+        inner = np.arange(1, len(edges) - 1)
+        if len(options) > MOST_FREE_OPTIONS:
+            below = np.bincount(bin_of(options, data.score), minlength=len(options)).cumsum()[:-1]
+            # A pile of scores at either end needs no knot of its own.
+            shares = below[0] + _KNOT_SHARES * (below[-1] - below[0])
+            inner = np.intersect1d(inner, np.searchsorted(below, shares))
+        knots = edges[np.r_[0, inner, -1]]
+        return cls(options, unit, edges, knots, _reach(knots, data.score / unit).mean(axis=0))
+
+    def __len__(self) -> int:
+        return len(self.centre)
+
+    def place(self, values: Floats) -> Floats:
+        """Return rows that, multiplied by a rater's slopes, put `values` on the latent scale."""
+        return _reach(self.knots, values) - self.centre
+
+    def bounds(self) -> tuple[Floats, Floats]:
+        """Return each option's lower and upper edge; the two open ends repeat their one edge."""
+        return np.r_[self.edges[0], self.edges], np.r_[self.edges, self.edges[-1]]
+
+    def segment(self, values: Floats) -> Codes:
+        """Return the segment that starts at or runs through each value."""
+        return np.searchsorted(self.knots[1:-1], values, side="right")
+
+    def steps(self) -> tuple[Floats, Floats]:
+        """Return the places at which the score rises, and by how much in standard units.
+
+        On a fine scale, neighbouring edges are merged at their weighted mean.
+        """
+        rise = np.diff(self.options) / self.unit
+        group = np.arange(len(rise))
+        if len(rise) > _STEPS_PER_SEGMENT * len(self):
+            along = np.interp(self.edges, self.knots, np.arange(len(self.knots)))
+            group = np.unique(np.floor(along * _STEPS_PER_SEGMENT), return_inverse=True)[1]
+        merged = np.bincount(group, rise)
+        return self.place(np.bincount(group, rise * self.edges) / merged), merged
+
+
+def _reach(knots: Floats, values: Floats) -> Floats:
+    return np.clip(values[:, None] - knots[:-1], 0, np.diff(knots))
