@@ -1,5 +1,6 @@
 """Labels coded as classes, with their spellings merged and their oddities pointed out."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from bayescal.data.column import Column, as_text, meaning, tidy, without_point
 from bayescal.data.ids import as_index, natural_order
 from bayescal.data.log import Log
-from bayescal.data.numbers import to_number
+from bayescal.data.numbers import looks_numeric, to_number
 from bayescal.data.wording import counted, listed, option, quoted
 from bayescal.errors import DataError
 
@@ -57,7 +58,7 @@ def code_classes(
     if classes is not None:
         return _code_as_given(column, classes)
     _refuse_free_text(column)
-    column = _merge_spellings(column.map(lambda value: without_point(tidy(value))), log)
+    column = merge_spellings(column, "class", log)
     _doubt_odd_labels(column, log)
     order = natural_order(column.values)
     numbers = np.array([to_number(value) for value in column.values[order]])
@@ -93,15 +94,17 @@ def _refuse_free_text(column: Column) -> None:
         )
 
 
-def _merge_spellings(column: Column, log: Log) -> Column:
+def merge_spellings(column: Column, noun: str, log: Log) -> Column:
+    """Give all the spellings of one answer the commonest of them."""
+    column = column.map(lambda value: without_point(tidy(value)))
     spellings = defaultdict(list)
     counts = dict(zip(column.values, column.counts(), strict=True))
-    # The commonest spelling names the class; on a tie, the one in lower case.
+    # On a tie, lower case wins.
     for value in sorted(counts, key=lambda v: (-counts[v], str(v).swapcase(), repr(v))):
         spellings[meaning(value)].append(value)
     for usual, *others in spellings.values():
         if others:
-            log.notes.append(f"Read {listed(others)} as the class {quoted(usual)}.")
+            log.notes.append(f"Read {listed(others)} as the {noun} {quoted(usual)}.")
     return column.map(lambda value: spellings[meaning(value)][0])
 
 
@@ -109,7 +112,7 @@ def _doubt_odd_labels(column: Column, log: Log) -> None:
     counts = column.counts()
     typical = np.average(counts, weights=counts)  # the size of a random label's class
     rare = (counts <= 0.05 * typical) | ((counts == 1) & (typical >= 4))
-    common = {meaning(value): value for value in column.values[~rare]}
+    common = {meaning(value): value for value in sorted(column.values[~rare], key=str)}
     odd = []
     for value, count, is_rare in zip(column.values, counts, rare, strict=True):
         word = meaning(value).replace("’", "'")
@@ -120,7 +123,7 @@ def _doubt_odd_labels(column: Column, log: Log) -> None:
             odd.append(f"{described}, perhaps no answer)")
         elif is_rare and (near := _slip_of(word, list(common))):
             odd.append(f"{described}, perhaps a slip for {quoted(common[near])})")
-        elif count <= 2 and count <= 0.01 * typical and len(counts) <= 20:
+        elif is_rare and _stands_out(word, count, count / typical, list(common)):
             odd.append(f"{described})")
     if odd:
         log.doubts.append(
@@ -130,7 +133,16 @@ def _doubt_odd_labels(column: Column, log: Log) -> None:
         )
 
 
+def _stands_out(word: str, count: int, share: float, common: list[str]) -> bool:
+    """Tell whether a rare label is a word among numbers, or all but unused among a few classes."""
+    if not looks_numeric(word) and all(map(looks_numeric, common)):
+        return True
+    return count <= 3 and share <= 0.02 and len(common) <= 20
+
+
 def _slip_of(word: str, common: list[str]) -> str | None:
+    if inside := [usual for usual in common if f" {usual} " in re.sub(r"\W", " ", f" {word} ")]:
+        return inside[0]
     if any(letter.isdigit() for letter in word):  # "class 12" is no slip for "class 1"
         return None
     return next(iter(get_close_matches(word[:100], common, n=1, cutoff=0.66)), None)

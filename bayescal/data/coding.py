@@ -103,7 +103,7 @@ def _rated(rows: Rows, kind: str, coding: Coding, log: Log) -> Rows:
         why = "; ".join(f"{counted(n, 'row')}: {reason}" for reason, n in log.dropped.items())
         raise DataError(f"There are no {kind}s to read" + (f" (dropped {why})." if why else "."))
 
-    rows = rows.take(np.flatnonzero(kept))
+    rows = rows if kept.all() else rows.take(np.flatnonzero(kept))
     for role, column in ("item", rows.item), ("rater", rows.rater):
         if column.blank.any():
             raise DataError(
@@ -112,7 +112,7 @@ def _rated(rows: Rows, kind: str, coding: Coding, log: Log) -> Rows:
                 "in, also where cells are merged, or delete the row."
             )
     for role, column in (kind, rows.value), ("item", rows.item), ("rater", rows.rater):
-        _refuse_several(column.compact(), role)
+        _refuse_several(column, role)
     expertise = rows.expertise
     if expertise and missing:
         expertise = expertise.map(lambda value: None if meaning(value) in missing else value)
@@ -125,8 +125,9 @@ def _rated(rows: Rows, kind: str, coding: Coding, log: Log) -> Rows:
 
 
 def _refuse_several(column: Column, role: str) -> None:
-    if Several in map(type, column.values):
-        cell = next(value for value in column.values if isinstance(value, Several))
+    if Several not in map(type, column.values):
+        return
+    for cell in (value for value in column.compact().values if isinstance(value, Several)):
         raise DataError(
             f"The {role} in {column.where(cell)} holds several values, {quoted(cell)}. A rating "
             f"has one {role}; multiple choices need one question, or one row, for each."
@@ -144,7 +145,8 @@ def _arrange(
     again = np.flatnonzero(np.diff(pair[row]) == 0) + 1
     policy = coding.duplicates or rows.duplicates
     if len(again):
-        row = np.argsort(pair, kind="stable")
+        tied = np.union1d(again - 1, again)
+        row[tied] = row[tied][np.lexsort((row[tied], pair[row[tied]]))]
         _report_repeats(rows, row[again - 1], row[again], policy, log)
         if policy == "mean":
             value = _pair_means(pair, value)
@@ -154,7 +156,9 @@ def _arrange(
     expertise = _code_expertise(rows, row, coding, log)
     if len(again) and policy == "keep":
         stated = expertise["expertise"]
-        ties = np.lexsort((row * 0 if stated is None else stated.codes, value[row], pair[row]))
+        last = tied if stated is None else stated.codes[tied]
+        ties = np.arange(len(row))
+        ties[tied] = tied[np.lexsort((last, value[row[tied]], pair[row[tied]]))]
         row, expertise["level"] = row[ties], expertise["level"][ties]
         expertise["expertise"] = None if stated is None else stated[ties]
 

@@ -1,6 +1,7 @@
 """A column held as codes into its distinct values, so that each value is cleaned only once."""
 
 import json
+import operator
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
@@ -12,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff")) | {0xA0: " ", 0x202F: " "}
-_WHOLE_NUMBER = re.compile(r"([+-]?\d+)[.,]0+|[+-]?\d\.\d+[eE][+-]\d\d")
+_WHOLE_NUMBER = re.compile(r"([+-]?\d+)[.,]0+|[+-]?\d(\.\d+)?[eE][+-]\d\d")
 
 
 def tidy(value: Any) -> Any:
@@ -20,6 +21,7 @@ def tidy(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     if not value.isascii():
+        value = value.encode(errors="backslashreplace").decode()  # JSON allows lone surrogates
         value = unicodedata.normalize("NFC", value).translate(_INVISIBLE)
     return value.strip()
 
@@ -57,6 +59,22 @@ class Several(str):
     """The text of a cell that holds a list or an object, where one value belongs."""
 
 
+class Stored(str):
+    """The text of a cell that a file stored as a number, so its point is a decimal point."""
+
+
+def _file_text(cell: Any) -> str | None:
+    if isinstance(cell, Several):
+        return cell
+    if isinstance(cell, float) and not cell.is_integer():
+        return Stored(cell)
+    return tidy(as_text(cell)) or None
+
+
+def _all_ascii(values: NDArray[np.object_]) -> bool:
+    return set(map(type, values)) == {str} and all(map(str.isascii, values))
+
+
 def _single(cell: Any) -> Any:
     if isinstance(cell, np.ndarray | set):
         cell = list(cell)
@@ -90,8 +108,10 @@ class Column:
         ordered = isinstance(cells.dtype, pd.CategoricalDtype) and cells.cat.ordered
         order = cells.cat.categories.tolist() if ordered else None
         column = cls(codes, objects(distinct.tolist()), locate, order)
+        if text and _all_ascii(column.values):
+            return column.map(str.strip).without("")
         if text:
-            return column.map(lambda v: tidy(v if isinstance(v, str) else as_text(v)) or None)
+            return column.map(_file_text)
         return column.map(lambda v: None if isinstance(v, str) and not tidy(v) else v)
 
     @classmethod
@@ -129,7 +149,7 @@ class Column:
         """Change each value, merging those that become equal. None makes a cell blank."""
         before = self.values.tolist()
         after = list(map(change, before))
-        if all(old is new for old, new in zip(before, after, strict=True)):
+        if all(map(operator.is_, before, after)):
             return self
         recode, values = pd.factorize(objects(after))
         return replace(self, codes=np.append(recode, -1)[self.codes], values=values)
@@ -142,10 +162,16 @@ class Column:
 
     def compact(self) -> Self:
         """Forget the values that no cell holds."""
-        used = self.counts() > 0
+        return self._keeping(self.counts() > 0)
+
+    def without(self, text: str) -> Self:
+        """Make the cells that hold `text` blank."""
+        return self._keeping(self.values != text)
+
+    def _keeping(self, used: NDArray[np.bool_]) -> Self:
         if used.all():
             return self
-        recode = np.append(np.cumsum(used) - 1, -1)
+        recode = np.append(np.where(used, np.cumsum(used) - 1, -1), -1)
         return replace(self, codes=recode[self.codes], values=self.values[used])
 
     def where(self, value: Any) -> str:

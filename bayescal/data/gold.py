@@ -27,7 +27,7 @@ def with_gold(labels: Labels, item: Column, answer: Column, log: Log) -> Labels:
     if strangers := item.values[items < 0].tolist():
         log.doubts.append(
             f"Gold for {counted(len(strangers), 'item')} matches no labelled item and was left "
-            f"out: {listed(strangers)}. The labelled items are {listed(labels.items[:3])}, ..."
+            f"out: {listed(strangers)}. The labelled items are {listed(labels.items, 3)}."
         )
     if unknown := answer.values[classes < 0].tolist():
         count = counted(int(answer.counts()[classes < 0].sum()), "gold answer")

@@ -1,6 +1,7 @@
 """Item and rater ids: cleaned, and put in an order that does not depend on the rows'."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from numbers import Real
@@ -12,20 +13,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from bayescal.data.column import Column, objects, tidy
+from bayescal.data.column import Column, objects, tidy, without_point
 from bayescal.data.log import Log
 from bayescal.data.wording import listed, quoted
 
-_WHOLE_ID = re.compile(r"(-?\d+)(?:[.,]0+)?")
+# Not a long number with an exponent, whose last digits a spreadsheet has thrown away.
+_WHOLE_ID = re.compile(r"-?\d+([.,]0+)?|\d(\.\d+)?[eE](\+0\d|-01)")
 _ROUNDED_ID = r"^\d[.,]\d+E\+\d\d$"
 
 
 def as_index(values: Iterable[Any], name: str | None = None) -> pd.Index:
     """Make an index of the narrowest type that leaves every value as it is."""
     values = objects(values) if not isinstance(values, np.ndarray) else values
-    if pd.api.types.infer_dtype(values).startswith("mixed"):
+    kind = pd.api.types.infer_dtype(values)
+    if kind.startswith("mixed"):
         return pd.Index(values, dtype=object, name=name, tupleize_cols=False)
-    return pd.Index(values.tolist(), name=name)
+    return pd.Index(values if kind == "string" else values.tolist(), name=name)
 
 
 def natural_order(values: NDArray[np.object_]) -> NDArray[np.intp]:
@@ -51,10 +54,10 @@ def clean_ids(column: Column, *, from_file: bool) -> Column:
         if len(spellings) == len(column.values):
             return column
         return column.map(lambda value: tidy(value) if spellings[tidy(value)] > 1 else value)
-    pointed = any(value.endswith((".0", ",0", ".00", ",00")) for value in column.values)
-    if pointed and all(map(_WHOLE_ID.fullmatch, column.values)):
-        return column.map(lambda value: _WHOLE_ID.sub(r"\1", value))
-    return column
+    plain = all(map(str.isdigit, column.values)) and all(map(str.isascii, column.values))
+    if plain or not all(map(_WHOLE_ID.fullmatch, column.values)):
+        return column
+    return column.map(lambda value: without_point(unicodedata.normalize("NFKC", value)))
 
 
 def code_ids(column: Column, role: str, log: Log) -> tuple[NDArray[np.intp], pd.Index]:
@@ -77,7 +80,14 @@ def _doubt_spelling(ids: pa.Array, role: str, log: Log) -> None:
             f"Some {role} ids differ only in letter case and were kept apart: "
             f"{listed(sorted(twins, key=str.lower))}. If they are the same, spell them alike."
         )
-    rounded = ids.filter(pc.match_substring_regex(ids, _ROUNDED_ID))
+    words = ids.filter(pc.invert(pc.ascii_is_decimal(ids)))
+    if 0 < len(words) <= min(3, len(ids) / 5):
+        log.doubts.append(
+            f"The {role} ids are numbers, except for {listed(words.to_pylist())}. If that is a "
+            f"slip, a note or a missing id and no {role}, correct it or delete its rows."
+        )
+    rounded = words.filter(pc.match_substring(words, "E+"))
+    rounded = rounded.filter(pc.match_substring_regex(rounded, _ROUNDED_ID))
     if len(rounded):
         log.doubts.append(
             f"The {role} id {quoted(rounded[0].as_py())} looks like a long number that a "

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayescal.data.column import Column, meaning, tidy, without_point
+from bayescal.data.classes import merge_spellings
+from bayescal.data.column import Column, meaning, without_point
 from bayescal.data.log import Log
 from bayescal.data.numbers import looks_numeric, read_numbers, to_number
 from bayescal.data.ratings import BLANK_LEVEL
@@ -53,6 +54,9 @@ def code_levels(
     if infinite := column.values[np.isinf(numbers)].tolist():
         raise DataError(f"The expertise in {column.where(infinite[0])} is infinite.")
     numeric = bool(np.isfinite(numbers).all())
+    if levels is None and np.isnan(numbers).all():
+        column = merge_spellings(column, "level", log)
+        numbers = np.full(len(column.values), np.nan)
     if levels is None:
         levels = _numeric_levels(column, numbers, log) if numeric else _word_levels(column, numbers)
 
@@ -144,15 +148,14 @@ def _word_levels(column: Column, numbers: NDArray[np.float64]) -> list[Any]:
             f"others are. Correct the cell, list the text in {option('missing')} if it means "
             f"not stated, or give every level in {option('levels')}, lowest first."
         )
-    spelling = {meaning(value): tidy(value) for value in sorted(text, key=str)}
-    words = {_bare(word): value for word, value in spelling.items()}
-    if len(spelling) == 1:
-        return list(spelling.values())
+    if len(text) == 1:
+        return text
+    words = {_bare(meaning(value)): value for value in text}
     for ranks in _RANKS:
-        if words.keys() <= ranks.keys() and len({ranks[word] for word in words}) == len(spelling):
+        if words.keys() <= ranks.keys() and len({ranks[word] for word in words}) == len(text):
             return [words[word] for word in sorted(words, key=ranks.__getitem__)]
     raise DataError(
-        f"The expertise levels {listed(sorted(spelling.values(), key=str))} do not state their "
+        f"The expertise levels {listed(sorted(text, key=str))} do not state their "
         f"order. List them in {option('levels')}, lowest first, or set {option('expertise')} to "
         "'none' to do without them."
     )

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayescal.data.column import Column
+from bayescal.data.column import Column, Stored
 from bayescal.data.wording import option, quoted
 from bayescal.errors import DataError
 
@@ -24,6 +24,7 @@ _NUMBER = re.compile(
         )?""",
     re.VERBOSE | re.DOTALL,
 )
+_SPACED = re.compile(r"[+-]?[1-9]\d{0,2}( \d{3})+([.,]\d+)?")
 _INFINITE = re.compile(r"[+-]?(inf(inity)?|∞)", re.IGNORECASE)
 
 
@@ -33,19 +34,20 @@ def _grouped(mark: str, digits: str) -> bool:
 
 
 def _match(value: Any) -> re.Match[str] | None:
-    if not isinstance(value, str):
+    if not isinstance(value, str) or isinstance(value, Stored):
         return None
-    return _NUMBER.fullmatch(unicodedata.normalize("NFKC", value).translate(_MINUS).strip())
+    text = unicodedata.normalize("NFKC", value).translate(_MINUS).strip()
+    return _NUMBER.fullmatch(text.replace(" ", "") if _SPACED.fullmatch(text) else text)
 
 
 def looks_numeric(value: Any) -> bool:
     """Tell whether a cell holds a number, with or without its wording."""
-    return isinstance(value, Real | Decimal) or _match(value) is not None
+    return isinstance(value, Real | Decimal | Stored) or _match(value) is not None
 
 
 def to_number(value: Any, decimal: str | None = None) -> float:
     """Read one number, or give NaN. With no `decimal`, a point and a comma both serve."""
-    if isinstance(value, Real | Decimal | np.bool_):
+    if isinstance(value, Real | Decimal | Stored | np.bool_):
         return float(Decimal(value) if isinstance(value, int) else value)
     if not (match := _match(value)):
         return math.inf if _INFINITE.fullmatch(str(value).strip()) else math.nan
@@ -74,11 +76,15 @@ def read_numbers(column: Column, decimal: str | None) -> NDArray[np.float64]:
 
 
 def _refuse_unclear_marks(column: Column, digits: dict[str, str]) -> None:
-    """Refuse ``1,234`` unless another cell shows that the comma is a decimal mark."""
+    """Refuse ``1,234`` unless another cell shows that the comma is a decimal mark.
+
+    ``1.234`` is taken as it stands, except beside decimal commas or whole numbers like ``850``.
+    """
     commas = [value for value in digits if "," in digits[value]]
-    if not commas:
-        return
     points = [value for value in digits if "." in digits[value]]
+    hundreds = any(re.fullmatch(r"[1-9]\d\d", number) for number in digits.values())
+    if not commas and not hundreds:
+        return
     for mark, marked in (",", commas), (".", points):
         if marked and all(_grouped(mark, digits[value]) for value in marked):
             unclear = [value for value in marked if not {".", ","} <= set(digits[value])]

@@ -1,5 +1,6 @@
 """Finding the header of a sheet, below any title or export details."""
 
+import re
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -61,7 +62,15 @@ def table_below(
     names = [*map(_text, header), *[""] * (body.shape[1] - len(header))]
     body.columns = pd.Index([name or f"Unnamed: {n}" for n, name in enumerate(names)], dtype=object)
     body.index = pd.RangeIndex(at + 2, at + 2 + len(body))
+    if len(body) and _is_units(body.iloc[0].dropna()):
+        request.log.drop("units under the header", 1)
+        body = body.iloc[1:]
     return Table(body, first_row=at + 2).without_empty_rows()
+
+
+def _is_units(row: pd.Series) -> bool:
+    cells = [cell for cell in map(_text, row) if cell]
+    return len(cells) > 1 and all(re.fullmatch(r"-|\(\D*\)|\[[^\d{]*\]", cell) for cell in cells)
 
 
 def _text(cell: Any) -> str:

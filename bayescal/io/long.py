@@ -15,6 +15,7 @@ from bayescal.io.request import Request
 from bayescal.io.table import Table, is_unnamed, key
 
 SUMMARIES = {
+    *("mittelwert", "durchschnitt", "summe", "gesamt", "moyenne", "promedio", "gemiddelde"),
     *("total", "totals", "grandtotal", "subtotal", "sum", "average", "avg", "mean", "median"),
     *("count", "sd", "std", "stdev", "stddev", "variance", "averagescore", "meanscore"),
     *("totalscore", "avgscore"),

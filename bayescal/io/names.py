@@ -14,24 +14,24 @@ from bayescal.io.table import Table, is_unnamed, key
 _NAMES = {
     "item": (
         "item task paper submission proposal application applicant candidate manuscript "
-        "abstractid grant entry example instance stimulus",
+        "abstractid entry example instance stimulus",
         "id question image photo video document doc sample case subject object project product "
-        "movie essay sentence tweet text title name file filename url unit hit uid pid",
+        "movie essay sentence tweet text title name grant file filename url unit hit uid pid",
     ),
     "rater": (
         "rater worker annotator reviewer judge assessor grader labeler labeller coder performer "
         "referee evaluator voter panelist panellist scorer examiner juror",
         "user participant respondent reader observer contributor member person expert model llm "
-        "email username",
+        "email emailaddress username",
     ),
     "label": (
         "label answer annotation response vote judgment judgement",
         "class category choice value prediction tag verdict decision code rating score grade",
     ),
     "score": (
-        "score rating grade mark overallscore overallrating overallmerit overallevaluation "
+        "score rating grade overallscore overallrating overallmerit overallevaluation "
         "overallassessment",
-        "value points stars overall recommendation evaluation vote answer response label",
+        "value mark points stars overall recommendation evaluation vote answer response label",
     ),
     "expertise": (
         "expertise confidence expertiselevel confidencelevel reviewerexpertise reviewerconfidence "
@@ -105,7 +105,7 @@ def choose_columns(table: Table, request: Request, roles: Sequence[str]) -> dict
         free = [n for n in table.names if n not in chosen.values() and key(n) not in ignored]
         candidates = usual(role, free)
         if len(candidates) > 1 and not _synonyms(table, role, candidates):
-            raise ask(role, candidates)
+            raise ask(role, sorted(candidates, key=free.index))
         if candidates:
             chosen[role] = candidates[0]
     if absent := [role for role in roles if role not in chosen and role != "expertise"]:

@@ -72,7 +72,10 @@ class Table:
         if cells is None:
             cells = pd.Series(None, index=self.frame.index, dtype=object)
         if isinstance(cells, pd.DataFrame):
-            raise DataError(f"{cells.shape[1]} columns are named {quoted(name)}. Rename them.")
+            raise DataError(
+                f"{cells.shape[1]} columns are named {quoted(name)}. Rename them, or add a header "
+                "if there is none."
+            )
         rows, unit = self.frame.index, self.unit
         return Column.read(
             cells,
@@ -104,4 +107,12 @@ class Table:
 
 
 def _blank(cells: pd.Series) -> NDArray[np.bool_]:
-    return cells.isna().to_numpy() | cells.isin([""]).to_numpy(dtype=bool)
+    if isinstance(cells.dtype, pd.StringDtype):
+        return cells.str.strip().fillna("").eq("").to_numpy(dtype=bool)
+    if cells.dtype != object:
+        return cells.isna().to_numpy()
+    values = cells.to_numpy()
+    blank = pd.isna(values)
+    if pd.api.types.infer_dtype(values) == "string" and not blank.any():
+        return values == ""
+    return blank | np.array([isinstance(v, str) and not v.strip() for v in values], dtype=bool)

@@ -9,7 +9,9 @@ from typing import Any
 
 import charset_normalizer
 import pandas as pd
+import pyarrow as pa
 from clevercsv import Detector
+from pyarrow import csv as arrow_csv
 
 from bayescal.data.wording import option, quoted
 from bayescal.errors import DataError
@@ -21,6 +23,7 @@ from bayescal.io.table import Table
 # Other legacy encodings cannot be told from Windows-1252 by the few names in a file of ratings.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _DIALECT_SAMPLE = 8_000
+_LARGE = 100_000
 _SPACE = re.compile(r"\s*")
 
 
@@ -36,7 +39,8 @@ def decode(raw: bytes, request: Request) -> str:
     text = str(found).removeprefix("\ufeff").replace("\0", "")
     if found.encoding == "cp1252" and not request.encoding and not text.isascii():
         word = re.search(r"[^\W\d]{0,20}[^\x00-\x7f]+[^\W\d]{0,20}", text)
-        request.log.notes.append(
+        garbled = re.search(r"[^\x00-\x7f]{3}", text)  # as no Western language is written
+        (request.log.doubts if garbled else request.log.notes).append(
             f"The file is not Unicode and was read as Windows-1252. If {quoted(word and word[0])} "
             f"is garbled, name the right {option('encoding')}."
         )
@@ -47,35 +51,58 @@ def read_delimited(text: str, request: Request) -> Table:
     """Read a table whose cells are separated by commas, semicolons, tabs or bars."""
     dialect = Detector().detect(text[:_DIALECT_SAMPLE], delimiters=[",", ";", "\t", "|"])
     delimiter = (dialect and dialect.delimiter) or ","
-    stream = io.BytesIO(text.encode())
-    lines = io.TextIOWrapper(stream, encoding="utf-8", newline="")
+    raw = text.encode()
+    lines = io.TextIOWrapper(io.BytesIO(raw), encoding="utf-8", newline="")
+    csv.field_size_limit(max(csv.field_size_limit(), limits.FILE_BYTES))  # a cell may hold a book
     top = list(islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), ROWS_SEARCHED))
-    lines.detach()
     if (at := find_header(top, request)) is None:
         raise DataError("it is empty")
 
-    # One column more than any of the first rows has, to catch a later row that overflows.
-    width = max(map(len, top)) + 1
+    width = max(map(len, top))
     limits.check_cells(width * max(text.count("\n"), text.count("\r")))
-    stream.seek(0)
-    cells = pd.read_csv(
-        stream,
-        sep=delimiter,
-        header=None,
-        names=range(width),
-        dtype=object,
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-    ).iloc[at + 1 :]
-    header = top[at]
-    for _, beyond in cells.iloc[:, len(header) :].items():
-        if (overflowing := beyond.to_numpy().astype(bool)).any():
+    cells = _regular_cells(raw, delimiter, width)
+    if cells is None:
+        cells = _ragged_cells(raw, delimiter, width)
+    header, body = top[at], cells.iloc[at + 1 :]
+    for _, beyond in body.iloc[:, len(header) :].items():
+        if (overflowing := (beyond != "").to_numpy(dtype=bool)).any():
             raise DataError(
                 f"row {at + 2 + overflowing.argmax()} has more cells than the header in row "
                 f"{at + 1}. Put quotes around any value that holds a {delimiter!r}"
             )
-    return table_below(header, cells.iloc[:, : len(header)], at, request, above=top[:at])
+    return table_below(header, body.iloc[:, : len(header)], at, request, above=top[:at])
+
+
+def _regular_cells(raw: bytes, delimiter: str, width: int) -> pd.DataFrame | None:
+    """Parse a large table several times as fast, if its rows are even and its quotes plain."""
+    if len(raw) < _LARGE or raw.count(b'"') % 2 or b' "' in raw:
+        return None
+    names = list(map(str, range(width)))
+    try:
+        cells = arrow_csv.read_csv(
+            pa.BufferReader(raw),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False),
+            arrow_csv.ParseOptions(
+                delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return cells.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
+
+
+def _ragged_cells(raw: bytes, delimiter: str, width: int) -> pd.DataFrame:
+    return pd.read_csv(
+        io.BytesIO(raw),
+        sep=delimiter,
+        header=None,
+        names=range(width + 1),  # a later row may end in one more separator
+        dtype=object,
+        na_filter=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+    )
 
 
 def read_json(text: str) -> list[Any]:

@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayescal.data.wording import listed, quoted
-from bayescal.errors import DataError
+from bayescal.errors import DataError, DataWarning, warn
 from bayescal.files import PathLike, check_writable, replacing
 
 STANDARD_OUTPUT = "-"
@@ -21,29 +21,24 @@ _FORMULA = re.compile(r"\s*(?![+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*$|[-+]$)[=
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 2**20, 2**14, 2**15 - 1
 
 
-def check_output(path: PathLike, *, inputs: Iterable[PathLike | None] = ()) -> None:
+def check_output(path: PathLike) -> None:
     """Refuse a path that `write_table` could not write, before any long work is done.
 
     Parameters
     ----------
     path : path
         Where a table is to go.
-    inputs : list of paths, optional
-        Files that must not be replaced.
 
     Raises
     ------
     DataError
-        If the ending is unknown, the folder is absent or read-only, or `path` is an input.
+        If the ending is unknown, or the folder is absent or read-only.
     """
     if path == STANDARD_OUTPUT or path == Path(STANDARD_OUTPUT):
         return
-    target = check_writable(path)
+    check_writable(path)
     if Path(path).suffix.lower() not in _WRITERS:
         raise DataError(f"Cannot write {path}: its name must end in one of {listed(_WRITERS)}.")
-    for given in (Path(name).expanduser() for name in inputs if name is not None):
-        if target.exists() and given.exists() and target.samefile(given):
-            raise DataError(f"Cannot write {path}: it is an input file. Choose another name.")
 
 
 def write_table(frame: pd.DataFrame | pd.Series, path: PathLike) -> None:
@@ -96,6 +91,12 @@ def _inert(cell: Any) -> Any:
 
 def _write_csv(frame: pd.DataFrame, target: Path | TextIO, separator: str = ",") -> None:
     texts = [name for name, cells in frame.items() if cells.dtype.kind not in "biufmM"]
+    if guarded := [cell for name in texts for cell in frame[name] if _inert(cell) is not cell]:
+        warn(
+            f"In the CSV, an apostrophe keeps a spreadsheet from running {listed(guarded, 3)} as a "
+            "formula. Write xlsx, Parquet or JSON to have such text unchanged.",
+            DataWarning,
+        )
     frame = frame.copy()
     for name in texts:
         frame[name] = np.fromiter(map(_inert, frame[name]), dtype=object)
