@@ -1,0 +1,117 @@
+"""Counting votes, breaking ties, and the checks at every label rule's entrance."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayescal.data import Labels, Scores
+from bayescal.data.labels import NO_GOLD
+from bayescal.data.ratings import Codes
+from bayescal.errors import DataError
+
+type Floats = NDArray[np.float64]
+
+#: Scores closer than this differ only by rounding.
+TIE = 1e-9
+
+
+def as_labels(data: Any) -> Labels:
+    """Return `data` as labels of two or more classes, reading a path or a DataFrame."""
+    if isinstance(data, Scores):
+        raise DataError("This rule is for labels, not scores. Use bayescal.review for scores.")
+    if not isinstance(data, Labels):
+        from bayescal.io import read_labels
+
+        data = read_labels(data)
+    if data.n_classes < 2:
+        raise DataError(
+            f"Every label is {data.classes[0]!r}, so there is nothing to choose between. "
+            "List the possible answers in classes= (--classes)."
+        )
+    return data
+
+
+def cross_count(row: Codes, column: Codes, shape: tuple[int, int], weights: Any = None) -> Any:
+    """Count, or sum `weights` over, each pair of codes."""
+    return np.bincount(row * shape[1] + column, weights, shape[0] * shape[1]).reshape(shape)
+
+
+def vote_counts(labels: Labels, weights: Any = None) -> Any:
+    """Return the votes, or their summed `weights`, by item and class."""
+    return cross_count(labels.item, labels.label, (labels.n_items, labels.n_classes), weights)
+
+
+def leaders(scores: NDArray[Any]) -> NDArray[np.bool_]:
+    """Mark the highest scores in each row."""
+    return scores >= scores.max(axis=1, keepdims=True) - TIE
+
+
+def pick(candidates: NDArray[np.bool_], seed: int) -> Codes:
+    """Choose a marked column in each row, by the seed where there are several."""
+    choice = candidates.argmax(axis=1)
+    tied = np.flatnonzero(candidates.sum(axis=1) > 1)
+    if len(tied):
+        lots = np.random.default_rng(seed).random((len(tied), candidates.shape[1]))
+        choice[tied] = np.where(candidates[tied], lots, -1).argmax(axis=1)
+    return choice
+
+
+def softmax(scores: Floats) -> Floats:
+    """Turn each row of log weights into probabilities."""
+    weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def gold_codes(labels: Labels) -> Codes:
+    """Return each item's gold class, or -1."""
+    return np.full(labels.n_items, NO_GOLD) if labels.gold is None else labels.gold
+
+
+def pin_gold(proba: Floats, labels: Labels) -> Floats:
+    """Make the gold items certain."""
+    if labels.gold is None:
+        return proba
+    known = labels.gold != NO_GOLD
+    return np.where(known[:, None], labels.gold[:, None] == np.arange(labels.n_classes), proba)
+
+
+def some_items(labels: Labels, n_ratings: int, rng: np.random.Generator, least: int = 30) -> Labels:
+    """Keep random items with about `n_ratings` labels in all; raters keep their codes."""
+    n_items = max(least, n_ratings * labels.n_items // len(labels))
+    if n_items >= labels.n_items:
+        return labels
+    chosen = np.sort(rng.choice(labels.n_items, n_items, replace=False))
+    kept = np.isin(labels.item, chosen)
+    return replace(
+        labels,
+        items=labels.items[chosen],
+        item=np.searchsorted(chosen, labels.item[kept]),
+        rater=labels.rater[kept],
+        level=labels.level[kept],
+        label=labels.label[kept],
+        gold=None if labels.gold is None else labels.gold[chosen],
+        expertise=None,
+        row=None,
+    )
+
+
+def positions(known: pd.Index, wanted: Any) -> Codes:
+    """Find ids in an index, -1 if absent. A file's ``"7"`` matches a DataFrame's ``7``."""
+    wanted = pd.Index(wanted, tupleize_cols=False)
+    found = known.get_indexer(wanted)
+    if (found < 0).any() and (text := known.map(str)).is_unique:
+        found = np.where(found < 0, text.get_indexer(wanted.map(str)), found)
+    return found.astype(np.int64)
+
+
+def by_name(values: Any, names: pd.Index, what: str) -> Floats:
+    """Lay out a mapping in the order of `names`, all of which it must hold."""
+    found = positions(pd.Index(list(values), tupleize_cols=False), names)
+    if (found < 0).any():
+        raise DataError(
+            f"There is no {what} for {names[found < 0].tolist()}, only for {list(values)}."
+        )
+    return np.array(list(values.values()), dtype=float)[found]
