@@ -1,0 +1,6 @@
+"""Simulated crowds and review panels, with the truth behind them."""
+
+from bayescal.simulate.crowd import Crowd, CrowdTruth
+from bayescal.simulate.panel import Panel, PanelTruth
+
+__all__ = ["Crowd", "CrowdTruth", "Panel", "PanelTruth"]
