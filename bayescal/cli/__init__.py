@@ -1,0 +1,43 @@
+"""The ``bayescal`` command. Each subcommand imports the library only once it runs."""
+
+from typing import Annotated
+
+import typer
+
+import bayescal
+from bayescal.cli.aggregate import aggregate
+from bayescal.cli.calibrate import calibrate
+from bayescal.cli.demo import demo
+from bayescal.cli.risk import risk
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"bayescal {bayescal.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Turn labels and scores from uneven raters into decisions with honest uncertainty."""
+
+
+for command in (demo, aggregate, calibrate, risk):
+    app.command()(command)
+
+
+def main() -> None:
+    """Run the command line."""
+    app(prog_name="bayescal")

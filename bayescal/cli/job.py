@@ -1,0 +1,111 @@
+"""What `aggregate` and `calibrate` both do with their flags: read, fit and write."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from bayescal.cli.terminal import Terminal
+from bayescal.errors import DataError
+from bayescal.files import check_writable
+
+_STANDARD_OUTPUT = Path("-")
+_INPUTS = ("file", "gold", "groups", "titles")
+_TABLES = ("out", "raters_out", "proba_out")
+_BAYESIAN_OUTPUTS = ("report", "save")
+_REPORT_OPTIONS = ("titles", "hide", "anonymize")
+
+
+def flag(name: str) -> str:
+    """Spell a parameter's name as its flag."""
+    return "--" + name.replace("_", "-")
+
+
+def entries(name: str, repeated: list[str] | None) -> list[str]:
+    """Join the entries of a flag that takes a list and may itself be repeated."""
+    from bayescal.io.request import as_list
+
+    return [entry for text in repeated or () for entry in as_list(name, text) or ()]
+
+
+class Job:
+    """One run of a command, given its flags by parameter name."""
+
+    def __init__(self, flags: dict[str, Any]) -> None:
+        self._flags = dict(flags)
+        self._outputs = {
+            name: flags[name] for name in (*_TABLES, *_BAYESIAN_OUTPUTS) if flags.get(name)
+        }
+        self._titles: Any = None
+        self.terminal = Terminal(table_on_stdout=_STANDARD_OUTPUT in self._outputs.values())
+
+    def read(self, reader: Callable[..., Any]) -> Any:
+        """Check the outputs before any long work, then read the ratings."""
+        from bayescal.io import read_titles
+
+        self._check_outputs()
+        flags = self._flags
+        keywords = inspect.signature(reader).parameters
+        options = {name: value for name, value in flags.items() if name in keywords}
+        options |= {name: entries(name, flags[name]) or None for name in ("missing", "ignore")}
+        with self.terminal.working(f"Reading {flags['file']}"):
+            if flags["titles"]:
+                self._titles = read_titles(flags["titles"])
+            return reader(flags["file"], **options)
+
+    def fit(self, job: Callable[..., Any], data: Any) -> Any:
+        """Fit the data with `aggregate` or `calibrate`."""
+        from bayescal.inference import BayesianFit
+
+        names = ("model", "seed", "engine", "draws")
+        options = {name: self._flags[name] for name in names if self._flags[name] is not None}
+        with self.terminal.working(f"Fitting {len(data):,} ratings"):
+            fit = job(data, **options)
+        for name in _BAYESIAN_OUTPUTS:
+            if name in self._outputs and not isinstance(fit, BayesianFit):
+                rule = type(fit.rule).__name__
+                raise DataError(f"{flag(name)} needs a Bayesian model, and {rule} is not one.")
+        return fit
+
+    def write(self, fit: Any, tables: dict[str, Callable[[], Any]], **report: Any) -> None:
+        """Write each output that was asked for. A table is made only if it is wanted."""
+        from bayescal.io import write_table
+
+        flags, outputs = self._flags, self._outputs
+        if "report" in outputs:
+            with self.terminal.working("Writing the report"):
+                hide = entries("hide", flags["hide"])
+                options = {"titles": self._titles, "hide": hide, "anonymize": flags["anonymize"]}
+                fit.report(outputs["report"], **options, **report)
+        if "save" in outputs:
+            fit.save(outputs["save"])
+        for name, table in tables.items():
+            if name in outputs:
+                write_table(table(), outputs[name])
+
+    def list_outputs(self) -> None:
+        """End the summary with the files written, or with how to get one."""
+        files = [str(path) for path in self._outputs.values() if path != _STANDARD_OUTPUT]
+        if files:
+            self.terminal.say(f"\nWrote {', '.join(files)}.")
+        elif not self._outputs:
+            self.terminal.say("\nAdd --out FILE for every item, or --report FILE.html for a page.")
+
+    def _check_outputs(self) -> None:
+        from bayescal.io import check_output
+
+        for name in _REPORT_OPTIONS:
+            if self._flags[name] and "report" not in self._outputs:
+                raise DataError(f"{flag(name)} shapes the report only, so it needs --report.")
+        inputs = [self._flags[name].expanduser() for name in _INPUTS if self._flags.get(name)]
+        taken: dict[Path, str] = {}
+        for name, path in self._outputs.items():
+            if name in _TABLES:
+                check_output(path)
+            elif path == _STANDARD_OUTPUT:
+                raise DataError(f"{flag(name)} needs a file name; only tables can go to -.")
+            target = path if path == _STANDARD_OUTPUT else check_writable(path)
+            if target.exists() and any(p.exists() and target.samefile(p) for p in inputs):
+                raise DataError(f"{flag(name)} would replace the input file {path}.")
+            if (other := taken.setdefault(target, name)) != name:
+                raise DataError(f"{flag(other)} and {flag(name)} both name {path}.")

@@ -1,0 +1,61 @@
+"""``bayescal risk``: compare the rules on a design given on the command line."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+import bayescal as bc
+from bayescal.cli.terminal import Terminal
+from bayescal.errors import DataError
+
+
+def risk(
+    raters: Annotated[
+        str, typer.Option(metavar="LEVEL=N,...", help="Raters per item at each level.")
+    ],
+    accuracy: Annotated[
+        str, typer.Option(metavar="LEVEL=P,...", help="The chance that each level answers rightly.")
+    ],
+    items: Annotated[int, typer.Option(metavar="N", help="The number of items.")] = 1000,
+    classes: Annotated[int, typer.Option(metavar="N", help="The number of classes.")] = 2,
+    trials: Annotated[int, typer.Option(metavar="N", help="The number of simulated sets.")] = 100,
+    seed: Annotated[int, typer.Option(metavar="N", help="The same seed, the same result.")] = 0,
+) -> None:
+    """Compare the error of Bayesian and frequentist rules on a simulated crowd."""
+    terminal = Terminal()
+    with terminal.reporting():
+        counts = _by_level("--raters", raters, int, "low=2,high=1")
+        chances = _by_level("--accuracy", accuracy, float, "low=0.7,high=0.8")
+        # Levels run from least to most accurate, in whichever order they were typed.
+        counts = dict(sorted(counts.items(), key=lambda pair: chances.get(pair[0], 0)))
+        scenario = bc.simulate.Crowd(items=items, raters=counts, accuracy=chances, classes=classes)
+        rules = {
+            "majority vote": bc.crowd.MajorityVote(),
+            "follow expert": bc.crowd.FollowExpert(),
+            "exact MLE": bc.crowd.ExactMLE(),
+            "plug-in": bc.crowd.PlugIn(),
+            "posterior": bc.crowd.Expertise(),
+        }
+        with terminal.working(f"Simulating {trials:,} sets"):
+            table = bc.risk.compare(
+                rules, scenario, trials=trials, seed=seed, oracle=True, progressbar=False
+            )
+        terminal.say(
+            f"The share of {items:,} items answered wrongly, over {trials:,} simulated sets:\n"
+        )
+        terminal.table(table if table["failed"].any() else table.drop(columns="failed"), digits=4)
+        terminal.say("\nRegret is the excess over the oracle, which knows the true accuracies.")
+
+
+def _by_level[T](flag: str, text: str, number: Callable[[str], T], example: str) -> dict[str, T]:
+    values: dict[str, T] = {}
+    for entry in text.split(","):
+        level, _, value = (part.strip() for part in entry.partition("="))
+        if level in values:
+            raise DataError(f"{flag} names the level {level!r} twice.")
+        try:
+            values[level] = number(value)
+        except ValueError:
+            raise DataError(f"{flag} takes a list such as {example}, not {entry!r}.") from None
+    return values

@@ -1,0 +1,57 @@
+"""The few lines that a command prints about a fit."""
+
+from typing import TYPE_CHECKING, Any
+
+from bayescal.cli.terminal import Terminal
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SHOWN = 5
+
+
+def summarize_labels(terminal: Terminal, fit: Any) -> None:
+    """Say what was read, what the model changed, and which answers are least sure."""
+    items = fit.items
+    terminal.say(*fit.data.describe())
+    terminal.say(
+        f"{type(fit.rule).__name__} differs from the plain vote on "
+        f"{(items['label'] != items['vote']).sum():,} of {len(items):,} items.",
+        _convergence(fit),
+    )
+    terminal.heading("Least sure")
+    terminal.table(items.nsmallest(_SHOWN, "probability")[["label", "probability", "vote", "n"]])
+
+
+def summarize_scores(terminal: Terminal, fit: Any, selection: "pd.DataFrame | None") -> None:
+    """Say what was read, what calibration changed, and which items are least sure."""
+    items = fit.items
+    terminal.say(*fit.data.describe(), fit.explain())
+    columns = [name for name in ("raw_mean", "quality", "lower", "upper", "rank") if name in items]
+    if selection is None:
+        # An item tied on the raw mean has not moved while it stays among those it tied with.
+        first, last = (items["raw_mean"].rank(ascending=False, method=m) for m in ("min", "max"))
+        moved = (~items["rank"].between(first, last)).sum()
+        terminal.say(f"{moved:,} of {len(items):,} items rank differently than by the raw mean.")
+    else:
+        moved = selection["moved"].sum()
+        terminal.say(
+            f"Selected {selection['selected'].sum():,} of {len(selection):,} items. Calibration "
+            f"moved {moved:,} across the cut that the raw mean would draw."
+        )
+    terminal.say(_convergence(fit))
+    if selection is not None:
+        terminal.heading("Least sure, at the cut")
+        nearest = (selection["p_top"] - 0.5).abs().nsmallest(_SHOWN).index
+        shown = items[columns].join(selection[["p_top", "selected"]]).loc[nearest]
+        terminal.table(shown.sort_values("rank"))
+        return
+    terminal.heading("Best")
+    terminal.table(items.nsmallest(_SHOWN, "rank")[columns])
+    if "upper" in items:
+        terminal.heading("Least sure")
+        terminal.table(items.loc[(items["upper"] - items["lower"]).nlargest(_SHOWN).index, columns])
+
+
+def _convergence(fit: Any) -> str:
+    return fit.diagnose().explanation if hasattr(fit, "diagnose") else ""

@@ -1,0 +1,44 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import z_limit
+
+
+def test_the_demo_converges_beats_the_baselines_and_its_advice_runs(run):
+    result = run("demo")
+    assert result.stdout.count("Sampling converged") == 2
+    assert "Warning" not in result.stderr
+    for measure in "Wrong answers", "square error":
+        ours, plain = re.search(rf"{measure}: ([\d.]+).*?, and ([\d.]+)", result.stdout).groups()
+        assert float(ours) < float(plain)
+    advice = re.findall(r"^  bayescal (.*)", result.stdout, flags=re.MULTILINE)
+    assert len(advice) == 2
+    for line in advice:
+        run(line)
+        assert Path(line.split()[-1]).exists()
+
+
+def test_risk_finds_the_oracles_exact_error(run):
+    result = run("risk --raters high=1,low=2 --accuracy low=0.7,high=0.8 --items 1000 --trials 30")
+    rows = re.findall(r"^ *(\S.*?) +(0\.\d{4}) ", result.stdout, flags=re.MULTILINE)
+    risks = {name: float(risk) for name, risk in rows}
+    margin = z_limit(2) * (0.2 * 0.8 / 30_000) ** 0.5
+    assert risks["oracle"] == pytest.approx(0.174, abs=margin)
+    assert risks["follow expert"] == pytest.approx(0.2, abs=margin)
+
+
+@pytest.mark.parametrize(
+    ("code", "heavy"),
+    [
+        ("import bayescal.cli", {"numpy", "pandas", "numba"}),
+        ("from bayescal import aggregate, calibrate", {"pymc", "arviz", "matplotlib", "xarray"}),
+    ],
+)
+def test_heavy_libraries_are_imported_only_when_needed(code, heavy):
+    command = [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"]
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert not heavy.intersection(loaded)
