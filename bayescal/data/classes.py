@@ -121,6 +121,8 @@ def _doubt_odd_labels(column: Column, log: Log) -> None:
             is_rare and (word in _REFUSALS or word.startswith(_APOLOGIES))
         ):
             odd.append(f"{described}, perhaps no answer)")
+        elif "\n" in str(value):
+            odd.append(f"{described}, perhaps rows joined by a stray quote)")
         elif is_rare and (near := _slip_of(word, list(common))):
             odd.append(f"{described}, perhaps a slip for {quoted(common[near])})")
         elif is_rare and _stands_out(word, count, count / typical, list(common)):

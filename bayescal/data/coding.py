@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from operator import eq
 from typing import Any
 
 import numpy as np
@@ -94,7 +96,7 @@ def _rated(rows: Rows, kind: str, coding: Coding, log: Log) -> Rows:
     reasons = {**rows.excluded, f"no {kind}": rows.value.blank}
     for text in sorted(rows.value.values, key=str) if missing else ():
         if meaning(text) in missing:
-            reasons[f"{quoted(text)} means no {kind}"] = rows.value.holds(lambda v, t=text: v == t)
+            reasons[f"{quoted(text)} means no {kind}"] = rows.value.holds(partial(eq, text))
     kept = np.ones(len(rows.value.codes), dtype=bool)
     for reason, marked in reasons.items():
         log.drop(reason, np.count_nonzero(kept & marked))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import SupportsInt
 
 
 @dataclass
@@ -12,7 +13,7 @@ class Log:
     notes: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
 
-    def drop(self, reason: str, count: int) -> None:
+    def drop(self, reason: str, count: SupportsInt) -> None:
         """Record that `count` rows gave no rating."""
         if count:
             self.dropped[reason] += int(count)

@@ -25,6 +25,11 @@ _NUMBER = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _SPACED = re.compile(r"[+-]?[1-9]\d{0,2}( \d{3})+([.,]\d+)?")
+# What a spreadsheet makes of "3-4" or "3.5" when it takes them for a date.
+_DATE = re.compile(
+    r"\d\d?(-|\. ?)(jan|feb|m[aä]r|mrz|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz])(-\d+)?",
+    re.IGNORECASE,
+)
 _INFINITE = re.compile(r"[+-]?(inf(inity)?|∞)", re.IGNORECASE)
 
 
@@ -37,6 +42,8 @@ def _match(value: Any) -> re.Match[str] | None:
     if not isinstance(value, str) or isinstance(value, Stored):
         return None
     text = unicodedata.normalize("NFKC", value).translate(_MINUS).strip()
+    if _DATE.fullmatch(text):
+        return None
     return _NUMBER.fullmatch(text.replace(" ", "") if _SPACED.fullmatch(text) else text)
 
 

@@ -99,7 +99,7 @@ class Ratings:
         ]
         if self.expertise is not None:
             ordered = listed(self.levels[: self.n_ordered_levels], 10)
-            blanks = np.count_nonzero(self.level == self.n_ordered_levels)
+            blanks = int((self.level == self.n_ordered_levels).sum())
             unstated = f"; unstated in {counted(blanks, kind)}" if blanks else ""
             lines.append(f"Expertise, low to high: {ordered}{unstated}.")
         return [*lines, *self.reading.lines()]

@@ -51,7 +51,11 @@ def code_scores(
         )
     if numeric and (np.diff(numbers) > 0).all():
         return numbers[found[column.codes]], _as_options(numbers), False
-    return found[column.codes] + 1.0, _as_options(numbers) if numeric else as_index(scale), True
+    return (
+        found[column.codes].astype(float) + 1,
+        _as_options(numbers) if numeric else as_index(scale),
+        True,
+    )
 
 
 def _as_options(numbers: NDArray[np.float64]) -> pd.Index:

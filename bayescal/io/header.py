@@ -33,7 +33,7 @@ def find_header(top: Sequence[Sequence[Any]], request: Request) -> int | None:
     if not (widest := max(map(len, filled), default=0)):
         return None
     margin = min(row.index(cells[0]) for row, cells in zip(rows, filled, strict=True) if cells)
-    broad = [at for at, cells in enumerate(filled) if len(cells) > widest / 2]
+    broad = [at for at, cells in enumerate(filled) if len(cells) > min(widest / 2, 2)]
     best = max(broad, key=lambda at: roles_named(filled[at], request))
     if roles_named(filled[best], request) >= 2:
         return best
@@ -63,14 +63,16 @@ def table_below(
     body.columns = pd.Index([name or f"Unnamed: {n}" for n, name in enumerate(names)], dtype=object)
     body.index = pd.RangeIndex(at + 2, at + 2 + len(body))
     if len(body) and _is_units(body.iloc[0].dropna()):
-        request.log.drop("units under the header", 1)
+        request.log.drop("units or a rule under the header", 1)
         body = body.iloc[1:]
     return Table(body, first_row=at + 2).without_empty_rows()
 
 
 def _is_units(row: pd.Series) -> bool:
     cells = [cell for cell in map(_text, row) if cell]
-    return len(cells) > 1 and all(re.fullmatch(r"-|\(\D*\)|\[[^\d{]*\]", cell) for cell in cells)
+    return len(cells) > 1 and all(
+        re.fullmatch(r":?-+:?|\(\D*\)|\[[^\d{]*\]", cell) for cell in cells
+    )
 
 
 def _text(cell: Any) -> str:

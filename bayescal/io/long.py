@@ -20,6 +20,7 @@ SUMMARIES = {
     *("count", "sd", "std", "stdev", "stddev", "variance", "averagescore", "meanscore"),
     *("totalscore", "avgscore"),
 }
+_AVERAGES = {"average", "avg", "mean", "median", "total", "majority", "consensus"}
 
 
 def is_long(table: Table, request: Request) -> bool:
@@ -63,6 +64,16 @@ def _without_stray_rows(rows: Rows, item: Hashable, rater: Hashable, request: Re
     for blank, other in (rows.rater.blank, rows.item), (rows.item.blank, rows.rater):
         if len(lacking := np.flatnonzero(blank)):
             total[lacking] |= other.take(lacking).compact().holds(lambda v: key(v) in SUMMARIES)
+    # A last row whose item says "Total", and whose item and rater occur nowhere else.
+    last = [column.codes[-1] for column in (rows.item, rows.rater)]
+    if min(last) >= 0 and key(rows.item.values[last[0]]) in SUMMARIES and len(total) > 1:
+        total[-1] = rows.item.counts()[last[0]] == rows.rater.counts()[last[1]] == 1
+    if averages := [name for name in rows.rater.values[:1000] if key(name) in _AVERAGES]:
+        counted_in = rows.rater.holds(lambda name: name in averages) & ~total
+        if counted_in.any():
+            request.log.doubts.append(
+                f"{listed(averages)} was read as a rater. If it sums up others, delete its rows."
+            )
     if not (header.any() or total.any()):
         return rows
     request.log.drop("a repeat of the header", header.sum())

@@ -131,4 +131,8 @@ def _no_column(table: Table, absent: list[str], chosen: dict[str, Hashable]) -> 
         advice += " The first row must be a header."
     if "rater" in absent and sum(not is_unnamed(name) for name in table.names) > 1:
         advice += f" If each rater has a column, set {option('layout')} to 'wide'."
+    elif "item" in absent and len(absent) > 1 and len(table.names) > 1:
+        advice += f" If each item has a column, set {option('layout')} to 'items-in-columns'."
+    if len(table.names) == 1:
+        advice = "Columns must be separated by commas, semicolons or tabs, outside any quotes."
     return DataError(f"Found no column for the {' or the '.join(absent)}. {table.found()} {advice}")

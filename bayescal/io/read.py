@@ -285,7 +285,7 @@ def _with_log[Data: (Labels, Scores)](data: Data, source: Any, log: Log) -> Data
     """Warn of the doubts, and keep the whole record with the data."""
     for doubt in log.doubts:
         warn(doubt, DataWarning)
-    unrated = data.reading.unrated
+    unrated: tuple[Any, ...] = data.reading.unrated
     if isinstance(source, Labels | Scores):
         log.dropped.update(source.reading.dropped)
         log.notes[:0] = source.reading.notes

@@ -33,6 +33,11 @@ class Request:
     keep_rejected: bool = False
     log: Log = field(default_factory=Log, compare=False)
 
+    def __post_init__(self) -> None:
+        for role in "item", "rater", self.kind, "expertise":
+            if not isinstance(self.named(role), Hashable):
+                raise DataError(f"{option(role)} must be the name of one column.")
+
     def named(self, role: str) -> Hashable | None:
         """Return the column that the user named for a role, if any."""
         return self.value if role == self.kind else getattr(self, role)

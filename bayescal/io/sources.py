@@ -70,7 +70,7 @@ def open_source(source: Any, request: Request) -> Source:
     """Open a path, a frame, or JSON that is already loaded."""
     if isinstance(source, str | os.PathLike):
         return _named_sheet(_open_file(Path(source), request), request)
-    if isinstance(source, np.ndarray) and source.ndim == 2:
+    if isinstance(source, pd.Series) or (isinstance(source, np.ndarray) and source.ndim == 2):
         source = pd.DataFrame(source)
     if hasattr(source, "collect") and not isinstance(source, pd.DataFrame):
         source = source.collect()

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -41,16 +41,19 @@ class Table:
     unit: str = "row"
     first_row: int | None = None
 
-    @property
+    @cached_property
     def names(self) -> list[Hashable]:
         """The names of the columns."""
         return self.frame.columns.tolist()
 
     def find(self, name: Hashable) -> Hashable | None:
         """Return the column with this name, in any case or spacing, or None."""
-        if name in self.names:
-            return self.names[self.names.index(name)]
-        return next((found for found in self.names if key(found) == key(name)), None)
+        exact, loose = self._lookup
+        return exact.get(name, loose.get(key(name)))
+
+    @cached_property
+    def _lookup(self) -> tuple[dict[Hashable, Hashable], dict[str, Hashable]]:
+        return {n: n for n in self.names}, {key(n): n for n in reversed(self.names)}
 
     def has(self, *names: str) -> bool:
         """Tell whether all these columns are present."""

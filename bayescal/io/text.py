@@ -39,7 +39,9 @@ def decode(raw: bytes, request: Request) -> str:
     text = str(found).removeprefix("\ufeff").replace("\0", "")
     if found.encoding == "cp1252" and not request.encoding and not text.isascii():
         word = re.search(r"[^\W\d]{0,20}[^\x00-\x7f]+[^\W\d]{0,20}", text)
-        garbled = re.search(r"[^\x00-\x7f]{3}", text)  # as no Western language is written
+        garbled = re.search(
+            r"[^\x00-\x7f]{3}|Ã[\xa0-\xbf]", text
+        )  # as no Western language is written
         (request.log.doubts if garbled else request.log.notes).append(
             f"The file is not Unicode and was read as Windows-1252. If {quoted(word and word[0])} "
             f"is garbled, name the right {option('encoding')}."
@@ -48,8 +50,9 @@ def decode(raw: bytes, request: Request) -> str:
 
 
 def read_delimited(text: str, request: Request) -> Table:
-    """Read a table whose cells are separated by commas, semicolons, tabs or bars."""
-    dialect = Detector().detect(text[:_DIALECT_SAMPLE], delimiters=[",", ";", "\t", "|"])
+    """Read a table whose cells are separated by commas, semicolons, tabs, bars or spaces."""
+    sample = text[:_DIALECT_SAMPLE]
+    dialect = Detector().detect(sample, delimiters=[d for d in ",;\t|" if d in sample] or [" "])
     delimiter = (dialect and dialect.delimiter) or ","
     raw = text.encode()
     lines = io.TextIOWrapper(io.BytesIO(raw), encoding="utf-8", newline="")
@@ -59,10 +62,13 @@ def read_delimited(text: str, request: Request) -> Table:
         raise DataError("it is empty")
 
     width = max(map(len, top))
-    limits.check_cells(width * max(text.count("\n"), text.count("\r")))
+    line_ends = max(text.count("\n"), text.count("\r"))
+    limits.check_cells(width * line_ends)
     cells = _regular_cells(raw, delimiter, width)
     if cells is None:
         cells = _ragged_cells(raw, delimiter, width)
+    if len(cells) < line_ends + (text[-1] not in "\r\n"):
+        _refuse_stray_quotes(text, delimiter)
     header, body = top[at], cells.iloc[at + 1 :]
     for _, beyond in body.iloc[:, len(header) :].items():
         if (overflowing := (beyond != "").to_numpy(dtype=bool)).any():
@@ -71,6 +77,24 @@ def read_delimited(text: str, request: Request) -> Table:
                 f"{at + 1}. Put quotes around any value that holds a {delimiter!r}"
             )
     return table_below(header, body.iloc[:, : len(header)], at, request, above=top[:at])
+
+
+def _refuse_stray_quotes(text: str, delimiter: str) -> None:
+    """Refuse a cell of several lines that ends badly, since its quote has swallowed rows."""
+    lines = io.StringIO(re.sub(r'" +', '"', text), newline="")
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    while True:
+        start = reader.line_num + 1
+        try:
+            next(reader)
+        except StopIteration:
+            return
+        except csv.Error:
+            if reader.line_num > start:
+                raise DataError(
+                    f"the quote that opens in line {start} runs on to line {reader.line_num}, "
+                    "where it is not properly closed"
+                ) from None
 
 
 def _regular_cells(raw: bytes, delimiter: str, width: int) -> pd.DataFrame | None:

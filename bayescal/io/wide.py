@@ -63,6 +63,8 @@ def _find_side(table: Table, request: Request) -> tuple[str, Hashable | None]:
     for side in possible:
         if found := [name for name in usual(side, table.names) if surely_is(side, name)]:
             return side, min(found, key=table.names.index)
+    if "rater" in possible and table.has("Timestamp", "Email Address"):  # an online form's answers
+        return "rater", table.find("Email Address")
     # A less certain name, such as "model" or "Grant", may as well head one rater's column.
     for name in table.names:
         for side in possible if name == table.names[0] else possible[:1]:

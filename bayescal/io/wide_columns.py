@@ -26,6 +26,16 @@ NOT_RATINGS = SUMMARIES | {
     *("goldlabel", "truth", "truelabel", "groundtruth", "index", "budget", "amount", "range"),
     *("spread", "minimum", "maximum"),
 }
+_REMARKS = {
+    "confidence",
+    "expertise",
+    "comment",
+    "comments",
+    "note",
+    "notes",
+    "reason",
+    "reasoning",
+}
 
 
 def rating_columns(table: Table, names: list[Hashable], side: str, request: Request) -> Columns:
@@ -62,7 +72,8 @@ def _describes(name: Hashable, table: Table, side: str, request: Request) -> boo
         return True
     if side == "rater":
         return key(name) in ("id", "name") or key(name).startswith(("email", "username"))
-    return could_be("item", name) or bool(SUMMARIES & set(re.findall("[a-z]+", str(name).lower())))
+    words = set(re.findall("[a-z]+", str(name).lower()))
+    return could_be("item", name) or not words.isdisjoint(SUMMARIES | _REMARKS)
 
 
 def _fitting(columns: Columns, side: str, request: Request) -> Columns:
@@ -79,10 +90,10 @@ def _fitting(columns: Columns, side: str, request: Request) -> Columns:
         if request.kind == "score" and numeric and not request.order:
             # A lone word in a sparse column is a rater's "COI", to be refused by name later.
             return name in numeric or (len(answers[name]) == 1 and bool(column.blank.any()))
-        if side == "rater" and len(answers[name]) <= max(1, column.counts().sum() / 2):
-            return True  # raters may agree on a class that no other item has
+        if side == "rater" and len(answers[name]) < len(column.codes):
+            return True  # an item may have classes that no other has; names would all differ
         common = column.holds(lambda value: meaning(value) in shared).sum()
-        return common > 0 and (len(answers[name]) <= 20 or common >= 0.2 * column.counts().sum())
+        return bool(common and (len(answers[name]) <= 20 or common >= column.counts().sum() / 5))
 
     return {name: column for name, column in columns.items() if fits(name, column)}
 

@@ -129,7 +129,21 @@ def test_numbers_as_people_write_them(written, read):
 
 
 @pytest.mark.parametrize(
-    "cell", ["3-4", "6:30", "7/10", "1.2.3", "1,234", "50%", "nan", np.inf, 1e200, 10**400]
+    "cell",
+    [
+        "3-4",
+        "03-Apr",
+        "3. Mai",
+        "6:30",
+        "7/10",
+        "1.2.3",
+        "1,234",
+        "50%",
+        "nan",
+        np.inf,
+        1e200,
+        10**400,
+    ],
 )
 def test_an_unclear_score_is_refused(cell):
     with pytest.raises(bc.DataError, match="row 1"):

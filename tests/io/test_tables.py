@@ -36,6 +36,11 @@ def saved(tmp_path):
         "Paper ID,Paper,Reviewer name,Reviewer email,Rating\na,A,N,x,1\na,A,N,y,2.5\nb,B,N,x,3\n",
         "id,text,user,value\na,One,x,1\na,One,y,2.5\nb,Two,x,3\n",
         "Proposal,Title,x,y,Mean score\na,One,1,2.5,1.75\nb,Two,3,,3\nAverage,,2,2.5,\n",
+        "item rater score\na x 1\na y 2.5\nb x 3\nTotal 2 6.5\n",
+        "# one, two, three, four, five, six, seven\n" + HEAD + "a,x,1\na,y,2.5\nb,x,3\n",
+        "| item | x | y |\n|:--|---|---|\n| a | 1 | 2.5 |\n| b | 3 | |\n",
+        "Timestamp,Email Address,a,b\nMonday,x,1,3\nFriday,y,2.5,\n",
+        "item,x,x confidence,y,y comment\na,1,4,2.5,4 stars\nb,3,2,,\n",
         ",x,y\na,1,2.5\nb,3,\n",
         "Antrag,x,y\na,1,2.5\nb,3,\n",
         "Judge,a,b\nx,1,3\ny,2.5,\n",
@@ -66,6 +71,8 @@ def test_a_file_as_people_save_it(saved, content):
         (HEAD + "a,x,1\nb,x,2,5\n", "row 3 has more cells"),
         (HEAD + "a,x,1\n" * 60 + "b,x,2,5,5\n", "row 62 has more cells"),
         (HEAD + 'a,x,1\n"b,x,2\nc,x,3\n', "quote that opens in row 3"),
+        ('item,rater,score,note\na,x,1,"hm\nb,x,2,\nc,x,3,"so so\n', "line 2 runs on to line 4"),
+        ('"item,rater,score"\n"a,x,1"\n', "outside any quotes"),
         ("item,x,y\na,1,COI\nb,2,3\n", "'COI' in row 2, column 'y'"),
         ("item,x,y,z\na,1,2,COI\nb,2,3,\n", "'COI' in row 2, column 'z'"),
         ("item,x,,z\na,1,2,2\nb,2,2,3\n", "column has no name"),
@@ -92,6 +99,7 @@ def test_bad_input_gets_a_message_that_names_the_cause(saved, content, cause):
     [
         ({"score": "merit"}, "no column 'merit'.*'item', 'rater', 'score'"),
         ({"item": "rater", "rater": "rater"}, "different columns"),
+        ({"item": ["item", "rater"]}, "one column"),
         ({"layout": "tall"}, "one of 'long', 'wide'"),
         ({"levels": ["low", "high"]}, "no expertise was read"),
         ({"scale": {1, 2}}, "needs an order"),
@@ -136,6 +144,15 @@ def test_people_are_not_taken_for_columns_of_another_kind(saved):
     scores = bc.read_scores(saved("Proposal,Mark,Max,Grant\na,1,2,4\nMax,2,2,1\n"))
     assert list(scores.raters) == ["Grant", "Mark", "Max"]
     assert list(scores.items) == ["Max", "a"]
+
+
+def test_an_average_among_the_raters_is_warned_of(saved):
+    with pytest.warns(bc.DataWarning, match="'Mean' was read as a rater"):
+        bc.read_scores(saved(HEAD + "a,x,1\na,Mean,1\n"))
+
+
+def test_an_item_in_a_column_may_have_classes_of_its_own(saved):
+    assert len(bc.read_labels(saved("rater,a,b\nx,cat,cow\ny,cat,hen\nz,dog,\n"))) == 5
 
 
 def test_a_wide_table_says_what_it_left_out(saved):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayescal.data.coding import Rows
-from bayescal.data.column import Column, as_text, without_point
+from bayescal.data.column import Column, as_text, objects, without_point
 from bayescal.data.numbers import to_number
 from bayescal.data.wording import quoted
 from bayescal.errors import DataError
@@ -74,8 +74,9 @@ def _criteria(scores: Column) -> dict[str, object]:
             )
         answers[cell] = {key(line[1]): (line[1], line[2]) for line in lines if line}
     names = {name: text for found in answers.values() for name, (text, _) in found.items()}
+    cells = [answers.get(cell, {}) for cell in scores.cells()]
     return {
-        text: scores.map(lambda cell, name=name: answers[cell].get(name, (None, None))[1]).cells()
+        text: objects(cell[name][1] if name in cell else None for cell in cells)
         for name, text in names.items()
     }
 
