@@ -16,9 +16,9 @@ def summarize_labels(terminal: Terminal, fit: Any) -> None:
     terminal.say(*fit.data.describe())
     terminal.say(
         f"{type(fit.rule).__name__} differs from the plain vote on "
-        f"{(items['label'] != items['vote']).sum():,} of {len(items):,} items.",
-        _convergence(fit),
+        f"{(items['label'] != items['vote']).sum():,} of {len(items):,} items."
     )
+    _say_convergence(terminal, fit)
     terminal.heading("Least sure")
     terminal.table(items.nsmallest(_SHOWN, "probability")[["label", "probability", "vote", "n"]])
 
@@ -39,7 +39,7 @@ def summarize_scores(terminal: Terminal, fit: Any, selection: "pd.DataFrame | No
             f"Selected {selection['selected'].sum():,} of {len(selection):,} items. Calibration "
             f"moved {moved:,} across the cut that the raw mean would draw."
         )
-    terminal.say(_convergence(fit))
+    _say_convergence(terminal, fit)
     if selection is not None:
         terminal.heading("Least sure, at the cut")
         nearest = (selection["p_top"] - 0.5).abs().nsmallest(_SHOWN).index
@@ -53,5 +53,11 @@ def summarize_scores(terminal: Terminal, fit: Any, selection: "pd.DataFrame | No
         terminal.table(items.loc[(items["upper"] - items["lower"]).nlargest(_SHOWN).index, columns])
 
 
-def _convergence(fit: Any) -> str:
-    return fit.diagnose().explanation if hasattr(fit, "diagnose") else ""
+def _say_convergence(terminal: Terminal, fit: Any) -> None:
+    if not hasattr(fit, "diagnose"):
+        return
+    if (diagnosis := fit.diagnose()).ok:
+        terminal.say("Sampling converged.")
+    else:
+        terminal.warn(diagnosis.explanation)
+        terminal.say("Sampling did not converge; the warning says what to try.")

@@ -62,6 +62,10 @@ class Terminal:
             self._told.add(message)
             self._notices.print(_text(message, style), soft_wrap=True)
 
+    def warn(self, message: str) -> None:
+        """Print a warning."""
+        self.notice(f"Warning: {message}", "yellow")
+
     @contextmanager
     def working(self, task: str) -> Iterator[None]:
         """Show that a task is under way, and say so if it has to compile a kernel first."""
@@ -89,7 +93,7 @@ class Terminal:
         """Show warnings as plain lines, and end on bad input with one message and status 2."""
 
         def show(message: Warning | str, *_: Any, **__: Any) -> None:
-            self.notice(f"Warning: {message}", "yellow")
+            self.warn(str(message))
 
         with warnings.catch_warnings():
             warnings.simplefilter("always", BayescalWarning)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayescal.data.wording import option
 from bayescal.inference.convergence import LEAST_DRAWS, rhat_and_ess
 from bayescal.inference.posterior import Posterior
 
@@ -118,5 +119,5 @@ def _mixing_problem(failing: list[dict[str, Any]]) -> str:
     return (
         f"The chains disagree, or moved too little, on {named}; the limits are R-hat {MAX_RHAT} "
         f"and {MIN_ESS} effective draws. Probabilities and intervals may change with the seed. "
-        "Try several times as many draws (draws=), or a simpler model."
+        f"Try a few thousand draws with {option('draws')}, or a simpler model."
     )

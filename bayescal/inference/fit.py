@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayescal.errors import DataError, ResultWarning, warn
+from bayescal.errors import ResultWarning, warn
 from bayescal.files import PathLike
 from bayescal.inference.diagnosis import Diagnosis, diagnose
 from bayescal.inference.posterior import Arrays, Posterior
@@ -190,8 +190,6 @@ class BayesianFit:
         """
         from bayescal.report import write_report
 
-        if k is None and (among is not None or lottery_seed is not None):
-            raise DataError("among= and lottery_seed= need k=, the number of items to select.")
         write_report(
             self,
             path,

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
 from bayescal.data.ratings import Ratings
 from bayescal.errors import ConvergenceWarning, DataError, warn
 from bayescal.inference.fit import BayesianFit
@@ -94,6 +96,11 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
         length |= {name: value for name, value in asked.items() if value is not None}
         sampling = Sampling(**length, seed=resolve_seed(seed), progressbar=progressbar)
         posterior = self._gibbs(data, sampling) if gibbs else self._nuts(data, sampling)
+        if any(v.dtype.kind == "f" and np.isnan(v).any() for v in posterior.summaries.values()):
+            raise DataError(
+                f"{type(self).__name__}'s sampler broke down on these data, so there is no result. "
+                "Try a simpler model, or the other engine."
+            )
         fit = self._make_fit(data, posterior, sampling.seed)
         if not (diagnosis := fit._quick_diagnosis()).ok:
             warn(diagnosis.explanation, ConvergenceWarning)
