@@ -1,0 +1,347 @@
+"""The Gibbs sampler of `OneCoin` and `DawidSkene`.
+
+An item's state is ``subtype * classes + class``. Confusion matrices are integrated out while
+the chain runs, and drawn only for the steps that are stored. `OneCoin` is the limit of
+infinite concentration, in which the counts leave the matrices at their prior means.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayescal.crowd.skill_kernel import (
+    Floats,
+    Integers,
+    Population,
+    accepts,
+    adapted,
+    compiled,
+    expit,
+    move_accuracies,
+)
+
+#: So many factors can be multiplied before a float may overflow or vanish.
+_RUN = 20
+_LEAST_MASS = 1e-10
+#: Stored probabilities stay above this, so that their logarithms are finite in single precision.
+_LEAST_PROBABILITY = 1e-30
+
+
+class Votes(NamedTuple):
+    """The labels, sorted by item."""
+
+    item_start: Integers
+    source: Integers
+    cell: Integers  # source * classes + label
+    source_repeats: NDArray[np.float32]  # earlier labels of this item from the same source
+    cell_repeats: NDArray[np.float32]  # those of them that gave the same answer
+    gold: Integers
+
+
+class Priors(NamedTuple):
+    """The priors that `Population` does not hold."""
+
+    shares: float
+    subtype_shares: float
+    mistakes: float
+    concentration_mu: float
+    concentration_sigma: float
+
+
+class Trace(NamedTuple):
+    """One chain's output. The first axis of all but `proba` is the stored draw."""
+
+    proba: Floats
+    shares: Floats
+    subtype_shares: Floats
+    base: Floats
+    rater_sd: Floats
+    rater_z: Floats
+    mistakes: Floats
+    concentration: Floats
+    confusion: NDArray[Any]
+
+
+@compiled
+def _dirichlet(rng: np.random.Generator, mass: Floats) -> None:
+    """Replace the parameters of a Dirichlet distribution by a draw from it. Zeros stay."""
+    total = 0.0
+    for k in range(len(mass)):
+        if mass[k] >= 1:
+            mass[k] = rng.standard_gamma(mass[k])
+        elif mass[k] > 0:
+            shrink = math.exp(-rng.standard_exponential() / mass[k])
+            mass[k] = max(rng.standard_gamma(mass[k] + 1) * shrink, 1e-300)
+        total += mass[k]
+    for k in range(len(mass)):
+        mass[k] /= total
+
+
+@compiled
+def _prior_mass(accuracy: Floats, mistakes: Floats, concentration: float, mass: Floats) -> None:
+    """Fill ``mass[cell, state]`` with the Dirichlet parameters of every confusion row."""
+    classes = len(mistakes)
+    for g in range(len(accuracy)):
+        miss = concentration * (1 - accuracy[g])
+        for given in range(classes):
+            cell = g * classes + given
+            for first in range(0, mass.shape[1], classes):
+                for k in range(classes):
+                    mass[cell, first + k] = max(miss * mistakes[k, given], _LEAST_MASS)
+                mass[cell, first + given] = max(concentration * accuracy[g], _LEAST_MASS)
+
+
+@compiled
+def _log_rising(counts: Floats, mass: Floats, scale: float) -> float:
+    """Sum the logarithms of the rising factorials of ``scale * mass``, of length `counts`."""
+    total, product = 0.0, 1.0
+    for x in range(len(counts)):
+        start = scale * mass[x]
+        if counts[x] > 12:
+            total += math.lgamma(start + counts[x]) - math.lgamma(start)
+            continue
+        for n in range(int(counts[x])):
+            product *= start + n
+        if not 1e-100 < product < 1e100:
+            total, product = total + math.log(product), 1.0
+    return total + math.log(product)
+
+
+@compiled
+def _move_concentration(
+    rng: np.random.Generator,
+    priors: Priors,
+    counts: Floats,
+    mass: Floats,
+    totals: Floats,
+    concentration: float,
+    step: float,
+    rate: float,
+) -> tuple[float, float]:
+    """Move the concentration, at which `mass` was computed. Return it and the proposal's width."""
+    row_mass = np.full(len(totals), concentration)
+    kept, change, current = 0.0, 0.0, 0.0
+    for attempt in range(3):
+        scale = math.exp(change)
+        z = (
+            math.log(concentration) + change - priors.concentration_mu
+        ) / priors.concentration_sigma
+        density = _log_rising(counts, mass, scale) - _log_rising(totals, row_mass, scale) - z**2 / 2
+        accepted = attempt == 0 or accepts(rng, density - current)
+        if attempt:
+            step = adapted(step, accepted, rate)
+        if accepted:
+            kept, current = change, density
+        change = kept + step * rng.standard_normal()
+    return concentration * math.exp(kept), step
+
+
+@compiled
+def _count_tables(
+    rng: np.random.Generator,
+    counts: Floats,
+    mass: Floats,
+    scale: float,
+    right: Floats,
+    wrong: Floats,
+    mistakes: Floats,
+) -> None:
+    """Tally the labels that came from a row's prior mean, not from its earlier labels.
+
+    These are the tables of a Chinese restaurant process with masses ``scale * mass``. Given
+    them the prior mean has a plain multinomial likelihood. An infinite scale tallies them all.
+    """
+    classes = len(mistakes)
+    for g in range(len(right)):
+        right[g] = wrong[g] = 0.0
+        for given in range(classes):
+            cell = g * classes + given
+            for s in range(counts.shape[1]):
+                tables = counts[cell, s]
+                if tables == 0:
+                    continue
+                if scale < math.inf:
+                    start, opened = scale * mass[cell, s], 1
+                    for n in range(1, int(tables)):
+                        opened += rng.random() * (start + n) < start
+                    tables = float(opened)
+                if s % classes == given:
+                    right[g] += tables
+                else:
+                    wrong[g] += tables
+                    mistakes[s % classes, given] += tables
+
+
+@compiled
+def _sweep(
+    rng: np.random.Generator,
+    votes: Votes,
+    state: Integers,
+    weights: Floats,
+    mass: Floats,
+    row_mass: Floats,
+    learn: float,
+    proba: Floats,
+    keep: float,
+) -> None:
+    """Redraw every item's state, and add `keep` times its class probabilities to `proba`.
+
+    A label's probability is ``mass / row_mass``, and each label adds `learn` to both.
+    """
+    item_start, source, cell, source_repeats, cell_repeats, gold = votes
+    states, classes = len(weights), proba.shape[1]
+    chance, logs = np.empty(states), np.empty(states)
+    for i in range(len(state)):
+        first, last = item_start[i], item_start[i + 1]
+        old = state[i]
+        for n in range(first, last):
+            mass[cell[n], old] -= learn
+            row_mass[source[n], old] -= learn
+        short = last - first <= _RUN
+        for s in range(states):
+            top, bottom, log = weights[s], 1.0, 0.0
+            for n in range(first, last):
+                top *= mass[cell[n], s] + cell_repeats[n]
+                bottom *= row_mass[source[n], s] + source_repeats[n]
+                if not short and n % _RUN == 0:
+                    top, bottom, log = 1.0, 1.0, log + math.log(top / bottom)
+            chance[s], logs[s] = top / bottom, log
+        if gold[i] >= 0:
+            for s in range(states):
+                if s % classes != gold[i]:
+                    chance[s], logs[s] = 0.0, -math.inf
+        if not short:
+            largest = -math.inf
+            for s in range(states):
+                largest = max(largest, logs[s])
+            for s in range(states):
+                chance[s] *= math.exp(logs[s] - largest)
+        total = 0.0
+        for s in range(states):
+            total += chance[s]
+        point, below, new, k = rng.random() * total, 0.0, 0, 0
+        share = keep / total
+        for s in range(states):
+            proba[i, k] += chance[s] * share
+            k = 0 if k == classes - 1 else k + 1
+            below += chance[s]
+            new += below < point
+        state[i] = new
+        for n in range(first, last):
+            mass[cell[n], state[i]] += learn
+            row_mass[source[n], state[i]] += learn
+
+
+@compiled
+def _tally(
+    votes: Votes, state: Integers, counts: Floats, shares: Floats, subtype_shares: Floats
+) -> None:
+    """Count labels by cell and state, and add the items to their classes and subtypes."""
+    counts.fill(0.0)
+    classes = np.uint32(len(shares))
+    for i in range(len(state)):
+        for n in range(votes.item_start[i], votes.item_start[i + 1]):
+            counts[votes.cell[n], state[i]] += 1
+        subtype_shares[state[i] // classes] += 1
+        # Gold items are rarely a random sample, so they say nothing of the class shares.
+        shares[state[i] % classes] += votes.gold[i] < 0
+
+
+@compiled
+def _store_confusion(rng: np.random.Generator, mass: Floats, out: NDArray[Any]) -> None:
+    sources, subtypes, classes, _ = out.shape
+    row = np.empty(classes)
+    for g in range(sources):
+        for m in range(subtypes):
+            for k in range(classes):
+                for given in range(classes):
+                    row[given] = mass[g * classes + given, m * classes + k]
+                _dirichlet(rng, row)
+                for given in range(classes):
+                    out[g, m, k, given] = max(row[given], _LEAST_PROBABILITY)
+
+
+@compiled
+def run_chain(
+    rng: np.random.Generator,
+    votes: Votes,
+    who: Population,
+    priors: Priors,
+    one_coin: bool,
+    state: Integers,
+    tune: int,
+    draws: int,
+    thin: int,
+    out: Trace,
+) -> None:
+    """Run one chain from the given states, and store every `thin`-th draw in `out`."""
+    classes, subtypes = out.shares.shape[1], out.subtype_shares.shape[1]
+    sources, states = len(who.rater), subtypes * classes
+    counts, mass = np.zeros((sources * classes, states)), np.zeros((sources * classes, states))
+    row_mass = np.zeros((sources, states))
+    right, wrong, accuracy = np.zeros(sources), np.zeros(sources), np.full(sources, 0.75)
+    shares, subtype_shares, weights = np.zeros(classes), np.zeros(subtypes), np.zeros(states)
+    mistakes = np.full((classes, classes), 1 / (classes - 1))
+    base, offset, sd = np.full(out.base.shape[1], 1.0), np.zeros(out.rater_z.shape[1]), 0.5
+    concentration = 1.0 if one_coin else math.exp(priors.concentration_mu)
+    steps, concentration_step = np.full(len(base) + 1, 0.2), 0.3
+    learn = 0.0 if one_coin else 1.0
+    _prior_mass(accuracy, mistakes, concentration, mass)
+
+    for step in range(-tune, draws):
+        rate = 0.0 if step >= 0 else 2 / math.sqrt(step + tune + 16)
+        shares.fill(priors.shares)
+        subtype_shares.fill(priors.subtype_shares)
+        _tally(votes, state, counts, shares, subtype_shares)
+        _dirichlet(rng, shares)
+        _dirichlet(rng, subtype_shares)
+        for s in range(states):
+            weights[s] = subtype_shares[s // classes] * max(shares[s % classes], _LEAST_PROBABILITY)
+
+        row_mass.fill(0.0)
+        scale = math.inf
+        if not one_coin:
+            for g in range(sources):
+                for given in range(classes):
+                    for s in range(states):
+                        row_mass[g, s] += counts[g * classes + given, s]
+            before = concentration
+            concentration, concentration_step = _move_concentration(
+                rng, priors, counts.ravel(), mass.ravel(), row_mass.ravel(),
+                before, concentration_step, rate,
+            )  # fmt: skip
+            scale = concentration / before
+        mistakes.fill(priors.mistakes)
+        _count_tables(rng, counts, mass, scale, right, wrong, mistakes)
+        for k in range(classes):
+            mistakes[k, k] = 0.0
+            _dirichlet(rng, mistakes[k])
+        sd = move_accuracies(rng, who, right, wrong, base, offset, sd, steps, rate)
+        for g in range(sources):
+            accuracy[g] = expit(base[who.level[g]] + offset[who.rater[g]])
+            for s in range(states):
+                row_mass[g, s] += concentration
+        _prior_mass(accuracy, mistakes, concentration, mass)
+
+        # The counts are tallied afresh at each step, so their array can hold posterior mass.
+        for cell in range(len(counts)):
+            for s in range(states):
+                counts[cell, s] = learn * counts[cell, s] + mass[cell, s]
+        if step >= 0 and step % thin == 0:
+            draw = step // thin
+            out.rater_sd[draw], out.concentration[draw] = sd, concentration
+            for k in range(classes):
+                out.shares[draw, k] = max(shares[k], _LEAST_PROBABILITY)
+                for given in range(classes):
+                    out.mistakes[draw, k, given] = mistakes[k, given]
+            for m in range(subtypes):
+                out.subtype_shares[draw, m] = subtype_shares[m]
+            for v in range(len(base)):
+                out.base[draw, v] = base[v]
+            for rater in range(len(offset)):
+                out.rater_z[draw, rater] = offset[rater] / sd
+            if not one_coin:
+                _store_confusion(rng, counts, out.confusion[draw])
+        _sweep(rng, votes, state, weights, counts, row_mass, learn, out.proba, (step >= 0) / draws)
