@@ -9,7 +9,13 @@ from typing import Any
 import numpy as np
 
 from bayescal.crowd.fit import LabelFit
-from bayescal.crowd.fit_point import ExpertFit, VoteFit, WeightedFit, overrules_expert
+from bayescal.crowd.fit_point import (
+    ExpertFit,
+    RaterWeightedFit,
+    VoteFit,
+    WeightedFit,
+    overrules_expert,
+)
 from bayescal.crowd.votes import Floats, as_labels, by_name
 from bayescal.data import Labels
 from bayescal.errors import DataError
@@ -79,6 +85,8 @@ class Oracle(Estimator[LabelFit]):
         level ``"all"``.
     shares : mapping, optional
         The share of each class; equal by default.
+    by : {"level", "rater"}
+        What the keys of `accuracy` name.
 
     Examples
     --------
@@ -88,18 +96,22 @@ class Oracle(Estimator[LabelFit]):
     accuracy: Mapping[Any, float] = field(hash=False)
     _: KW_ONLY
     shares: Mapping[Any, float] | None = field(default=None, hash=False)
+    by: str = "level"
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "accuracy", _numbers(self.accuracy, "accuracy", "level"))
+        if self.by not in ("level", "rater"):
+            raise DataError(f"by must be 'level' or 'rater', not {self.by!r}.")
+        object.__setattr__(self, "accuracy", _numbers(self.accuracy, "accuracy", self.by))
         for level, value in self.accuracy.items():
             if not 0 <= value <= 1:
                 raise DataError(f"The accuracy of {level!r} must be from 0 to 1, not {value}.")
         object.__setattr__(self, "shares", checked_shares(self.shares))
 
     def _fit(self, labels: Labels, seed: int) -> LabelFit:
-        accuracy = by_name(self.accuracy, labels.levels, "accuracy")
         shares = None if self.shares is None else class_shares(self.shares, labels)
-        return WeightedFit(labels, self, seed, accuracy, shares)
+        by_level = self.by == "level"
+        accuracy = by_name(self.accuracy, labels.levels if by_level else labels.raters, "accuracy")
+        return (WeightedFit if by_level else RaterWeightedFit)(labels, self, seed, accuracy, shares)
 
     def _overrule_expert(self, n0: Any, n1: Any, n2: Any) -> Floats:
         low, high = min(self.accuracy.values()), max(self.accuracy.values())

@@ -40,9 +40,9 @@ def check_predictions(
             [*_agreement(labels, replica), replica_misfit.mean(), replica_misfit.max()]
         )
     table = _table(np.array(seen), np.array(simulated))
-    table["rater"] = pd.Series([None] * 3 + [labels.raters[oddness.argmax()]], _CHECKS, object)
+    table.insert(1, "rater", pd.Series(["", "", "", labels.raters[oddness.argmax()]], dtype=object))
     if np.diff(labels.item_start).max() < 2:
-        table = table.iloc[2:]
+        table = table.iloc[2:].reset_index(drop=True)
     return Diagnosis(bool(table["ok"].all()), table, _explain(table))
 
 
@@ -75,12 +75,12 @@ def _table(seen: Floats, simulated: Floats) -> pd.DataFrame:
         "p_value": p_value,
         "ok": p_value >= _LEAST_P_VALUE,
     }
-    return pd.DataFrame(columns, index=pd.Index(_CHECKS, name="check"))
+    return pd.DataFrame({"check": _CHECKS, **columns})
 
 
 def _explain(table: pd.DataFrame) -> str:
     agreement, spread, use, oddest = _CHECKS
-    failed = table[~table["ok"]]
+    failed = table[~table["ok"]].set_index("check")
     if failed.empty:
         return (
             "Labels simulated from the model resemble the real ones, in agreement within items "

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayescal.crowd.fit import LabelFit
+from bayescal.crowd.fit_raters import share_with_interval
 from bayescal.crowd.votes import TIE, Floats, cross_count, leaders, softmax, vote_counts
 from bayescal.data import Labels
 from bayescal.data.ratings import Codes
@@ -56,10 +57,12 @@ class WeightedFit(LabelFit):
             accuracy = np.append(accuracy, accuracy[self.data.level].mean())
         weights = log_odds(accuracy, labels.n_classes)
         prior = 0.0 if self._shares is None else np.log(self._shares)
-        # A level that is never wrong, or never right, outweighs all that the others could say.
-        finite = np.abs(weights[np.isfinite(weights)]).max(initial=0)
-        most = finite * np.diff(labels.item_start).max() + np.ptp(prior) + _CERTAIN
-        return softmax(vote_counts(labels, weights.clip(-most, most)[level]) + prior)
+        # A level that is never wrong, or never right, outweighs all below it and all that can err.
+        for sure in np.flatnonzero(np.isinf(weights)):
+            largest = np.abs(weights[np.isfinite(weights)]).max(initial=0)
+            most = largest * np.diff(labels.item_start).max() + np.ptp(prior) + _CERTAIN
+            weights[sure] = np.sign(weights[sure]) * most
+        return softmax(vote_counts(labels, weights[level]) + prior)
 
     def _prefer(self, candidates: NDArray[np.bool_], labels: Labels, level: Codes) -> Any:
         return _prefer_experts(candidates, labels, _rank(level, self.data))
@@ -67,6 +70,25 @@ class WeightedFit(LabelFit):
     def _level_accuracy(self) -> Floats:
         # These rules give no interval, and one from agreement would claim too much.
         return np.array([self._accuracy] * 3)
+
+
+class RaterWeightedFit(WeightedFit):
+    """A fit that weighs each label by the log odds of its rater's accuracy."""
+
+    def _classify(self, labels: Labels, rater: Codes, level: Codes) -> Floats:
+        typical = np.append(self._level_accuracy()[0], self._accuracy[self.data.rater].mean())
+        accuracy = np.where(rater < 0, typical[level], self._accuracy[rater])
+        weights = log_odds(accuracy, labels.n_classes).clip(-_CERTAIN, _CERTAIN)
+        prior = 0.0 if self._shares is None else np.log(self._shares)
+        return softmax(vote_counts(labels, weights) + prior)
+
+    def _rater_accuracy(self) -> Floats:
+        return np.array([self._accuracy] * 3)
+
+    def _level_accuracy(self) -> Floats:
+        data = self.data
+        means = share_with_interval(self._accuracy[data.rater], data.level, data.n_levels)[0]
+        return np.array([means] * 3)
 
 
 def log_odds(accuracy: Any, n_classes: int) -> Floats:
@@ -77,8 +99,7 @@ def log_odds(accuracy: Any, n_classes: int) -> Floats:
 
 def overrules_expert(low: Any, high: Any) -> Floats:
     """Say whether two low raters outweigh one expert, with two classes. Ties go to the expert."""
-    outweigh = 2 * log_odds(low, 2) > log_odds(high, 2) + 2 * TIE
-    return np.asarray(outweigh | ((low >= 1) & (high >= 1)), dtype=float)
+    return np.asarray(2 * log_odds(low, 2) > log_odds(high, 2) + 2 * TIE, dtype=float)
 
 
 def _rank(level: Codes, fitted: Labels) -> Codes:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse, special
+from scipy import sparse
 
-from bayescal.crowd.votes import Floats, softmax
+from bayescal.crowd.votes import Floats
 from bayescal.data import Labels
 from bayescal.data.labels import NO_GOLD
 from bayescal.data.ratings import Codes
@@ -103,19 +103,27 @@ class Evidence:
         self._source, self._label = np.divmod(cells, labels.n_classes)
         self._counts = sparse.csr_array((np.ones(len(cell)), (labels.item, cell)))
 
-    def _log_joint(self, mixture: Mixture) -> Floats:
+    def weigh(self, mixture: Mixture) -> tuple[Floats, Floats]:
+        """Return each item's class probabilities, and the log probability of its labels."""
         response = np.maximum(mixture.response[self._source, :, self._label], _TINY)
         with np.errstate(divide="ignore"):
-            return self._counts @ np.log(response) + np.log(mixture.item_weights(self.labels))
+            joint = self._counts @ np.log(response) + np.log(mixture.item_weights(self.labels))
+        # NumPy reduces over a few long rows much faster than over many short ones.
+        joint = np.ascontiguousarray(joint.T)
+        top = joint.max(axis=0)
+        states = np.exp(joint - top)
+        total = states.sum(axis=0)
+        states = (states / total).T
+        proba = states if mixture.classes is None else states @ mixture.membership
+        return proba, top + np.log(total)
 
     def proba(self, mixture: Mixture) -> Floats:
         """Return each item's class probabilities."""
-        states = softmax(self._log_joint(mixture))
-        return states if mixture.classes is None else states @ mixture.membership
+        return self.weigh(mixture)[0]
 
     def log_likelihood(self, mixture: Mixture) -> Floats:
         """Return the log probability of each item's labels."""
-        return special.logsumexp(self._log_joint(mixture), axis=1)
+        return self.weigh(mixture)[1]
 
 
 def one_coin(accuracy: Floats, n_classes: int) -> Floats:

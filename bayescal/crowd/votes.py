@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from bayescal.data import Labels, Scores
 from bayescal.data.labels import NO_GOLD
 from bayescal.data.ratings import Codes
+from bayescal.data.wording import listed
 from bayescal.errors import DataError
 
 type Floats = NDArray[np.float64]
@@ -112,6 +113,6 @@ def by_name(values: Any, names: pd.Index, what: str) -> Floats:
     found = positions(pd.Index(list(values), tupleize_cols=False), names)
     if (found < 0).any():
         raise DataError(
-            f"There is no {what} for {names[found < 0].tolist()}, only for {list(values)}."
+            f"There is no {what} for {listed(names[found < 0])}, only for {listed(values)}."
         )
     return np.array(list(values.values()), dtype=float)[found]

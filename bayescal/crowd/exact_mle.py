@@ -1,0 +1,94 @@
+"""The joint maximum-likelihood estimate of the answers and the accuracies."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import xlogy
+
+from bayescal.crowd.estimators import Estimator
+from bayescal.crowd.fit import LabelFit
+from bayescal.crowd.fit_point import WeightedFit
+from bayescal.crowd.patterns import fill_unused, vote_patterns
+from bayescal.crowd.votes import TIE, Floats
+from bayescal.data import Labels
+from bayescal.data.wording import listed, option
+from bayescal.errors import DataError
+
+
+@dataclass(frozen=True)
+class ExactMLE(Estimator[LabelFit]):
+    """The global maximum of the likelihood over the answers and ordered accuracies together.
+
+    The best answers depend on two accuracies only through the ratio of their weights, so there
+    are finitely many candidate rules. Each is tried with its own best accuracies. That is exact
+    for any number of labels and classes; more than two levels are refused. Ties go to the expert.
+
+    This is not `EM`, which sums the answers out. It is inadmissible: it often declares the expert
+    perfect, however many items there are.
+
+    References
+    ----------
+    Rastogi, Stelmakh, Shah and Balakrishnan. No Rose for MLE: Inadmissibility of MLE for
+    Evaluation Aggregation Under Levels of Expertise.
+    """
+
+    def _fit(self, labels: Labels, seed: int) -> LabelFit:
+        used = np.flatnonzero(np.bincount(labels.level))
+        if len(used) > 2:
+            raise DataError(
+                f"ExactMLE is exact for one or two levels of expertise, and these labels have "
+                f"{len(used)}: {listed(labels.levels[used])}. Merge some, leave them unread with "
+                f"{option('expertise')}, or use Expertise or PlugIn."
+            )
+        # A blank level is listed last but has no rank, so it goes first: it wins no tie.
+        ordered = used[-1] < labels.n_ordered_levels
+        step = 1 if ordered else -1
+        used = used[::step]
+        patterns = vote_patterns(labels)
+        votes, rows = patterns.votes[..., used], np.arange(len(patterns.count))
+        right = patterns.gold_right[used] + [
+            patterns.count @ votes[rows, (votes @ weights).argmax(axis=1)]
+            for weights in _candidate_weights(votes)
+        ]
+        accuracy, likelihood = _maximise(right, patterns.total[used], labels.n_classes, ordered)
+        best = accuracy[np.argmax(~_beats(likelihood.max(), likelihood))]
+        return WeightedFit(labels, self, seed, fill_unused(best[::step], labels))
+
+    def _overrule_expert(self, n0: Any, n1: Any, n2: Any) -> Floats:
+        n0, n1, n2 = np.broadcast_arrays(n0, n1, n2)
+        items = n0 + n1 + n2
+        total = np.stack([2 * items, items], axis=-1)
+        follow = _maximise(np.stack([n1 + 2 * n2, items], axis=-1), total, 2, True)[1]
+        vote = _maximise(np.stack([2 * items - n1, n1 + n2], axis=-1), total, 2, True)[1]
+        return np.asarray(_beats(vote, follow), dtype=float)
+
+
+def _beats(likelihood: Any, other: Any) -> Any:
+    return likelihood > other + TIE + 1e-13 * np.abs(other)
+
+
+def _candidate_weights(votes: Floats) -> Floats:
+    """Return weights for every distinct weighted vote, from the most deferential to the least."""
+    if votes.shape[2] == 1:
+        return np.ones((1, 1))
+    # The winner of a pattern changes only where two of its classes tie.
+    ties = [np.zeros(1)]
+    for slot in range(1, votes.shape[1]):
+        low, high = (votes[:, :slot] - votes[:, slot, None]).reshape(-1, 2).T
+        opposed = low * high < 0
+        ties.append(np.unique(-high[opposed] / low[opposed]))
+    edges = np.unique(np.concatenate(ties))
+    ratios = (edges + np.append(edges[1:], edges[-1] + 1)) / 2
+    return np.column_stack([ratios, np.ones(len(ratios))])
+
+
+def _maximise(right: Any, total: Any, n_classes: int, ordered: bool) -> tuple[Floats, Floats]:
+    """Return the best accuracies given the labels that are right, and their log-likelihood."""
+    accuracy = right / total
+    if ordered:
+        pooled = right.sum(axis=-1, keepdims=True) / total.sum(axis=-1, keepdims=True)
+        accuracy = np.where(accuracy[..., :1] > accuracy[..., -1:], pooled, accuracy)
+    accuracy = np.maximum(accuracy, 1 / n_classes)
+    terms = xlogy(right, accuracy) + xlogy(total - right, (1 - accuracy) / (n_classes - 1))
+    return accuracy, terms.sum(axis=-1)
