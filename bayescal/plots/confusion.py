@@ -1,0 +1,143 @@
+"""Which classes raters mistake for which."""
+
+from collections.abc import Iterable
+from math import ceil
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayescal.data import Labels
+from bayescal.data.wording import counted
+from bayescal.errors import DataError
+from bayescal.plots import style
+from bayescal.plots.checks import known, require_bayesian
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_MOST_PRINTED_CLASSES = 10
+_MOST_NAMED_CLASSES = 25
+_DEFAULT_RATERS = 6
+_COLUMNS = 3
+_AXIS_NAMES = "Answer given", "True class"
+
+
+def confusion_matrix(fit: Any, rater: Any = None, *, ax: "Axes | None" = None) -> "Axes":
+    """Show how often each answer is given to items of each true class.
+
+    Parameters
+    ----------
+    fit
+        A Bayesian fit of labels.
+    rater : optional
+        The rater whose fitted matrix to show. By default, all the answers given, counted
+        against each item's class probabilities.
+    ax : matplotlib.axes.Axes, optional
+        The panel to draw in.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    require_bayesian(fit, Labels)
+    data = fit.data
+    if rater is None:
+        matrix = pooled_confusion(fit.proba, data.item, data.label)
+    else:
+        [rater] = known([rater], data.raters, "rater")
+        matrix = _matrix_of(fit, rater)
+    ax = draw_confusion(matrix, ax)
+    style.title(ax, "All raters" if rater is None else style.short(rater))
+    return ax
+
+
+def confusion_matrices(fit: Any, raters: Iterable[Any] | None = None) -> "Figure":
+    """Show several raters' fitted confusion matrices on one colour scale.
+
+    Parameters
+    ----------
+    fit
+        A Bayesian fit of labels.
+    raters : iterable, optional
+        The raters to show; by default the six who gave most labels.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    require_bayesian(fit, Labels)
+    counts = fit.raters["n"]
+    if raters is None:
+        raters = counts.nlargest(_DEFAULT_RATERS).index
+    raters = known(raters, counts.index, "rater")
+    if not raters:
+        raise DataError("raters= names no rater.")
+    columns = min(len(raters), _COLUMNS)
+    rows = ceil(len(raters) / columns)
+    side = float(np.clip(1.6 + 0.25 * fit.data.n_classes, 2.3, 4))
+    figure = style.new_figure(side * columns + 1.6, side * rows + 0.9)
+    for position, rater in enumerate(raters):
+        ax = style.panel(figure.add_subplot(rows, columns, position + 1))
+        image = _draw_cells(ax, _matrix_of(fit, rater))
+        ax.tick_params(
+            labelleft=position % columns == 0, labelbottom=position + columns >= len(raters)
+        )
+        style.title(ax, f"{style.short(rater, 26)}\n{counted(counts.at[rater], 'label')}")
+    figure.supxlabel(_AXIS_NAMES[0], fontsize="medium")
+    figure.supylabel(_AXIS_NAMES[1], fontsize="medium")
+    _add_scale(image, figure.axes)
+    return figure
+
+
+def pooled_confusion(proba: pd.DataFrame, item: np.ndarray, label: np.ndarray) -> pd.DataFrame:
+    """Return the share of each answer given each class, over the ratings with these codes."""
+    from scipy.sparse import coo_array
+
+    votes = coo_array((np.ones(len(item)), (label, item)), shape=proba.shape[::-1])
+    counts = pd.DataFrame((votes @ proba.to_numpy()).T, proba.columns, proba.columns)
+    return counts.div(counts.sum(axis=1), axis=0).fillna(0)
+
+
+def draw_confusion(matrix: pd.DataFrame, ax: "Axes | None") -> "Axes":
+    """Draw a table of shares by true class and answer."""
+    side = float(np.clip(2.4 + 0.35 * len(matrix), 3.2, 6))
+    ax = style.panel(ax, side + 1.2, side)
+    _add_scale(_draw_cells(ax, matrix), [ax])
+    ax.set(xlabel=_AXIS_NAMES[0], ylabel=_AXIS_NAMES[1])
+    return ax
+
+
+def _matrix_of(fit: Any, rater: Any) -> pd.DataFrame:
+    size = fit.data.n_classes
+    start = fit.data.raters.get_loc(rater) * size
+    return fit.confusion.iloc[start : start + size]
+
+
+def _draw_cells(ax: "Axes", matrix: pd.DataFrame) -> Any:
+    from matplotlib.colors import PowerNorm
+
+    shares, classes = matrix.to_numpy(), matrix.columns
+    # Mistakes are spread over many cells, and a linear scale would leave them all white.
+    image = ax.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1), interpolation="none")
+    if len(classes) <= _MOST_PRINTED_CLASSES:
+        size = "small" if len(classes) <= 5 else "x-small"
+        for (row, column), share in np.ndenumerate(shares):
+            ink = "white" if share > 0.4 else style.INK
+            ax.text(column, row, f"{100 * share:.0f}", ha="center", va="center", c=ink, size=size)
+    step = ceil(len(classes) / _MOST_NAMED_CLASSES)
+    crowded = len(classes) * max(len(str(name)) for name in classes) > 22
+    style.name_ticks(ax.xaxis, classes, step=step, most=26, rotation=90 if crowded else 0)
+    style.name_ticks(ax.yaxis, classes, step=step, most=26)
+    ax.spines[:].set_visible(False)
+    return image
+
+
+def _add_scale(image: Any, axes: list["Axes"]) -> None:
+    bar = axes[0].figure.colorbar(
+        image, ax=axes, shrink=0.75, ticks=[0, 0.05, 0.25, 0.5, 1], label="Share of the row"
+    )
+    bar.outline.set_visible(False)
+    bar.ax.tick_params(labelsize="small", color=style.GREY)
+    style.as_percent(bar.ax.yaxis)
