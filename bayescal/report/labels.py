@@ -1,0 +1,143 @@
+"""The page for labels: the answers, the least sure of them, and the raters' accuracy."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayescal.plots.confusion import draw_confusion, pooled_confusion
+from bayescal.plots.probabilities import draw_reliability, outcomes
+from bayescal.plots.ranks import chance
+from bayescal.report.page import MOST_ROWS, Figures, Table, figures, picture, spans
+from bayescal.report.shared import rater_picture, shown_levels
+from bayescal.report.view import View
+
+#: An answer is borderline if its probability is below this.
+_SURE = 0.8
+_MOST_VOTES_LISTED = 4
+_FLAGS = {"spammer": "no better than guessing", "backwards": "answers backwards"}
+
+
+def describe_labels(fit: Any, view: View) -> dict[str, Any]:
+    """Return the context of ``labels.html``."""
+    data, shown = fit.data, view.rating_shown
+    items = view.of_items(fit.items)
+    least_sure = items.sort_values("probability", kind="stable")
+    overruled = items[items["overruled"]].sort_values("probability", ascending=False, kind="stable")
+    # A class that only hidden items have would give their answers away.
+    in_use = data.classes.isin(data.classes[np.unique(data.label[shown])])
+    classes = data.classes[in_use | data.classes.isin(items["label"])]
+    confusion = pooled_confusion(fit.proba, data.item[shown], data.label[shown])
+    side = float(np.clip(2.2 + 0.35 * len(classes), 3, 6.5))
+    chosen = data.classes.isin(classes)
+    return {
+        "classes": _classes(items, classes),
+        "expected_wrong": (1 - items["probability"]).sum(),
+        "sure": _SURE,
+        "borderline": _answers(fit, view, least_sure[least_sure["probability"] < _SURE], 25),
+        "overruled": _answers(fit, view, overruled, 25),
+        "n_unanimous_overruled": _count_unanimous(data, overruled),
+        "all_items": _answers(fit, view, items if len(items) <= MOST_ROWS else least_sure, 60),
+        "confusion_picture": picture(
+            lambda ax: draw_confusion(confusion.loc[chosen, chosen], ax), side, side + 1.7
+        ),
+        **_raters(fit, view),
+        **_gold(fit, view),
+    }
+
+
+def _classes(items: pd.DataFrame, classes: pd.Index) -> Table:
+    groups = items.groupby(classes.get_indexer(items["label"]))["probability"]
+    codes = range(len(classes))
+    counts = groups.size().reindex(codes, fill_value=0)
+    votes = items["vote"][~items["tied"]].value_counts().reindex(classes, fill_value=0)
+    columns = {
+        "Answer": [str(name) for name in classes],
+        "Items": figures(counts),
+        "Share": figures(counts / len(items), ".1%"),
+        "Mean probability": Figures(
+            "" if pd.isna(mean) else chance(mean) for mean in groups.mean().reindex(codes)
+        ),
+        "Outright wins in the plain vote": figures(votes),
+    }
+    return Table(columns, 20)
+
+
+def _votes(data: Any, items: pd.Index) -> list[list[tuple[int, int]]]:
+    """Return each item's (class code, count) pairs, commonest first and never in raters' order."""
+    start = data.item_start
+    return [
+        Counter(sorted(data.label[start[code] : start[code + 1]].tolist())).most_common()
+        for code in data.items.get_indexer(items)
+    ]
+
+
+def _count_unanimous(data: Any, items: pd.DataFrame) -> int:
+    """Count the items, gold ones apart, whose two or more labels all agree."""
+    items = items[(items["n"] > 1) & ~_is_gold(items)]
+    return sum(len(votes) == 1 for votes in _votes(data, items.index))
+
+
+def _is_gold(items: pd.DataFrame) -> np.ndarray:
+    return items["gold"].to_numpy() if "gold" in items else np.zeros(len(items), dtype=bool)
+
+
+def _answers(fit: Any, view: View, items: pd.DataFrame, open_rows: int) -> Table:
+    names = [str(name) for name in fit.data.classes]
+    given = [
+        ", ".join(f"{names[code]} ×{count}" for code, count in votes[:_MOST_VOTES_LISTED])
+        + (", …" if len(votes) > _MOST_VOTES_LISTED else "")
+        for votes in _votes(fit.data, items.index[:MOST_ROWS])
+    ]
+    chances = [chance(probability) for probability in items["probability"]]
+    columns = view.naming(items.index) | {
+        "Answer": [str(label) for label in items["label"]],
+        "Probability": Figures(np.where(_is_gold(items), "gold", chances)),
+        "Plain vote": list(items["vote"].map(str).astype(object).mask(items["tied"], "(tied)")),
+        "Labels given": given,
+    }
+    return Table(columns, open_rows)
+
+
+def _raters(fit: Any, view: View) -> dict[str, Any]:
+    raters = view.of_raters(fit.raters).sort_values("accuracy", kind="stable")
+    names = view.rater_names.to_dict()
+    notes = [
+        "; ".join(
+            filter(
+                None, [_FLAGS.get(flag, flag), copy in names and f"nearly a copy of {names[copy]}"]
+            )
+        )
+        for flag, copy in zip(raters["flag"], raters["copy_of"], strict=True)
+    ]
+    columns = _accuracies("Rater", raters)
+    if any(notes):
+        columns["Note"] = notes
+    return {
+        "raters": Table(columns, 25),
+        "n_noted": sum(map(bool, notes)),
+        "raters_picture": rater_picture(raters),
+        "levels": Table(_accuracies("Expertise", shown_levels(fit, view))),
+    }
+
+
+def _accuracies(heading: str, table: pd.DataFrame) -> dict[str, list[str]]:
+    return {
+        heading: [str(name) for name in table.index],
+        "Labels": figures(table["n"]),
+        "Accuracy": figures(table["accuracy"], ".0%"),
+        "90% interval": spans(table["lower"], table["upper"], ".0%"),
+    }
+
+
+def _gold(fit: Any, view: View) -> dict[str, Any]:
+    if not _is_gold(view.of_items(fit.items)).any():
+        return {"n_gold": 0}
+    held_out = view.of_items(outcomes(fit))
+    return {
+        "n_gold": len(held_out),
+        "gold_right": held_out["right"].mean(),
+        "gold_stated": held_out["probability"].mean(),
+        "gold_picture": picture(lambda ax: draw_reliability({"": held_out}, ax), 3.8),
+    }

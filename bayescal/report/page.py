@@ -1,0 +1,90 @@
+"""Turning tables and plots into HTML."""
+
+import io
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from bayescal.data.wording import counted
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+#: A browser stays quick with a table of this many rows, and a longer one is cut with a note.
+MOST_ROWS = 20_000
+
+_WIDTH_INCHES = 8.2
+_SVG_SETTINGS = {
+    "svg.fonttype": "none",  # text stays text, in any script that the reader's browser has
+    "svg.hashsalt": "bayescal",  # the same fit gives the same bytes
+    "font.family": ["DejaVu Sans", "sans-serif"],
+    "font.sans-serif": ["Verdana", "DejaVu Sans"],
+}
+_NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+
+
+class Figures(list[str]):
+    """A column of formatted numbers, which is set flush right."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of text by heading, of which the first `open_rows` are shown unfolded."""
+
+    columns: Mapping[str, list[str]]
+    open_rows: int = 40
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    @property
+    def numeric(self) -> list[bool]:
+        """For each column, whether it holds numbers."""
+        return [isinstance(column, Figures) for column in self.columns.values()]
+
+    @property
+    def rows(self) -> list[tuple[str, ...]]:
+        """The cells, row by row."""
+        return list(zip(*(column[:MOST_ROWS] for column in self.columns.values()), strict=True))
+
+
+def figures(values: Iterable[Any], spec: str = ",") -> Figures:
+    """Format a column of numbers."""
+    return Figures(format(value, spec) for value in values)
+
+
+def spans(lower: Iterable[Any], upper: Iterable[Any], spec: str = ",") -> Figures:
+    """Format a column of intervals."""
+    return Figures(f"{a:{spec}} to {b:{spec}}" for a, b in zip(lower, upper, strict=True))
+
+
+def picture(draw: Callable[["Axes"], Any], height: float, width: float = _WIDTH_INCHES) -> Markup:
+    """Draw one panel as inline SVG, apart from pyplot and from the user's own style."""
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    buffer = io.StringIO()
+    with style.context(["default", _SVG_SETTINGS]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        figure = Figure((width, height), layout="constrained")
+        draw(figure.add_subplot())
+        figure.savefig(buffer, format="svg", metadata=_NO_METADATA)
+    svg = buffer.getvalue()
+    return Markup(svg[svg.index("<svg") :])  # Matplotlib has escaped the text in it
+
+
+def render(template: str, context: Mapping[str, Any]) -> str:
+    """Fill a template, escaping everything but pictures."""
+    environment = Environment(
+        loader=PackageLoader("bayescal.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"counted": counted, "number": "{:,}".format}
+    return environment.get_template(template).render(context)

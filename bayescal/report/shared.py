@@ -1,0 +1,91 @@
+"""What the pages of both jobs say: what was read, the checks and the method."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayescal import __version__
+from bayescal.data.wording import counted
+from bayescal.plots import style
+from bayescal.plots.raters import draw_intervals
+from bayescal.report.page import Table, figures, picture
+from bayescal.report.view import View
+
+_RATERS_DRAWN = 36
+_RATERS_NAMED = 5
+
+
+def describe_fit(fit: Any, view: View) -> dict[str, Any]:
+    """Return the part of the templates' context that does not depend on the job."""
+    diagnosis = fit.diagnose()
+    chains = len(next(iter(fit.posterior.draws.values())))
+    built_in = [cls for cls in type(fit.rule).__mro__ if cls.__module__.startswith("bayescal.")]
+    return {
+        "version": __version__,
+        "hides": view.hides,
+        "anonymous": view.anonymous,
+        "n_ratings": int(view.rating_shown.sum()),
+        "n_items": len(view.items),
+        "n_raters": len(view.rater_names),
+        "unrated": Table(view.naming(pd.Index(view.unrated, dtype=object)), open_rows=10),
+        "converged": diagnosis.ok,
+        "convergence": diagnosis.explanation,
+        "convergence_table": _convergence(diagnosis.table),
+        **_predictive_checks(fit, view),
+        "model": type(fit.rule).__name__,
+        "base_model": built_in[0].__name__,
+        "own_priors": list(fit.rule.priors),
+        "engine": {"gibbs": "Gibbs sampling", "nuts": "the No-U-Turn sampler"}[fit.engine],
+        "chains": chains,
+        "seed": fit.seed,
+    }
+
+
+def rater_picture(raters: pd.DataFrame) -> Any:
+    """Draw the raters at both extremes."""
+    rows = min(len(raters), _RATERS_DRAWN + 1)
+    return picture(
+        lambda ax: draw_intervals(raters, _RATERS_DRAWN, ax), style.height_for(rows) - 0.7
+    )
+
+
+def shown_levels(fit: Any, view: View) -> pd.DataFrame:
+    """Return the rows of ``fit.levels`` that rated an item shown; none if there is one level."""
+    counts = np.bincount(fit.data.level[view.rating_shown], minlength=fit.data.n_levels)
+    return fit.levels.assign(n=counts)[(counts > 0) & (len(counts) > 1)]
+
+
+def _convergence(table: pd.DataFrame) -> Table:
+    columns = {
+        "Variable": list(table.index),
+        "Values": figures(table["size"]),
+        "Largest R-hat": figures(table["max_rhat"], ".3f"),
+        "Fewest effective draws": figures(table["min_ess"], ",.0f"),
+        "Verdict": ["passed" if ok else "failed" for ok in table["ok"]],
+    }
+    return Table(columns)
+
+
+def _predictive_checks(fit: Any, view: View) -> dict[str, Any]:
+    # The check's own explanation names raters, so the verdicts are worded from its table.
+    table = fit.check_predictions().table
+    checks, verdicts = [], []
+    for check, rows in table.groupby("check", sort=False):
+        failed = rows[~rows["ok"]]
+        names = view.rater_names[view.rater_names.index.isin(failed["rater"])].astype(str)
+        if failed.empty:
+            verdict = "as expected"
+        elif names.empty:
+            higher = (failed["observed"] > failed["expected"]).all()
+            verdict = f"{'higher' if higher else 'lower'} than the model expects"
+        else:
+            more = ", …" if len(names) > _RATERS_NAMED else ""
+            named = ", ".join(names.iloc[:_RATERS_NAMED]) + more
+            verdict = f"unexpected for {counted(len(names), 'rater')}: {named}"
+        checks.append(str(check).capitalize())
+        verdicts.append(verdict)
+    return {
+        "predicts": bool(table["ok"].all()),
+        "predictions_table": Table({"Check": checks, "In the real ratings": verdicts}),
+    }
