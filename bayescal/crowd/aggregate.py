@@ -5,8 +5,12 @@ from typing import Any
 
 from bayescal.crowd.dawid_skene import DawidSkene
 from bayescal.crowd.dependence import camps
+from bayescal.crowd.em import EM
 from bayescal.crowd.estimators import FollowExpert, MajorityVote
+from bayescal.crowd.exact_mle import ExactMLE
+from bayescal.crowd.expertise import Expertise
 from bayescal.crowd.one_coin import OneCoin
+from bayescal.crowd.plug_in import PlugIn
 from bayescal.crowd.votes import as_labels
 from bayescal.data import Labels
 from bayescal.errors import DataError
@@ -17,6 +21,10 @@ from bayescal.inference.sampling import Sampling, Seed
 MODELS: dict[str, Any] = {
     "dawid-skene": DawidSkene,
     "one-coin": OneCoin,
+    "expertise": Expertise,
+    "em": EM,
+    "exact-mle": ExactMLE,
+    "plug-in": PlugIn,
     "majority-vote": MajorityVote,
     "follow-expert": FollowExpert,
 }

@@ -14,7 +14,6 @@ from bayescal.crowd.fit_point import (
     RaterWeightedFit,
     VoteFit,
     WeightedFit,
-    overrules_expert,
 )
 from bayescal.crowd.votes import Floats, as_labels, by_name
 from bayescal.data import Labels
@@ -55,10 +54,6 @@ class MajorityVote(Estimator[LabelFit]):
     def _fit(self, labels: Labels, seed: int) -> LabelFit:
         return VoteFit(labels, self, seed)
 
-    def _overrule_expert(self, n0: Any, n1: Any, n2: Any) -> Floats:
-        """Say whether two low raters overrule one expert, given how often 0, 1 or 2 agree."""
-        return np.ones(np.broadcast(n0, n1, n2).shape)
-
 
 @dataclass(frozen=True)
 class FollowExpert(Estimator[LabelFit]):
@@ -66,9 +61,6 @@ class FollowExpert(Estimator[LabelFit]):
 
     def _fit(self, labels: Labels, seed: int) -> LabelFit:
         return ExpertFit(labels, self, seed)
-
-    def _overrule_expert(self, n0: Any, n1: Any, n2: Any) -> Floats:
-        return np.zeros(np.broadcast(n0, n1, n2).shape)
 
 
 @dataclass(frozen=True)
@@ -112,10 +104,6 @@ class Oracle(Estimator[LabelFit]):
         by_level = self.by == "level"
         accuracy = by_name(self.accuracy, labels.levels if by_level else labels.raters, "accuracy")
         return (WeightedFit if by_level else RaterWeightedFit)(labels, self, seed, accuracy, shares)
-
-    def _overrule_expert(self, n0: Any, n1: Any, n2: Any) -> Floats:
-        low, high = min(self.accuracy.values()), max(self.accuracy.values())
-        return np.full(np.broadcast(n0, n1, n2).shape, overrules_expert(low, high))
 
 
 def _numbers(values: Any, name: str, key: str) -> dict[Any, float]:

@@ -52,20 +52,8 @@ class ExactMLE(Estimator[LabelFit]):
             for weights in _candidate_weights(votes)
         ]
         accuracy, likelihood = _maximise(right, patterns.total[used], labels.n_classes, ordered)
-        best = accuracy[np.argmax(~_beats(likelihood.max(), likelihood))]
+        best = accuracy[np.argmax(np.isclose(likelihood, likelihood.max(), rtol=1e-13, atol=TIE))]
         return WeightedFit(labels, self, seed, fill_unused(best[::step], labels))
-
-    def _overrule_expert(self, n0: Any, n1: Any, n2: Any) -> Floats:
-        n0, n1, n2 = np.broadcast_arrays(n0, n1, n2)
-        items = n0 + n1 + n2
-        total = np.stack([2 * items, items], axis=-1)
-        follow = _maximise(np.stack([n1 + 2 * n2, items], axis=-1), total, 2, True)[1]
-        vote = _maximise(np.stack([2 * items - n1, n1 + n2], axis=-1), total, 2, True)[1]
-        return np.asarray(_beats(vote, follow), dtype=float)
-
-
-def _beats(likelihood: Any, other: Any) -> Any:
-    return likelihood > other + TIE + 1e-13 * np.abs(other)
 
 
 def _candidate_weights(votes: Floats) -> Floats:

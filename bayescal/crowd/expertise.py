@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from bayescal.crowd.estimators import checked_shares, class_shares
-from bayescal.crowd.expertise_exact import overrules
 from bayescal.crowd.mixture import UNSEEN, Mixture, one_coin
 from bayescal.crowd.model import LabelModel, coords, observe
 from bayescal.crowd.patterns import Patterns, vote_patterns
@@ -191,11 +190,6 @@ class Expertise(LabelModel):
             others = {name: prior for name, prior in self.priors.items() if name != "gaps"}
             return replace(self, priors=others)._why_not_gibbs()
         return super()._why_not_gibbs()
-
-    def _overrule_expert(self, n0: Any, n1: Any, n2: Any) -> Floats:
-        if self._why_not_gibbs() or len(set((self.shares or {}).values())) > 1:
-            raise DataError("Expertise is exact only with a Dirichlet prior and equal shares.")
-        return overrules(n0, n1, n2, self._concentration(2))
 
 
 def _is_dirichlet(prior: Any) -> bool:

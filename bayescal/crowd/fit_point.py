@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bayescal.crowd.fit import LabelFit
 from bayescal.crowd.fit_raters import share_with_interval
-from bayescal.crowd.votes import TIE, Floats, cross_count, leaders, softmax, vote_counts
+from bayescal.crowd.votes import Floats, cross_count, leaders, softmax, vote_counts
 from bayescal.data import Labels
 from bayescal.data.ratings import Codes
 
@@ -95,11 +95,6 @@ def log_odds(accuracy: Any, n_classes: int) -> Floats:
     """Return the weight of a label: the log odds of its class against any one other."""
     with np.errstate(divide="ignore"):
         return np.log((n_classes - 1) * accuracy) - np.log1p(-accuracy)
-
-
-def overrules_expert(low: Any, high: Any) -> Floats:
-    """Say whether two low raters outweigh one expert, with two classes. Ties go to the expert."""
-    return np.asarray(2 * log_odds(low, 2) > log_odds(high, 2) + 2 * TIE, dtype=float)
 
 
 def _rank(level: Codes, fitted: Labels) -> Codes:

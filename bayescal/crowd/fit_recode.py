@@ -4,66 +4,59 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayescal.crowd.mixture import UNSEEN
-from bayescal.crowd.votes import as_labels, positions
-from bayescal.data import Labels
+from bayescal.crowd.votes import as_labels, cross_count, positions
+from bayescal.data import Labels, Scores
+from bayescal.data.classes import match
 from bayescal.data.labels import NO_GOLD
-from bayescal.data.ratings import Codes, Ratings
-from bayescal.errors import DataError, DataWarning, warn
+from bayescal.data.ratings import Codes
+from bayescal.data.wording import listed
+from bayescal.errors import DataError
 
 
 def recode(new: Any, fitted: Labels) -> tuple[Labels, Codes, Codes]:
     """Return `new` in the fitted classes, with each rating's fitted rater and level, or -1."""
-    if not isinstance(new, Ratings):
-        new = _read(new, fitted)
-    if not isinstance(new, Labels):
-        new = as_labels(new)
-    classes = positions(fitted.classes, new.classes)
+    new = as_labels(new if isinstance(new, Labels | Scores) else _read(new, fitted))
+    classes = match(new.classes.tolist(), fitted.classes.tolist())
     used = new.label if new.gold is None else np.append(new.label, new.gold[new.gold != NO_GOLD])
     if len(strange := np.unique(used[classes[used] < 0])):
         raise DataError(
-            f"The new labels hold {new.classes[strange].tolist()}, but the fit knows only the "
-            f"classes {fitted.classes.tolist()}."
+            f"The new labels hold {listed(new.classes[strange])}, but the fit knows only the "
+            f"classes {listed(fitted.classes)}."
         )
     gold = None if new.gold is None else np.where(new.gold == NO_GOLD, NO_GOLD, classes[new.gold])
-    recoded = replace(new, classes=fitted.classes, label=classes[new.label], gold=gold)
-    return recoded, positions(fitted.raters, new.raters)[new.rater], _levels(new, fitted)
+    new = replace(new, classes=fitted.classes, label=classes[new.label], gold=gold)
+    if fitted.expertise is None:
+        level = np.zeros_like(new.level)
+    elif new.expertise is None:
+        level = _usual_levels(fitted)[positions(fitted.raters, new.raters)[new.rater]]
+    else:
+        ordered = new.levels[: new.n_ordered_levels]
+        if (match(ordered.tolist(), fitted.levels.tolist()) < 0).any():
+            # The new data's own bins mean nothing to the fit.
+            new = replace(_read(new, fitted), classes=fitted.classes)
+        level = match(new.levels.tolist(), fitted.levels.tolist())[new.level]
+    return new, positions(fitted.raters, new.raters)[new.rater], level
 
 
 def _read(source: Any, fitted: Labels) -> Labels:
     from bayescal.io import read_labels
 
-    return read_labels(source, classes=fitted.classes.tolist())
-
-
-def _levels(new: Labels, fitted: Labels) -> Codes:
-    """Match expertise as it was read, since the new data's own bins and order mean nothing."""
+    classes = fitted.classes.tolist()
     if fitted.expertise is None:
-        return np.zeros_like(new.level)
-    blank = fitted.n_levels - 1 if fitted.has_blank_level else UNSEEN
-    if new.expertise is None:
-        return np.full_like(new.level, blank)
-    stated = fitted.level < fitted.n_ordered_levels
-    codes, first = np.unique(fitted.expertise.codes[stated], return_index=True)
-    seen, seen_level = fitted.expertise.categories[codes], fitted.level[stated][first]
-    values = new.expertise.categories
-    level = np.append(seen_level, UNSEEN)[positions(seen, values)]
-    level = np.where(level == UNSEEN, positions(fitted.levels, values), level)
-    seen_numbers = pd.to_numeric(seen.to_numpy(object), errors="coerce").astype(float)
-    if len(seen) and np.isfinite(seen_numbers).all():
-        numbers = pd.to_numeric(values.to_numpy(object), errors="coerce").astype(float)
-        order = np.argsort(seen_numbers)
-        midpoints = (seen_numbers[order][1:] + seen_numbers[order][:-1]) / 2
-        nearest = seen_level[order][np.searchsorted(midpoints, numbers)]
-        level = np.where((level == UNSEEN) & np.isfinite(numbers), nearest, level)
-    is_blank = new.level >= new.n_ordered_levels
-    result = np.where(is_blank, blank, np.append(level, blank)[new.expertise.codes])
-    if len(strange := np.unique(new.expertise.codes[(result == UNSEEN) & ~is_blank])):
-        warn(
-            f"The fit has not seen the expertise {values[strange][:5].tolist()}, so those labels "
-            f"count as typical ones. It knows {fitted.levels.tolist()}.",
-            DataWarning,
-        )
-    return result
+        return read_labels(source, classes=classes, expertise=False)
+    try:
+        return read_labels(source, classes=classes, levels=fitted.levels.tolist())
+    except DataError as error:
+        # Levels are refused for labels that state no expertise, and those can be predicted.
+        labels = read_labels(source, classes=classes)
+        if labels.expertise is not None:
+            raise DataError(f"The new labels must use the fit's levels. {error}") from error
+        return labels
+
+
+def _usual_levels(fitted: Labels) -> Codes:
+    """Return each rater's commonest level, and last that of a rater about whom nothing is known."""
+    counts = cross_count(fitted.rater, fitted.level, (fitted.n_raters, fitted.n_levels))
+    return np.append(counts.argmax(axis=1), UNSEEN)

@@ -14,7 +14,7 @@ from scipy import optimize, sparse
 
 from bayescal.crowd.estimators import Estimator
 from bayescal.crowd.fit import LabelFit
-from bayescal.crowd.fit_point import WeightedFit, overrules_expert
+from bayescal.crowd.fit_point import WeightedFit
 from bayescal.crowd.patterns import fill_unused
 from bayescal.crowd.votes import Floats
 from bayescal.data import Labels
@@ -63,13 +63,6 @@ class PlugIn(Estimator[LabelFit]):
                     skill[:n_ordered] = optimize.isotonic_regression(skill[:n_ordered]).x
         accuracy = 1 - (1 - chance) * (1 - skill)
         return WeightedFit(labels, self, seed, fill_unused(accuracy, labels))
-
-    def _overrule_expert(self, n0: Any, n1: Any, n2: Any) -> Floats:
-        if self.split:
-            raise DataError("With split=True the counts of patterns do not determine PlugIn.")
-        items = np.asarray(n0 + n1 + n2)
-        skill = _two_skills(_rescale(1 - n1 / items, 0.5), _rescale((n1 / 2 + n2) / items, 0.5))
-        return overrules_expert(*(1 + skill) / 2)
 
 
 def _rescale(agreement: Any, chance: float) -> Floats:
