@@ -1,0 +1,101 @@
+"""What a fit loses against the truth."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import kendalltau
+
+from bayescal.data.wording import counted, listed
+from bayescal.errors import DataError
+from bayescal.review.selection import check_k, tiers
+
+type Loss = Callable[[Any, Any], float]
+type LossOption = str | Loss | Sequence[str | Loss] | None
+
+
+def error(fit: Any, truth: Any) -> float:
+    """Return the share of items that are not given their true class."""
+    answers = _by_item(fit.labels, truth.labels)
+    answered = ~pd.isna(answers)
+    return 1 - np.sum(answers[answered] == truth.labels.to_numpy()[answered]) / len(answers)
+
+
+def ranking(fit: Any, truth: Any) -> float:
+    """Return the share of unequal pairs of items put in the wrong order; a tie counts half."""
+    estimate, quality = _tiers(fit, truth)
+    told_apart, unequal = _unequal_pairs(estimate), _unequal_pairs(quality)
+    if not unequal:
+        return 0.0
+    if not told_apart:
+        return 0.5
+    tau = kendalltau(estimate, quality, method="asymptotic" if len(quality) > 2 else "exact")
+    return float(np.clip(1 - tau.statistic * np.sqrt(told_apart / unequal), 0, 2) / 2)
+
+
+def top_k(fit: Any, truth: Any, *, k: int) -> float:
+    """Return the share of the k highest estimates that are not truly among the best k.
+
+    Estimates tied at the cut share the places left. An item that truly ties with the kth best is
+    as good a choice as it.
+    """
+    estimate, quality = _tiers(fit, truth)
+    cut = np.sort(estimate)[-k]
+    above, tied = estimate > cut, estimate == cut
+    chosen = above + tied * (k - above.sum()) / tied.sum()
+    return float(chosen[quality < np.sort(quality)[-k]].sum() / k)
+
+
+def resolve_losses(loss: LossOption, k: int | None, truth: Any) -> dict[str, Loss]:
+    """Look up the losses asked for, and check that they suit a scenario's truth."""
+    known: dict[str, Loss] = {"error": error}
+    if not hasattr(truth, "labels"):
+        known = {"ranking": ranking}
+        if k is not None:
+            known["top_k"] = partial(top_k, k=check_k(k, len(truth.quality)))
+    if loss is None:
+        loss = list(known)[-1]
+    losses: dict[str, Loss] = {}
+    for each in loss if isinstance(loss, list | tuple) else [loss]:
+        if not callable(each) and each not in list(known):
+            raise DataError(
+                f"loss must be {listed(known)} or a function of (fit, truth), not {each!r}. "
+                "'error' is for labels; 'ranking' is for scores, as is 'top_k', which needs k."
+            )
+        name = getattr(each, "__name__", str(each))
+        if name in losses:
+            raise DataError(f"Two losses are both named {name!r}.")
+        losses[name] = each if callable(each) else known[each]
+    if not losses:
+        raise DataError("loss lists no loss.")
+    if k is not None and "top_k" not in losses:
+        raise DataError("k serves only the loss 'top_k', on scores.")
+    return losses
+
+
+def _by_item(values: Any, truth: pd.Series) -> np.ndarray:
+    """Put a fit's values in the order of the truth; a bare array is taken to be in that order."""
+    if isinstance(values, dict):
+        values = pd.Series(values)
+    if isinstance(values, pd.Series) and not values.index.equals(truth.index):
+        if len(absent := truth.index.difference(values.index)):
+            raise DataError(f"The fit leaves out {counted(len(absent), 'item')}: {listed(absent)}.")
+        values = values.reindex(truth.index)
+    if np.shape(values) != truth.shape:
+        raise DataError(f"The fit has values of shape {np.shape(values)} for {len(truth)} items.")
+    return np.asarray(values)
+
+
+def _tiers(fit: Any, truth: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Order the estimated and the true qualities, so that rounding error breaks no tie."""
+    estimate = _by_item(fit.quality, truth.quality).astype(float)
+    if not np.isfinite(estimate).all():
+        raise DataError("The fit's quality is not finite for every item.")
+    return tiers(estimate), tiers(truth.quality.to_numpy(dtype=float))
+
+
+def _unequal_pairs(values: np.ndarray) -> int:
+    counts = np.unique(values, return_counts=True)[1]
+    return int(len(values) ** 2 - counts @ counts) // 2

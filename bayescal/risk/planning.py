@@ -1,0 +1,140 @@
+"""Choose how many raters of each level to pay for."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayescal.data.wording import quoted
+from bayescal.errors import DataError, ResultWarning, warn
+from bayescal.inference.sampling import whole_number
+from bayescal.risk import mixes
+from bayescal.simulate.options import class_names, class_shares, keyed, number
+
+_MOST_RATERS = 100  # per item; the terms of the sum underflow not far beyond
+_MOST_WORK = 2 * 10**10
+_ROUNDING = 1e-12
+
+
+def plan(
+    cost: Mapping[Any, float],
+    accuracy: Mapping[Any, float],
+    *,
+    budget: float | None = None,
+    target: float | None = None,
+    classes: int | Sequence[Any] = 2,
+    shares: Sequence[float] | Mapping[Any, float] | None = None,
+    max_raters: int | Mapping[Any, int] | None = None,
+) -> pd.DataFrame:
+    """List the mixes of raters that give the least error for their cost.
+
+    The errors are exact for independent raters whose votes are weighted by their true accuracies.
+    Real raters err together, so take them as the best that a mix can do.
+
+    Parameters
+    ----------
+    cost, accuracy : dict
+        For each level, the price of one label and its chance of being right.
+    budget : float, optional
+        The most to spend on one item. With no target either, five labels of the dearest level.
+    target : float, optional
+        The share of wrong answers that is acceptable.
+    classes, shares
+        As for `bayescal.simulate.Crowd`.
+    max_raters : int or dict, optional
+        The most raters that one item can have from each level. No mix has over 100 in all.
+
+    Returns
+    -------
+    pandas.DataFrame
+        By rising cost, each mix that beats all cheaper ones: the number of raters at each level,
+        and the ``cost`` and ``error`` per item. The last row is the cheapest mix that reaches the
+        target or, with no target, the best within the budget.
+
+    Raises
+    ------
+    DataError
+        If no mix is affordable, or none reaches the target.
+
+    Examples
+    --------
+    >>> table = plan({"low": 1, "high": 4}, {"low": 0.7, "high": 0.9}, target=0.05)
+    >>> table.iloc[-1].round(4).to_dict()
+    {}
+    """
+    cost = keyed("cost", cost)
+    if clash := {"cost", "error"} & cost.keys():
+        raise DataError(f"A level cannot be named {clash.pop()!r}, as a column of the plan is.")
+    share = list(class_shares(shares, class_names(classes)).values())
+    prices = np.array([number(f"cost[{quoted(level)}]", c) for level, c in cost.items()])
+    if not prices.all():
+        raise DataError("Every cost must be above 0.")
+    chances = np.array(
+        [
+            number(f"accuracy[{quoted(level)}]", chance, 1 / len(share), 1)
+            for level, chance in keyed("accuracy", accuracy, cost).items()
+        ]
+    )
+    if not isinstance(max_raters, Mapping):
+        max_raters = dict.fromkeys(cost, _MOST_RATERS if max_raters is None else max_raters)
+    limits = keyed("max_raters", max_raters, cost, default=_MOST_RATERS).values()
+    most = np.minimum([whole_number("max_raters", n, least=0) for n in limits], _MOST_RATERS)
+    if budget is None:
+        budget = 5 * prices.max() if target is None else prices @ most
+    budget = min(number("budget", budget), prices @ most)
+    if not (most * (prices <= budget * (1 + _ROUNDING))).any():
+        raise DataError(f"No rater is available within a budget of {budget:g} per item.")
+
+    if target is None:
+        table = _frontier(prices, chances, most, share, budget)
+    else:
+        table = _up_to(number("target", target, 0, 1), prices, chances, most, share, budget)
+    if target is None and table.iloc[-1, :-2].sum() >= _MOST_RATERS - 1:
+        warn(f"The budget allows over {_MOST_RATERS} raters per item; no mix has.", ResultWarning)
+    return table.set_axis([*cost, "cost", "error"], axis="columns")
+
+
+def _up_to(
+    target: float,
+    prices: np.ndarray,
+    chances: np.ndarray,
+    most: np.ndarray,
+    shares: list[float],
+    budget: float,
+) -> pd.DataFrame:
+    """Raise the spending by steps until the target is reached, since small mixes are quick."""
+    spend = prices[most > 0].min()
+    while True:
+        spend = min(1.5 * spend, budget)
+        table = _frontier(prices, chances, most, shares, spend)
+        reached = np.flatnonzero(table["error"] <= target + _ROUNDING)
+        if len(reached):
+            return table.iloc[: reached[0] + 1]
+        if spend == budget:
+            best = table.iloc[-1]
+            raise DataError(
+                f"No mix within the budget and the limits on raters reaches an error of "
+                f"{target:g}. The least is {best['error']:.4g}, at a cost of {best['cost']:g}."
+            )
+
+
+def _frontier(
+    prices: np.ndarray, chances: np.ndarray, most: np.ndarray, shares: list[float], budget: float
+) -> pd.DataFrame:
+    budget *= 1 + _ROUNDING
+    counts = np.minimum(most, budget // prices).astype(int).tolist()
+    if mixes.work(counts, shares) > _MOST_WORK:
+        raise DataError(
+            f"There are too many mixes to weigh at a cost of {budget:g} per item. Lower the budget "
+            "or max_raters, or use fewer levels, or fewer classes of unequal share."
+        )
+    error = mixes.errors(chances, counts, shares)
+    raters = np.indices(error.shape).reshape(len(counts), -1).T
+    table = pd.DataFrame(raters).assign(cost=raters @ prices, error=error.ravel())
+    size = raters.sum(axis=1)
+    table = table[(size > 0) & (size <= _MOST_RATERS) & (table["cost"] <= budget)]
+    # Rounding must not make 3 x 0.1 dearer than 0.3, nor two raters better than one.
+    table = table.iloc[np.lexsort((table["error"], (table["cost"] / budget).round(11)))]
+    best_before = table["error"].cummin().shift(fill_value=np.inf)
+    return table[table["error"] < best_before - _ROUNDING].reset_index(drop=True)
