@@ -7,7 +7,7 @@ import re
 from itertools import islice
 from typing import Any
 
-import charset_normalizer
+import chardet
 import pandas as pd
 import pyarrow as pa
 from clevercsv import Detector
@@ -20,8 +20,9 @@ from bayescal.io.header import ROWS_SEARCHED, find_header, table_below
 from bayescal.io.request import Request
 from bayescal.io.table import Table
 
-# Other legacy encodings cannot be told from Windows-1252 by the few names in a file of ratings.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# A table holds too few words to tell other legacy encodings from Windows-1252, or to tell the
+# byte order of UTF-16 that has no mark.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]
 _DIALECT_SAMPLE = 8_000
 _LARGE = 100_000
 _SPACE = re.compile(r"\s*")
@@ -29,15 +30,19 @@ _SPACE = re.compile(r"\s*")
 
 def decode(raw: bytes, request: Request) -> str:
     """Turn bytes into text."""
-    allowed = [request.encoding] if request.encoding else _ENCODINGS
-    found = charset_normalizer.from_bytes(raw, cp_isolation=allowed, threshold=10).best()
-    if found is None:
+    encoding = (
+        request.encoding
+        or (chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)["encoding"])
+    )
+    expected = request.encoding or "UTF-8, Windows-1252 or UTF-16 with a byte-order mark"
+    try:
+        text = raw.decode(encoding or "").removeprefix("\ufeff").replace("\0", "")
+    except (UnicodeError, LookupError):
         raise DataError(
-            f"it is not text in {request.encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it as "
-            f"UTF-8, or name its encoding with {option('encoding')}"
-        )
-    text = str(found).removeprefix("\ufeff").replace("\0", "")
-    if found.encoding == "cp1252" and not request.encoding and not text.isascii():
+            f"it is not text in {expected}. Save it as UTF-8, or name its encoding, such as "
+            f"'utf-16-le' or 'cp1251', with {option('encoding')}"
+        ) from None
+    if encoding == "Windows-1252" and not request.encoding and not text.isascii():
         word = re.search(r"[^\W\d]{0,20}[^\x00-\x7f]+[^\W\d]{0,20}", text)
         garbled = re.search(
             r"[^\x00-\x7f]{3}|Ã[\xa0-\xbf]", text

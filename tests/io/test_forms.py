@@ -55,7 +55,9 @@ WRITERS = {
     "quoted.csv": lambda f, p: f.to_csv(p, index=False, quoting=1, encoding="utf-8-sig"),
     "german.csv": lambda f, p: f.to_csv(p, index=False, sep=";", decimal=",", encoding="cp1252"),
     "unicode.txt": lambda f, p: f.to_csv(p, index=False, sep="\t", encoding="utf-16"),
-    "bare.tsv": lambda f, p: f.to_csv(p, index=False, sep="\t", encoding="utf-16-le"),
+    "big-endian.tsv": lambda f, p: p.write_bytes(
+        ("\ufeff" + f.to_csv(sep="\t")).encode("utf-16-be")
+    ),
     "packed.csv.gz": lambda f, p: p.write_bytes(gzip.compress(f.to_csv(index=False).encode())),
     "titled.csv": titled,
     "padded.csv": padded,

@@ -182,6 +182,19 @@ def test_an_encoding_can_be_named_and_a_guess_is_reported(saved):
     assert list(bc.read_scores(path, encoding="windows-1251").raters) == ["Иван"]
 
 
+@pytest.mark.parametrize("name", ["€5", "O’Neil", "½µİ", "מה", "田中", "ÅÄÖ", "👩\u200d🔬"])
+def test_a_short_utf8_file_is_never_taken_for_another_encoding(saved, name):
+    assert list(bc.read_scores(saved(f"{HEAD}a,{name},1\n")).raters) == [name]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_without_its_mark_must_be_named(saved, encoding):
+    path = saved(FRAME.to_csv(index=False).encode(encoding))
+    with pytest.raises(bc.DataError, match=r"byte-order mark.*encoding="):
+        bc.read_scores(path)
+    assert rows(bc.read_scores(path, encoding=encoding)) == SCORES
+
+
 def test_sheets(tmp_path):
     with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
         pd.DataFrame({"Read me": ["first"]}).to_excel(book, sheet_name="About")
