@@ -20,9 +20,33 @@ MIN_ESS = 100
 TOLERATED_SHARE = 0.01
 GROSS_RHAT = 1.25
 GROSS_ESS = 10
+# Draws that were thinned to fit in memory can show no more than their number allows.
+_THINNED_EFFICIENCY = 0.25
 
 _COLUMNS = ["variable", "size", "max_rhat", "min_ess", "share_failing", "ok"]
 _NAMED_VARIABLES = 3
+
+
+@dataclass(frozen=True)
+class _Limits:
+    """The limits, eased by a factor of `share` where thinning left few draws."""
+
+    share: float
+
+    @property
+    def ess(self) -> float:
+        return MIN_ESS * self.share
+
+    @property
+    def rhat(self) -> float:
+        return self._eased(MAX_RHAT)
+
+    def grossly_missed(self, rhat: float, ess: float) -> bool:
+        return rhat > self._eased(GROSS_RHAT) or ess < GROSS_ESS * self.share
+
+    def _eased(self, rhat: float) -> float:
+        # By chance alone, R-hat exceeds 1 in inverse proportion to the effective draws.
+        return 1 + (rhat - 1) / self.share
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,15 +82,21 @@ def diagnose(
 ) -> Diagnosis:
     """Check a posterior, reading about `most_values` numbers of each variable if that is given."""
     chains, length = next(iter(posterior.draws.values())).shape[:2]
+    showable = _THINNED_EFFICIENCY * chains * length if posterior.step > 1 else MIN_ESS
+    limits = _Limits(min(1.0, showable / MIN_ESS))
     problems = list(other_problems)
     rows = []
     if length < LEAST_DRAWS:
         problems.append(f"With {length} draws per chain it cannot be judged. Raise draws=.")
     else:
         most = None if most_values is None else max(1, most_values // (chains * length))
-        rows = [_row(name, values, most) for name, values in posterior.draws.items() if values.size]
+        rows = [
+            _row(name, values, most, limits)
+            for name, values in posterior.draws.items()
+            if values.size
+        ]
         if failing := [row for row in rows if not row["ok"]]:
-            problems.append(_mixing_problem(failing))
+            problems.append(_mixing_problem(failing, limits))
     if posterior.divergences:
         problems.append(
             f"NUTS diverged {posterior.divergences} times, so it may have missed part of the "
@@ -76,8 +106,8 @@ def diagnose(
         explanation = " ".join(["Sampling did not converge.", *problems])
     else:
         explanation = (
-            f"Sampling converged: R-hat is at most {MAX_RHAT} and the effective sample size at "
-            f"least {MIN_ESS} for {1 - TOLERATED_SHARE:.0%} or more of every variable"
+            f"Sampling converged: R-hat is at most {limits.rhat:.3g} and the effective sample size "
+            f"at least {limits.ess:.0f} for {1 - TOLERATED_SHARE:.0%} or more of every variable"
             + (", with no divergences." if posterior.engine == "nuts" else ".")
         )
     table = pd.DataFrame(
@@ -87,7 +117,7 @@ def diagnose(
     return Diagnosis(not problems, table, explanation)
 
 
-def _row(name: str, values: NDArray[Any], most: int | None) -> dict[str, Any]:
+def _row(name: str, values: NDArray[Any], most: int | None, limits: _Limits) -> dict[str, Any]:
     flat = values.reshape(*values.shape[:2], -1)
     size = flat.shape[2]
     if most is not None and size > most:
@@ -96,19 +126,19 @@ def _row(name: str, values: NDArray[Any], most: int | None) -> dict[str, Any]:
         rhat, ess = np.array([np.inf]), np.array([0.0])
     else:
         rhat, ess = rhat_and_ess(flat)
-    failing = int(((rhat > MAX_RHAT) | (ess < MIN_ESS)).sum())
+    failing = int(((rhat > limits.rhat) | (ess < limits.ess)).sum())
     allowed = TOLERATED_SHARE * flat.shape[2]
     if flat.shape[2] < size:
         # A sample of the elements holds more than its share of failures by chance.
         allowed += 3 * np.sqrt(allowed)
     max_rhat = rhat.max(initial=1.0)
     min_ess = ess.min() if len(ess) else float(flat.shape[0] * flat.shape[1])
-    ok = bool(failing <= allowed and max_rhat <= GROSS_RHAT and min_ess >= GROSS_ESS)
+    ok = bool(failing <= allowed and not limits.grossly_missed(max_rhat, min_ess))
     share = failing / flat.shape[2]
     return dict(zip(_COLUMNS, (name, size, max_rhat, min_ess, share, ok), strict=True))
 
 
-def _mixing_problem(failing: list[dict[str, Any]]) -> str:
+def _mixing_problem(failing: list[dict[str, Any]], limits: _Limits) -> str:
     worst = sorted(failing, key=lambda row: row["min_ess"])
     named = ", ".join(
         f"{row['variable']} (R-hat {row['max_rhat']:.2f}, {row['min_ess']:.0f} effective draws)"
@@ -117,7 +147,8 @@ def _mixing_problem(failing: list[dict[str, Any]]) -> str:
     if len(worst) > _NAMED_VARIABLES:
         named += f" and {len(worst) - _NAMED_VARIABLES} more"
     return (
-        f"The chains disagree, or moved too little, on {named}; the limits are R-hat {MAX_RHAT} "
-        f"and {MIN_ESS} effective draws. Probabilities and intervals may change with the seed. "
+        f"The chains disagree, or moved too little, on {named}; the limits are R-hat "
+        f"{limits.rhat:.3g} and {limits.ess:.0f} effective draws. "
+        "Probabilities and intervals may change with the seed. "
         f"Try a few thousand draws with {option('draws')}, or a simpler model."
     )

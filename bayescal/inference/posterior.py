@@ -23,6 +23,8 @@ class Posterior:
         What the fit's tables need, computed from all the draws before any thinning.
     stats : dict of str to numpy.ndarray
         The sampler's statistics, shaped ``(chain, draw)``.
+    step : int
+        The thinning: one draw in this many was kept.
     divergences : int
         The number of divergent transitions, counted before any thinning.
     engine : str
@@ -33,6 +35,7 @@ class Posterior:
     dims: dict[str, tuple[str, ...]] = field(default_factory=dict)
     summaries: Arrays = field(default_factory=dict)
     stats: Arrays = field(default_factory=dict)
+    step: int = 1
     divergences: int = 0
     engine: str = "gibbs"
 
@@ -49,4 +52,4 @@ class Posterior:
         def thin(arrays: Arrays) -> Arrays:
             return {name: values[:, ::step].copy() for name, values in arrays.items()}
 
-        return replace(self, draws=thin(self.draws), stats=thin(self.stats))
+        return replace(self, draws=thin(self.draws), stats=thin(self.stats), step=self.step * step)

@@ -63,3 +63,11 @@ def test_each_fault_is_named(posterior, cause):
 
 def test_a_value_fixed_by_the_model_is_no_fault():
     assert diagnose(Posterior(draws={"x": chains(0.0, (4, 500)), "one": np.ones((4, 500))})).ok
+
+
+def test_thinning_to_a_memory_budget_is_no_fault_but_hides_none():
+    draws = chains(0.5, (4, 400, 500))
+    assert diagnose(Posterior(draws={"x": draws}).thinned(16)).ok
+    assert not diagnose(Posterior(draws={"x": draws[:, :25]})).ok
+    draws[0] += 4
+    assert not diagnose(Posterior(draws={"x": draws}).thinned(16)).ok
