@@ -158,6 +158,6 @@ def _explain(table: pd.DataFrame) -> str:
             findings.append(_PANEL_FINDINGS[str(check)][int(above)])
     advice = (
         "Read the intervals and probabilities with care, and see whether the selection holds "
-        "under another model. Monotone allows the most for raters' own scales."
+        "under another model."
     )
     return " ".join([*findings, advice])

@@ -78,6 +78,7 @@ class BayesianScoreFit(ScoreFit, BayesianFit):
         replicas = pm.sample_posterior_predictive(
             posterior.assign_coords(draw=np.arange(per_chain)),
             model=self.model,
+            freeze_vars=[variable.name for variable in self.model.free_RVs],
             random_seed=rng,
             progressbar=False,
             return_inferencedata=False,

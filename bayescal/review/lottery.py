@@ -93,7 +93,8 @@ def _hash(text: str) -> int:
 
 def _name(text: str) -> str:
     """Spell an id the same way whether or not a CSV reader took it for a number or a date."""
-    text = text.strip(" ").removesuffix(" 00:00:00")
+    # CSV files get an apostrophe before text that a spreadsheet would run as a formula.
+    text = text.strip(" '").removesuffix(" 00:00:00")
     number = _NUMBER.fullmatch(text)
     if number is None:
         return text

@@ -37,17 +37,12 @@ def ranks(values: np.ndarray) -> np.ndarray:
 
 def rank_interval(draws: np.ndarray, tails: tuple[float, float]) -> np.ndarray:
     """Return each item's best and worst plausible rank, from draws of shape (sample, item)."""
-    best, worst = np.empty(draws.shape, np.int32), np.empty(draws.shape, np.int32)
+    rank = np.empty(draws.shape, np.min_scalar_type(draws.shape[1]))
     for rows in _blocks(draws.shape):
-        best[rows] = rankdata(-draws[rows], method="min", axis=1)
-        worst[rows] = rankdata(-draws[rows], method="max", axis=1)
-    return np.array(
-        [
-            np.quantile(best, tails[0], axis=0, method="lower", overwrite_input=True),
-            np.quantile(worst, tails[1], axis=0, method="higher", overwrite_input=True),
-        ],
-        dtype=np.int64,
-    )
+        rank[rows] = rankdata(-draws[rows], method="min", axis=1)
+    best = np.quantile(rank, tails[0], axis=0, method="lower", overwrite_input=True)
+    worst = np.quantile(rank, tails[1], axis=0, method="higher", overwrite_input=True)
+    return np.array([best, worst], dtype=np.int64)
 
 
 def top_probability(draws: np.ndarray, k: int, columns: np.ndarray) -> np.ndarray:

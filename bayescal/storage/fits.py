@@ -42,7 +42,7 @@ def save(fit: BayesianFit, path: PathLike) -> None:
         "sample_stats": posterior.stats,
         "summaries": posterior.summaries,
     }
-    dims = {
+    dims: dict[str, container.Dims] = {
         "ratings": {name: ("items",) if name == "gold" else ("rating",) for name in arrays},
         "posterior": {
             name: (*_SAMPLE_DIMS, *posterior.dims.get(name, ())) for name in posterior.draws

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from bayescal.data import Scores
+from bayescal.review import Monotone, Offset
+from bayescal.simulate import Panel
 from tests.review.handmade import exact_fit, scores_of
 
 ITEMS, RATERS = 60, 6
@@ -75,3 +77,14 @@ def test_tiny_and_constant_panels_give_no_nan():
     result = exact_fit(constant).check_predictions()
     assert result.ok
     assert not result.table.isna().any(axis=None)
+
+
+@pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
+def test_stretched_scales_fail_a_model_of_offsets_and_pass_a_monotone_one():
+    scores, _ = Panel(200, 20, miscalibration="affine").sample(seed=0)
+    offset, monotone = (
+        model.fit(scores, seed=0, draws=200, chains=2).check_predictions()
+        for model in (Offset(), Monotone())
+    )
+    assert "how much of the scale they use" in offset.explanation
+    assert monotone.ok

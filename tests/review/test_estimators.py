@@ -7,7 +7,7 @@ from scipy import optimize
 
 from bayescal import DataError
 from bayescal.review import ExactMLE, Mean, Oracle, PlugIn, ZScore
-from bayescal.simulate.panel import Panel
+from bayescal.simulate import Panel
 from tests.review.handmade import scores_of
 from tests.support import z_limit
 

@@ -8,7 +8,7 @@ import pytest
 from bayescal import DataError, ResultWarning
 from bayescal.review import ExactMLE, Mean, PlugIn, ZScore, draw
 from bayescal.review.design import warn_of_weak_design
-from bayescal.simulate.panel import Panel
+from bayescal.simulate import Panel
 from tests.review.handmade import exact_fit, fit_of, scores_of
 
 pytestmark = pytest.mark.filterwarnings("error::bayescal.BayescalWarning")

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bayescal import DataError
+from bayescal.io import write_table
 from bayescal.review import draw
 from tests.support import z_limit
 
@@ -104,6 +105,16 @@ def test_a_published_csv_repeats_the_draw(ids, dtype, float_format):
     text = p_top.to_csv(float_format=float_format)
     published = pd.read_csv(io.StringIO(text), dtype=dtype).set_index("item")["p_top"]
     for seed in range(5):
+        assert draw(published, seed).tolist() == draw(p_top, seed).tolist()
+
+
+@pytest.mark.filterwarnings("ignore::bayescal.DataWarning")
+def test_ids_that_were_guarded_against_spreadsheets_repeat_the_draw(tmp_path):
+    p_top = pd.Series(0.5, pd.Index(["=1+1", "@x", "-a", "-3", "+b", "c"], name="item"))
+    write_table(p_top.to_frame("p_top"), tmp_path / "published.csv")
+    published = pd.read_csv(tmp_path / "published.csv", index_col="item")["p_top"]
+    assert published.index[0] == "'=1+1"
+    for seed in range(10):
         assert draw(published, seed).tolist() == draw(p_top, seed).tolist()
 
 

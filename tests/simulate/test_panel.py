@@ -5,7 +5,7 @@ import pytest
 
 from bayescal import DataError
 from bayescal.review.design import rater_groups
-from bayescal.simulate.panel import Panel
+from bayescal.simulate import Panel
 from tests.support import z_limit
 
 REGIMES = ["none", "offset", "affine", "monotone", "adversarial"]
