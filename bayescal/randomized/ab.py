@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayescal.errors import DataError
-from bayescal.randomized.pair import Curve, Seed, finite_pair, pair_probability
+from bayescal.inference.sampling import Seed
+from bayescal.randomized.pair import Curve, finite_pair, generator, pair_probability
 
 type Rule = Literal["randomized", "sign", "mean", "median"]
 
@@ -43,7 +44,7 @@ def ab_test(
     int
         0 for `a`, 1 for `b`.
     """
-    return int(np.random.default_rng(seed).random() >= ab_probability(a, b, rule=rule, g=g))
+    return int(generator(seed).random() >= ab_probability(a, b, rule=rule, g=g))
 
 
 def ab_probability(

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bayescal.errors import DataError
-from bayescal.randomized.pair import Seed
+from bayescal.inference.sampling import Seed
+from bayescal.randomized.pair import generator
 
 
 def assign(
@@ -43,7 +44,7 @@ def assign(
     n_items, n_raters = len(item_ids), len(rater_ids)
     if n_items < 2 or n_raters < 1:
         raise DataError("An assignment needs at least two items and one rater.")
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     rater = rng.permutation(n_raters)
     if per_rater == 1:
         if n_raters % n_items:

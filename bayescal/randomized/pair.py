@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayescal.errors import DataError
+from bayescal.inference.sampling import Seed, resolve_seed
 
 type Curve = Callable[[float], float]
-type Seed = int | np.random.Generator | None
+
+_LARGEST = 1e300  # so that no gap overflows
 
 
 def pair_probability(y1: ArrayLike, y2: ArrayLike, *, g: Curve | None = None) -> Any:
@@ -57,7 +59,7 @@ def choose(y1: ArrayLike, y2: ArrayLike, *, g: Curve | None = None, seed: Seed =
         0 for the first item, 1 for the second.
     """
     chance = np.asarray(pair_probability(y1, y2, g=g))
-    return _plain((np.random.default_rng(seed).random(chance.shape) >= chance).astype(int))
+    return _plain((generator(seed).random(chance.shape) >= chance).astype(int))
 
 
 def success_probability(
@@ -108,9 +110,16 @@ def finite_pair(
             f"{' and '.join(names)} must be numbers, or arrays of matching shape: {error}"
         ) from error
     for name, values in zip(names, arrays, strict=True):
-        if not np.isfinite(values).all():
-            raise DataError(f"{name} holds {values[~np.isfinite(values)][0]}, which is not finite.")
+        if (invalid := values[~(np.abs(values) <= _LARGEST)]).size:
+            raise DataError(f"{name} holds {invalid[0]}, which is not finite, or is too large.")
     return arrays
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    """Return the random stream of a seed, or the stream itself if one is given."""
+    if isinstance(seed, np.random.Generator):
+        return seed
+    return np.random.default_rng(resolve_seed(seed))
 
 
 def _confidence(gap: np.ndarray, g: Curve | None) -> np.ndarray:
@@ -131,6 +140,8 @@ def _confidence(gap: np.ndarray, g: Curve | None) -> np.ndarray:
 
 
 def _apply(function: Curve, values: np.ndarray) -> np.ndarray:
+    if not callable(function):
+        raise DataError(f"Expected a function of one number, not {function!r}.")
     # One value at a time, so that functions written with `math` or `if` work too.
     return np.vectorize(function, otypes=[float])(values)
 

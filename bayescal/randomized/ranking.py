@@ -10,8 +10,9 @@ import pandas as pd
 
 from bayescal.data import Scores
 from bayescal.errors import DataError
+from bayescal.inference.sampling import Seed
 from bayescal.randomized.assignment import distinct_ids
-from bayescal.randomized.pair import Curve, Seed, pair_probability
+from bayescal.randomized.pair import Curve, generator, pair_probability
 from bayescal.review.design import listing
 from bayescal.review.estimators import as_scores
 
@@ -72,7 +73,7 @@ def rank(
         if high > low:
             beaten_by[worse].add(better)
 
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     order = _ordinal_order(beaten_by, ids, rng)
     if rule == "randomized":
         _reorder_neighbours(order, beaten_by, given, g, rng)

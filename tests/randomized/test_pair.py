@@ -99,6 +99,8 @@ def test_choose_draws_with_that_probability():
         ((7, 4), lambda u: -0.1, r"within \[0, 1\]"),
         ((7, 4), lambda u: math.nan, r"within \[0, 1\]"),
         (([7, 9], 4), lambda u: 1 / u, "must rise"),
+        ((7, 4), 0.5, "Expected a function"),
+        ((1e308, -1e308), None, "too large"),
         ((math.inf, 4), None, "y1 holds inf"),
         ((1, math.nan), None, "y2 holds nan"),
         (("good", 4), None, "must be numbers"),
@@ -113,3 +115,8 @@ def test_bad_input_is_refused(arguments, g, message):
 def test_equal_qualities_have_no_success_probability():
     with pytest.raises(DataError, match="neither item"):
         success_probability(identity, identity, 1, 1)
+
+
+def test_a_bad_seed_is_refused():
+    with pytest.raises(DataError, match="seed must be"):
+        choose(7, 4, seed=-1)
