@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from bayescal.data import Scores
+from bayescal.data.wording import listed
 from bayescal.errors import DataError
 from bayescal.inference.sampling import Seed
 from bayescal.randomized.assignment import distinct_ids
 from bayescal.randomized.pair import Curve, generator, pair_probability
-from bayescal.review.design import listing
 from bayescal.review.estimators import as_scores
 
 type _Given = dict[int, dict[int, float]]  # item -> rater -> score
@@ -60,9 +60,7 @@ def rank(
     ids = data.items if items is None else distinct_ids(items, "item").rename("item")
     position = ids.get_indexer(data.items)
     if (position < 0).any():
-        raise DataError(
-            f"items= lacks items that have scores: {listing(data.items[position < 0])}."
-        )
+        raise DataError(f"items= lacks items that have scores: {listed(data.items[position < 0])}.")
     if g is not None:
         pair_probability(data.score, data.score.min(), g=g)  # refuse a bad g whatever the seed
 
@@ -87,7 +85,7 @@ def _comparisons(data: Scores, position: np.ndarray) -> Iterable[tuple[Any, ...]
         by_rater[rater].append(rating)
     for rater, ratings in by_rater.items():
         if len(ratings) != 2 or ratings[0][0] == ratings[1][0]:
-            scored = listing(data.items[data.item[data.rater == rater]])
+            scored = listed(data.items[data.item[data.rater == rater]])
             raise DataError(
                 "The ranking rule needs one score for each of two items from every rater, but "
                 f"rater {data.raters[rater]} scored {scored}."

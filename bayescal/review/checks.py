@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayescal.data import Scores
+from bayescal.data.wording import counted
 from bayescal.inference import Diagnosis
 from bayescal.review.design import group_mean
 
@@ -150,9 +151,8 @@ def _explain(table: pd.DataFrame) -> str:
     findings = []
     for check, rows in table[~table["ok"]].groupby("check", sort=False):
         if check in _RATER_FINDINGS:
-            # No names, because reports that hide them print this.
-            raters = f"{len(rows)} raters" if len(rows) > 1 else "one rater"
-            findings.append(f"The model misses {_RATER_FINDINGS[check]} {raters}.")
+            raters = counted(len(rows), "rater")
+            findings.append(f"The model misses {_RATER_FINDINGS[check]} {raters}; see the table.")
         else:
             above = (rows["observed"] > rows["expected"]).all()
             findings.append(_PANEL_FINDINGS[str(check)][int(above)])

@@ -1,13 +1,11 @@
 """What the assignment of raters to items lets one learn."""
 
-from collections.abc import Iterable
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from bayescal.data import Scores
+from bayescal.data.wording import listed
 from bayescal.errors import ResultWarning, warn
 
 _NAMED = 5
@@ -38,16 +36,9 @@ def rater_groups(scores: Scores) -> list[np.ndarray]:
 
 def describe_groups(scores: Scores, groups: list[np.ndarray]) -> str:
     """Say that the raters fall into these groups, and name them."""
-    named = "; ".join(f"{{{listing(scores.raters[group])}}}" for group in groups[:_NAMED])
+    named = "; ".join(f"{{{listed(scores.raters[group], _NAMED)}}}" for group in groups[:_NAMED])
     rest = f"; and {len(groups) - _NAMED} more" if len(groups) > _NAMED else ""
     return f"The raters fall into {len(groups)} groups that share no items: {named}{rest}."
-
-
-def listing(ids: Iterable[Any]) -> str:
-    """Name the first few ids, and count the rest."""
-    names = [str(name) for name in ids]
-    rest = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + rest
 
 
 def warn_of_weak_design(scores: Scores) -> None:

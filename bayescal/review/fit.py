@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from bayescal.data import Scores
+from bayescal.data.wording import counted, listed
 from bayescal.errors import DataError, ResultWarning, warn
 from bayescal.review import selection
-from bayescal.review.design import group_mean, listing
+from bayescal.review.design import group_mean
 from bayescal.review.explanation import explain_variation
 from bayescal.review.lottery import draw
 
@@ -128,8 +129,8 @@ class ScoreFit:
         """Say in plain words which rule was used, and whether calibration matters here."""
         data = self.data
         sentences = [
-            f"{type(self.rule).__name__} was fitted to {len(data):,} scores of "
-            f"{data.n_items:,} items by {data.n_raters:,} raters.",
+            f"{type(self.rule).__name__} was fitted to {counted(len(data), 'score')} of "
+            f"{counted(data.n_items, 'item')} by {counted(data.n_raters, 'rater')}.",
             self.reason,
             explain_variation(self.variation, data),
         ]
@@ -159,7 +160,7 @@ class ScoreFit:
         table = self._selection(k, among)
         if len(tied := table[table["tied"]]):
             warn(
-                f"{len(tied)} items tie exactly at the cut: {listing(tied.index)}. "
+                f"{len(tied)} items tie exactly at the cut: {listed(tied.index)}. "
                 f"Seed {self.seed} chose {tied['selected'].sum()} of them.",
                 ResultWarning,
             )
@@ -230,7 +231,7 @@ class ScoreFit:
         positions = self.data.items.get_indexer(ids)
         if unknown := ids[positions < 0].tolist():
             raise DataError(
-                f"among= names items that have no scores: {listing(map(repr, unknown))}. "
+                f"among= names items that have no scores: {listed(unknown)}. "
                 f"The ids here look like {self.data.items[:1].tolist()[0]!r}."
             )
         return np.unique(positions)

@@ -32,6 +32,7 @@ def save(fit: BayesianFit, path: PathLike) -> None:
         "seed": int(fit.seed),
         "engine": posterior.engine,
         "divergences": int(posterior.divergences),
+        "step": int(posterior.step),
         "dims": posterior.dims,
         "model": encode_model(fit.rule),
         "ratings": ratings,
@@ -86,6 +87,7 @@ def load(path: PathLike, *, model: Model | None = None) -> Any:
             summaries=groups["summaries"],
             stats=groups["sample_stats"],
             divergences=header["divergences"],
+            step=header["step"],
             engine=header["engine"],
         )
     return model._make_fit(data, posterior, header["seed"])

@@ -104,8 +104,8 @@ def test_a_retired_rater_is_not_used_again():
     ("rows", "options", "message"),
     [
         ([("a", 1, 2), ("b", 1, 1), ("a", 2, 1), ("b", 2, 2)], {}, "contradict .*a > b"),
-        ([("a", 1, 2), ("b", 1, 1), ("c", 1, 0)], {}, "rater 1 scored a, b, c"),
-        ([("a", 1, 2), ("b", 1, 1)], {"items": ["a", "c"]}, "lacks .*: b"),
+        ([("a", 1, 2), ("b", 1, 1), ("c", 1, 0)], {}, "rater 1 scored 'a', 'b', 'c'"),
+        ([("a", 1, 2), ("b", 1, 1)], {"items": ["a", "c"]}, "lacks .*: 'b'"),
         ([("a", 1, 9), ("b", 1, 1)], {"g": lambda u: u}, r"within \[0, 1\]"),
         ([("a", 1, 2), ("b", 1, 1)], {"rule": "mean"}, "rule must be"),
     ],

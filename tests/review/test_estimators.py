@@ -47,7 +47,7 @@ def test_exact_mle_solves_a_long_chain_exactly():
 
 def test_exact_mle_names_the_parts_of_a_disconnected_design():
     scores = scores_of(("a", "Ann", 1), ("a", "Bo", 2), ("b", "Cy", 3), ("c", "Cy", 4))
-    with pytest.raises(DataError, match=r"2 groups .*\{Ann, Bo\}; \{Cy\}"):
+    with pytest.raises(DataError, match=r"2 groups .*\{'Ann', 'Bo'\}; \{'Cy'\}"):
         ExactMLE().fit(scores)
     assert np.isfinite(PlugIn().fit(scores).quality).all()
 

@@ -103,7 +103,7 @@ def test_ties_at_the_cut_are_reported_and_broken_by_the_seed_alone():
     rows += [("y", 2, 0.0), ("z", 2, 0.15)]
     chosen = []
     for seed in range(20):
-        with pytest.warns(ResultWarning, match="3 items tie exactly at the cut: x, y, z"):
+        with pytest.warns(ResultWarning, match="3 items tie exactly at the cut: 'x', 'y', 'z'"):
             table, reverse = (
                 Mean().fit(scores_of(*order), seed=seed).select(2) for order in (rows, rows[::-1])
             )
@@ -218,7 +218,7 @@ def test_degenerate_panels_give_finite_tables(rule, rows):
 @pytest.mark.parametrize(
     ("pairs", "message"),
     [
-        ("ax bx ay cz dz", r"2 groups that share no items: \{x, y\}; \{z\}"),
+        ("ax bx ay cz dz", r"2 groups that share no items: \{'x', 'y'\}; \{'z'\}"),
         ("aw ax by bz", "No rater scored two items"),
         ("ax bx", "No item has two scores"),
     ],

@@ -1,5 +1,5 @@
 import datetime as dt
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import pandas as pd
@@ -82,6 +82,14 @@ def test_gold_comes_back(path):
 def test_the_reason_for_a_model_comes_back(path):
     fit = small_fit(bc.review.Offset())._with_reason("Größe.")
     assert reloaded(fit, path).reason == "Größe."
+
+
+def test_every_fact_of_the_run_comes_back(path):
+    fit = small_fit(bc.review.Offset())
+    stats = {"diverging": np.eye(2, 10, dtype=bool)}
+    posterior = replace(fit.posterior, stats=stats, divergences=2, engine="nuts", step=3)
+    assert all(getattr(posterior, field.name) != field.default for field in fields(posterior))
+    reloaded(fit.rule._make_fit(fit.data, posterior, 2**63 + 1), path)
 
 
 def changed_priors(model):
