@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _CONTRADICTION = 0.6
 _CONTRADICTED_SHARE = 0.05
 _DRAWS_PER_CHAIN = 16
+_ROUNDING = 1e-10
 
 
 class BayesianLabelFit(LabelFit, BayesianFit):
@@ -154,18 +155,20 @@ class BayesianLabelFit(LabelFit, BayesianFit):
 
     def _log_likelihood(self) -> "xr.Dataset":
         if self.rule._overrides_build():
-            return super()._log_likelihood()
-        rater, level, source = self.rule._sources(self.data.rater, self.data.level)
-        evidence = Evidence(self.data, source)
-        shape = next(iter(self.posterior.draws.values())).shape[:2]
-        values = np.fromiter(
-            map(evidence.log_likelihood, self._mixtures(rater, level)),
-            dtype=(float, (self.data.n_items,)),
-            count=shape[0] * shape[1],
-        )
-        return self._dataset(
-            {observed.NAME: values.reshape(*shape, -1)}, {observed.NAME: ("item",)}
-        )
+            dataset = super()._log_likelihood()
+        else:
+            rater, level, source = self.rule._sources(self.data.rater, self.data.level)
+            evidence = Evidence(self.data, source)
+            chains, length = next(iter(self.posterior.draws.values())).shape[:2]
+            values = np.fromiter(
+                map(evidence.log_likelihood, self._mixtures(rater, level)),
+                dtype=(float, (self.data.n_items,)),
+                count=chains * length,
+            ).reshape(chains, length, -1)
+            dataset = self._dataset({observed.NAME: values}, {observed.NAME: ("item",)})
+        for variable in dataset.data_vars.values():
+            _roughen_constants(variable.to_numpy())
+        return dataset
 
     def _summary(self) -> list[str]:
         wrong = (1 - self.items["probability"]).sum()
@@ -176,6 +179,16 @@ class BayesianLabelFit(LabelFit, BayesianFit):
             *super()._summary(),
             f"The model expects about {wrong:,.0f} wrong answers. Sampling {converged}.",
         ]
+
+
+def _roughen_constants(values: Floats) -> None:
+    """Add a negligible ramp, in place, to each point whose log-likelihood never varies.
+
+    An item with one label is such a point under equal shares, and ArviZ refuses to fit its tail.
+    """
+    ramp = np.linspace(-_ROUNDING, _ROUNDING, values.shape[0] * values.shape[1])
+    if values.ndim == 3:
+        values[..., np.ptp(values, axis=(0, 1)) < _ROUNDING] += ramp.reshape(len(values), -1, 1)
 
 
 def _averager(group: Codes, source: Codes, shape: tuple[int, int] | None = None) -> Any:

@@ -104,7 +104,8 @@ def _explain(table: pd.DataFrame) -> str:
     if use in failed.index or oddest in failed.index:
         sentences.append(
             "Some raters use the classes in other proportions than it expects: they favour a "
-            "class, or were given a different mix of items."
+            "class, were given a different mix of items, or the classes' shares are not as it "
+            "assumes."
         )
     sentences.append(
         "Compare a model that allows for this, such as one with a confusion matrix for each "

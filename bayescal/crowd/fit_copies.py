@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse, special
 
-from bayescal.crowd.votes import Floats, cross_count
+from bayescal.crowd.votes import Floats, softmax, vote_counts
 from bayescal.data import Labels
 from bayescal.errors import ResultWarning, warn
 
@@ -19,7 +19,12 @@ _LEAST_SHARED = 20
 _LEAST_AGREEMENT = 0.9
 # Copies disagree at most this share as often as independent raters would.
 _DISAGREEMENT_RATIO = 0.4
-_FALSE_ALARM = 0.01
+# The risks allowed that some pair agreed by luck, and that it is simply two excellent raters.
+_CHANCE_AGREEMENT = 0.01
+_BOTH_EXCELLENT = 0.05
+# A copy of a copy may disagree twice as often as the pair does, and this much more.
+_SLACK = 0.02
+_AGREEMENTS = (np.arange(500) + 0.5) / 500
 # The search leaves out the most crowded items until this many pairs of labels remain...
 _MOST_LABEL_PAIRS = 10**8
 # ...and tests this many pairs of raters: those that agree most surely.
@@ -47,29 +52,36 @@ def near_copies(labels: Labels) -> list[Copy]:
         (labels.label[first] + 1, (labels.rater[first], labels.item[first])),
         shape=(labels.n_raters, labels.n_items),
     )
-    pairs, n_compared = _agreeing_pairs(answers, labels.n_classes)
+    pairs, disagreement, n_compared = _agreeing_pairs(answers, labels.n_classes)
     if not len(pairs):
         return []
-    by_item, limit = answers.T.tocsr(), -special.ndtri(_FALSE_ALARM / n_compared)
+    votes = vote_counts(labels, np.bincount(first, minlength=len(labels)))
+
+    def labels_of(rater: int) -> tuple[Any, Any]:
+        row = slice(*answers.indptr[rater : rater + 2])
+        return answers.indices[row], answers.data[row] - 1
+
     copies = []
-    for a, b in pairs:
-        shared, in_a, in_b = np.intersect1d(
-            answers[[a]].indices, answers[[b]].indices, assume_unique=True, return_indices=True
-        )
-        of_a, of_b = answers[[a]].data[in_a] - 1, answers[[b]].data[in_b] - 1
+    for (a, b), apart in zip(pairs.tolist(), disagreement, strict=True):
+        (items_a, of_a), (items_b, of_b) = labels_of(a), labels_of(b)
+        shared, in_a, in_b = np.intersect1d(items_a, items_b, True, return_indices=True)
+        of_a, of_b, others = of_a[in_a], of_b[in_b], votes[shared]
+        by_guessing = special.bdtr((of_a != of_b).sum(), len(shared), 1 - 1 / labels.n_classes)
+        if by_guessing >= _CHANCE_AGREEMENT / n_compared:
+            continue
         # A third copy is no independent witness.
-        suspects = pairs[np.isin(pairs, (a, b)).any(axis=1)]
-        rest = by_item[shared].tocoo()
-        witness = ~np.isin(rest.col, suspects)
-        shape = (len(shared), labels.n_classes)
-        others = cross_count(rest.row[witness].astype(np.int64), rest.data[witness] - 1, shape)
-        if _are_copies(of_a, of_b, others, limit):
-            copies.append(Copy(int(a), int(b), len(shared), float((of_a == of_b).mean())))
+        close = ((pairs == a) | (pairs == b)).any(axis=1) & (disagreement <= 2 * apart + _SLACK)
+        for suspect in np.unique(pairs[close]):
+            items, given = labels_of(suspect)
+            rows = np.searchsorted(shared, items).clip(max=len(shared) - 1)
+            others[rows[shared[rows] == items], given[shared[rows] == items]] -= 1
+        if _are_copies(of_a, of_b, others, n_compared, len(pairs)):
+            copies.append(Copy(a, b, len(shared), float((of_a == of_b).mean())))
     return copies
 
 
-def _agreeing_pairs(answers: Any, n_classes: int) -> tuple[Any, int]:
-    """Return the pairs that nearly always agree, and how many pairs shared enough items."""
+def _agreeing_pairs(answers: Any, n_classes: int) -> tuple[Any, Floats, int]:
+    """Return the pairs that nearly always agree, how often they do not, and how many were tried."""
     active = np.flatnonzero(np.diff(answers.indptr) >= _LEAST_SHARED)
     cells = answers[active].tocoo()
     crowd = np.bincount(cells.col, minlength=answers.shape[1])
@@ -79,12 +91,12 @@ def _agreeing_pairs(answers: Any, n_classes: int) -> tuple[Any, int]:
     kept = affordable[cells.col]
     row, item, label = cells.row[kept], cells.col[kept].astype(np.int64), cells.data[kept] - 1
     if not len(row):
-        return np.empty((0, 2), dtype=int), 0
+        return np.empty((0, 2), dtype=int), np.empty(0), 0
     ones = np.ones(len(row), dtype=np.int32)
     rated = sparse.csr_array((ones, (row, item)))
     said = sparse.csr_array((ones, (row, item * n_classes + label)))
     rated_by, said_by = rated.T.tocsr(), said.T.tocsr()
-    found, n_compared = [np.empty((3, 0))], 0
+    found, n_compared = [np.empty((4, 0))], 0
     step = max(1, _BLOCK_VALUES // len(active))
     for start in range(0, rated.shape[0], step):
         shared = (rated[start : start + step] @ rated_by).tocoo()
@@ -95,41 +107,54 @@ def _agreeing_pairs(answers: Any, n_classes: int) -> tuple[Any, int]:
         same = (said[start : start + step] @ said_by).toarray()[a, b]
         n_compared += len(n)
         surely = same / n - 1 / np.sqrt(n)
-        found.append(np.array([surely, a + start, b])[:, same >= _LEAST_AGREEMENT * n])
-    surely, a, b = np.concatenate(found, axis=1)
+        found.append(
+            np.array([surely, 1 - same / n, a + start, b])[:, same >= _LEAST_AGREEMENT * n]
+        )
+    surely, apart, a, b = np.concatenate(found, axis=1)
     best = np.lexsort((b, a, -surely))[:_MOST_TESTS]
-    return active[np.column_stack([a[best], b[best]]).astype(int)], n_compared
+    return active[np.column_stack([a[best], b[best]]).astype(int)], apart[best], n_compared
 
 
-def _are_copies(a: Any, b: Any, others: Any, limit: float) -> bool:
-    """Test two raters' labels against the other raters' votes on the same items."""
-    n_classes, n_others = others.shape[1], others.sum(axis=1)
-    # One witness cannot show how good the witnesses are, so then take them to be as good as
-    # the pair, and ask for a disagreement that even a far better pair would exceed.
-    alone = (n_others >= 2).sum() < _LEAST_SHARED
-    kept = n_others >= (1 if alone else 2)
-    if kept.sum() < _LEAST_SHARED:
-        return False
-    a, b, others, n_others = a[kept], b[kept], others[kept], n_others[kept]
+def _are_copies(a: Any, b: Any, others: Floats, n_compared: int, n_tested: int) -> bool:
+    """Say whether two raters disagree too seldom for what the other votes show of them."""
     if np.ptp(a) == 0 or np.ptp(b) == 0:
         return False
+    weights = _weigh_agreements(a, b, others)
+    if weights is None:
+        return False
+    rates = (1 - _AGREEMENTS) * (1 - 1 / others.shape[1])
+    expected, n, apart = weights @ rates, len(a), (a != b).sum()
+    return bool(
+        apart <= _DISAGREEMENT_RATIO * expected * n
+        and special.bdtr(apart, n, expected) < _CHANCE_AGREEMENT / n_compared
+        and weights @ special.bdtr(apart, n, rates) < _BOTH_EXCELLENT / n_tested
+    )
 
-    def beyond_chance(agreement: Any) -> Floats:
+
+def _weigh_agreements(a: Any, b: Any, others: Floats) -> Floats | None:
+    """Return how plausible the other votes make each agreement between independent raters."""
+    n_classes, n_others = others.shape[1], others.sum(axis=1)
+    alone = (n_others >= 2).sum() < _LEAST_SHARED
+    rows = np.flatnonzero(n_others >= (1 if alone else 2))
+    if len(rows) < _LEAST_SHARED:
+        return None
+    n_others = n_others[rows]
+
+    def beyond_chance(agreement: Floats) -> Floats:
         return (agreement * n_classes - 1) / (n_classes - 1)
 
-    rows = np.arange(len(a))
-    pair = beyond_chance(a == b)
-    with_a, with_b = (beyond_chance(others[rows, own] / n_others) for own in (a, b))
+    with_a, with_b = (beyond_chance(others[rows, own[rows]] / n_others) for own in (a, b))
+    ao, bo = with_a.mean(), with_b.mean()
     if alone:
-        among, ratio = (with_a + with_b) / 2, _DISAGREEMENT_RATIO / 4
-    else:
-        agreeing = (others * (others - 1)).sum(axis=1) / (n_others * (n_others - 1))
-        among, ratio = beyond_chance(agreeing), _DISAGREEMENT_RATIO
-    ab, ao, bo, oo = pair.mean(), with_a.mean(), with_b.mean(), among.mean()
-    if oo <= 0 or 1 - ab > ratio * (1 - ao * bo / oo):
-        return False
-    influence = pair * oo + among * ab - with_a * bo - with_b * ao
-    return bool(ab * oo - ao * bo > limit * influence.std() / np.sqrt(len(a)))
+        # One witness cannot show how good witnesses are: the pair may be any amount better.
+        weights = 1.0 * (min((ao + bo) / 2, _AGREEMENTS[-1]) <= _AGREEMENTS)
+        return weights / weights.sum()
+    agreeing = (others[rows] * (others[rows] - 1)).sum(axis=1)
+    among = beyond_chance(agreeing / (n_others * (n_others - 1)))
+    # The variance of c(a, b) c(o, o') - c(a, o) c(b, o), by the delta method.
+    (v_among, both), (_, v_product) = np.cov(among, with_a * bo + with_b * ao) / len(rows)
+    variance = _AGREEMENTS**2 * v_among - 2 * _AGREEMENTS * both + v_product + len(rows) ** -2.0
+    return softmax(-((_AGREEMENTS * among.mean() - ao * bo) ** 2) / variance / 2)
 
 
 def warn_of_copies(copies: list[Copy], labels: Labels) -> None:

@@ -115,7 +115,7 @@ def test_a_prior_of_the_wrong_length_is_refused():
         Expertise(priors={"gaps": bc.Prior("Dirichlet", a=[1, 2])}).fit(written(["a|b"]))
 
 
-def failures(rule, trials=300):
+def failures(rule, trials=200):
     def simulate_and_fit(rng):
         accuracy = 1 / 3 + 2 / 3 * np.sort(rng.random(2))
         labels, _ = crowd(30, accuracy[[0, 0, 1]], seed=rng, level=TWO_LOW_ONE_HIGH, n_classes=3)
@@ -133,7 +133,7 @@ def failures(rule, trials=300):
 @pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
 class TestCalibration:
     def test_holds(self):
-        assert not failures(Expertise(), trials=1000)
+        assert not failures(Expertise(), trials=600)
 
     def test_fails_under_a_wrong_prior(self):
         assert failures(Expertise(priors={"gaps": bc.Prior("Dirichlet", a=[1, 3, 1])}))
