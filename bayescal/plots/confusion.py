@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _MOST_PRINTED_CLASSES = 10
 _MOST_NAMED_CLASSES = 25
+_LONGEST_CLASS = 26
 _DEFAULT_RATERS = 6
 _COLUMNS = 3
 _AXIS_NAMES = "Answer given", "True class"
@@ -76,8 +77,9 @@ def confusion_matrices(fit: Any, raters: Iterable[Any] | None = None) -> "Figure
         raise DataError("raters= names no rater.")
     columns = min(len(raters), _COLUMNS)
     rows = ceil(len(raters) / columns)
-    side = float(np.clip(1.6 + 0.25 * fit.data.n_classes, 2.3, 4))
-    figure = style.new_figure(side * columns + 1.6, side * rows + 0.9)
+    width, height = size_for(fit.data.classes)
+    side = min(4, 1.4 + 0.25 * fit.data.n_classes)
+    figure = style.new_figure(width + side * (columns - 1), height + (side + 0.3) * (rows - 1))
     for position, rater in enumerate(raters):
         ax = style.panel(figure.add_subplot(rows, columns, position + 1))
         image = _draw_cells(ax, _matrix_of(fit, rater))
@@ -100,10 +102,16 @@ def pooled_confusion(proba: pd.DataFrame, item: np.ndarray, label: np.ndarray) -
     return counts.div(counts.sum(axis=1), axis=0).fillna(0)
 
 
+def size_for(classes: pd.Index) -> tuple[float, float]:
+    """Return the width and height in inches at which a matrix's cells are about square."""
+    side = float(np.clip(1.6 + 0.35 * len(classes), 2.4, 5))
+    names = 0.07 * min(_longest(classes), _LONGEST_CLASS)
+    return side + names + 1.4, side + 0.8 + (names if _crowded(classes) else 0)
+
+
 def draw_confusion(matrix: pd.DataFrame, ax: "Axes | None") -> "Axes":
     """Draw a table of shares by true class and answer."""
-    side = float(np.clip(2.4 + 0.35 * len(matrix), 3.2, 6))
-    ax = style.panel(ax, side + 1.2, side)
+    ax = style.panel(ax, *size_for(matrix.columns))
     _add_scale(_draw_cells(ax, matrix), [ax])
     ax.set(xlabel=_AXIS_NAMES[0], ylabel=_AXIS_NAMES[1])
     return ax
@@ -120,24 +128,30 @@ def _draw_cells(ax: "Axes", matrix: pd.DataFrame) -> Any:
 
     shares, classes = matrix.to_numpy(), matrix.columns
     # Mistakes are spread over many cells, and a linear scale would leave them all white.
-    image = ax.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1), interpolation="none")
+    scale = PowerNorm(0.5, 0, 1)
+    # Square cells would keep the layout from making room for long names.
+    image = ax.imshow(shares, cmap="Blues", norm=scale, aspect="auto", interpolation="none")
     if len(classes) <= _MOST_PRINTED_CLASSES:
         size = "small" if len(classes) <= 5 else "x-small"
         for (row, column), share in np.ndenumerate(shares):
             ink = "white" if share > 0.4 else style.INK
             ax.text(column, row, f"{100 * share:.0f}", ha="center", va="center", c=ink, size=size)
     step = ceil(len(classes) / _MOST_NAMED_CLASSES)
-    crowded = len(classes) * max(len(str(name)) for name in classes) > 22
-    style.name_ticks(ax.xaxis, classes, step=step, most=26, rotation=90 if crowded else 0)
-    style.name_ticks(ax.yaxis, classes, step=step, most=26)
+    rotation = 90 if _crowded(classes) else 0
+    style.name_ticks(ax.xaxis, classes, step=step, most=_LONGEST_CLASS, rotation=rotation)
+    style.name_ticks(ax.yaxis, classes, step=step, most=_LONGEST_CLASS)
     ax.spines[:].set_visible(False)
     return image
 
 
+def _longest(classes: pd.Index) -> int:
+    return max(len(str(name)) for name in classes)
+
+
+def _crowded(classes: pd.Index) -> bool:
+    return len(classes) * _longest(classes) > 22
+
+
 def _add_scale(image: Any, axes: list["Axes"]) -> None:
-    bar = axes[0].figure.colorbar(
-        image, ax=axes, shrink=0.75, ticks=[0, 0.05, 0.25, 0.5, 1], label="Share of the row"
-    )
-    bar.outline.set_visible(False)
-    bar.ax.tick_params(labelsize="small", color=style.GREY)
-    style.as_percent(bar.ax.yaxis)
+    bar = style.colour_bar(image, axes, "Share of the row", [0, 0.05, 0.25, 0.5, 1])
+    style.as_percent(bar.yaxis)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,29 @@ from bayescal.data import Labels
 from bayescal.errors import DataError
 from bayescal.plots import style
 from bayescal.plots.checks import known, require_bayesian
-from bayescal.plots.risk import draw_boundary
+from bayescal.plots.risk import accuracy_of, draw_boundary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_DRAWS = 4000
+_ZOOM_BEYOND = 7  # times the width of the posterior
 _SHADE_OF_REGION = {0.9: "#c4dff0", 0.5: "#6fb1d8"}
+
+
+type _Entries = list[tuple[Any, str]]
+
+
+class _Mark(NamedTuple):
+    name: str
+    accuracy: np.ndarray
+    marker: str
+    colour: str
+
+    def draw(self, ax: "Axes", x: Any, y: Any) -> tuple[Any, str]:
+        size = 13 if self.marker == "*" else 8
+        [point] = ax.plot(x, y, self.marker, color=self.colour, ms=size, mec="white")
+        return point, style.short(self.name)
 
 
 def level_accuracies(
@@ -60,23 +76,19 @@ def level_accuracies(
     draws = fit.posterior.pooled("accuracy")
     draws = draws[:: 1 + (len(draws) - 1) // _MOST_DRAWS]
     estimates = _classical(data) if estimates is None else estimates
-    marks = [
-        (name, _by_level(estimate, data.levels), style.marker(i), style.colour(i))
-        for i, (name, estimate) in enumerate(estimates.items(), start=1)
-    ]
+    marks = [_Mark("posterior mean", draws.mean(axis=0), "o", style.BLUE)]
+    for position, (name, estimate) in enumerate(estimates.items(), start=1):
+        accuracy = _by_level(estimate, data.levels)
+        marks.append(_Mark(name, accuracy, style.marker(position), style.colour(position)))
     if truth is not None:
-        marks.append(("truth", _by_level(truth, data.levels), "*", style.INK))
+        marks.append(_Mark("truth", _by_level(truth, data.levels), "*", style.INK))
 
-    joint = data.n_levels == data.n_ordered_levels == 2
-    ax = style.panel(ax, 6.8, 4.8 if joint else 1.6 + 0.6 * data.n_levels, "both" if joint else "x")
-    entries = _draw_regions(ax, draws, data) if joint else _draw_violins(ax, draws, data.levels)
-    for name, values, marker, colour in marks:
-        place = values[:, None] if joint else (values, np.arange(len(values)))
-        size = 13 if marker == "*" else 8
-        [point] = ax.plot(*place, marker, color=colour, ms=size, mec="white", clip_on=False)
-        entries.append((point, style.short(name)))
-    if joint:
-        _frame(ax, np.vstack([draws, *(values for _, values, _, _ in marks)]))
+    if data.n_levels == data.n_ordered_levels == 2:
+        ax = style.panel(ax, 6.8, 4.8, grid="both")
+        entries = _draw_jointly(ax, draws, marks, data)
+    else:
+        ax = style.panel(ax, 6.8, 1.6 + 0.7 * data.n_levels, grid="x")
+        entries = _draw_violins(ax, draws, marks, data.levels)
     style.legend(ax, entries)
     return ax
 
@@ -96,33 +108,61 @@ def _by_level(estimate: Any, levels: pd.Index) -> np.ndarray:
     return accuracy.loc[levels].to_numpy(dtype=float)
 
 
-def _draw_regions(ax: "Axes", draws: np.ndarray, data: Labels) -> list[tuple[Any, str]]:
+def _draw_jointly(ax: "Axes", draws: np.ndarray, marks: list[_Mark], data: Labels) -> _Entries:
     from matplotlib.patches import Patch, Polygon
 
-    density = gaussian_kde(draws.T)
-    margin = 0.5 * draws.std(axis=0)
-    x, y = np.meshgrid(*np.linspace(draws.min(axis=0) - margin, draws.max(axis=0) + margin, 90).T)
-    heights = density([x.ravel(), y.ravel()]).reshape(x.shape)
-    edges = np.quantile(density(draws.T), [1 - share for share in _SHADE_OF_REGION])
-    regions = ax.contourf(x, y, heights, [*edges, np.inf], colors=list(_SHADE_OF_REGION.values()))
-    # Smoothing spills over the edge of the accuracies that the model allows.
     chance = 1 / data.n_classes
-    allowed = Polygon([(chance, chance), (1, 1), (chance, 1)], fill=False, color=style.GREY, lw=0.8)
-    regions.set_clip_path(ax.add_patch(allowed))
-    entries: list[tuple[Any, str]] = [
-        (Patch(color=shade), f"{share:.0%} of the posterior")
-        for share, shade in _SHADE_OF_REGION.items()
-    ]
-    if _has_two_low_and_one_high(data):
-        entries.append((draw_boundary(ax), "follow the expert\nabove this line"))
-    [mean] = ax.plot(*draws.mean(axis=0), "o", color=style.BLUE, ms=7, mec="white")
-    low, high = (f"Accuracy at the level {style.short(level)}" for level in data.levels)
-    ax.set_xlabel(low, **style.LITERAL)
-    ax.set_ylabel(high, **style.LITERAL)
-    return [*entries, (mean, "posterior mean")]
+    x, y, heights, edges = _density(draws, chance)
+    panels = [ax]
+    side = _frame(ax, np.vstack([draws, *(mark.accuracy for mark in marks)]))
+    if side > _ZOOM_BEYOND * np.ptp(draws, axis=0).max():
+        panels.append(_zoom(ax, draws, marks))
+    for panel in panels:
+        shades = panel.contourf(x, y, heights, edges, colors=list(_SHADE_OF_REGION.values()))
+        allowed = Polygon([(chance, chance), (1, 1), (chance, 1)], fc="none", ec=style.GREY, lw=0.8)
+        shades.set_clip_path(panel.add_patch(allowed))
+        entries = [
+            (Patch(color=c), f"{p:.0%} of the posterior") for p, c in _SHADE_OF_REGION.items()
+        ]
+        lines = []
+        if _has_two_low_and_one_high(data):
+            lines.append((draw_boundary(panel, style.GREY), "follow the expert\nabove this line"))
+        points = [mark.draw(panel, *mark.accuracy) for mark in marks]
+    ax.set_xlabel(accuracy_of(data.levels[0]), **style.LITERAL)
+    ax.set_ylabel(accuracy_of(data.levels[1]), **style.LITERAL)
+    return [*entries, *lines, *points]
 
 
-def _draw_violins(ax: "Axes", draws: np.ndarray, levels: pd.Index) -> list[tuple[Any, str]]:
+def _density(draws: np.ndarray, chance: float) -> tuple[np.ndarray, ...]:
+    """Return a grid, the density on it, and the heights that bound the shaded regions."""
+    smooth = gaussian_kde(draws.T)
+
+    def density(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        # What smoothing spills over each side of the allowed triangle is folded back in.
+        mirrors = (low, high), (2 * chance - low, high), (low, 2 - high), (high, low)
+        return np.sum([smooth(mirror) for mirror in mirrors], axis=0)
+
+    margin = 0.5 * draws.std(axis=0)
+    x, y = np.meshgrid(*np.linspace(draws.min(axis=0) - margin, draws.max(axis=0) + margin, 60).T)
+    edges = np.quantile(density(*draws.T), [1 - share for share in _SHADE_OF_REGION])
+    return x, y, density(x.ravel(), y.ravel()).reshape(x.shape), np.append(edges, np.inf)
+
+
+def _zoom(ax: "Axes", draws: np.ndarray, marks: list[_Mark]) -> "Axes":
+    """Add a close-up of a posterior too narrow to see, in the corner furthest from the marks."""
+    places = ax.transLimits.transform([mark.accuracy for mark in marks])
+    corners = np.array([(0.27, 0.25), (0.77, 0.25), (0.27, 0.73), (0.77, 0.73)])
+    x, y = corners[np.abs(corners[:, None] - places).max(axis=2).min(axis=1).argmax()]
+    inset = ax.inset_axes((x - 0.18, y - 0.18, 0.36, 0.36))
+    inset.tick_params(labelsize="xx-small", color=style.GREY, length=2)
+    inset.locator_params(nbins=3)
+    inset.spines[:].set_color(style.GREY)
+    _frame(inset, draws)
+    ax.indicate_inset_zoom(inset, edgecolor=style.GREY)
+    return inset
+
+
+def _draw_violins(ax: "Axes", draws: np.ndarray, marks: list[_Mark], levels: pd.Index) -> _Entries:
     rows = np.arange(len(levels))
     violins: Any = ax.violinplot(
         draws, rows, orientation="horizontal", showextrema=False, widths=0.7
@@ -130,18 +170,21 @@ def _draw_violins(ax: "Axes", draws: np.ndarray, levels: pd.Index) -> list[tuple
     for body in violins["bodies"]:
         body.set(facecolor=_SHADE_OF_REGION[0.9], alpha=1)
     lines = ax.hlines(rows, *np.quantile(draws, [0.05, 0.95], axis=0), color=style.BLUE)
-    [means] = ax.plot(draws.mean(axis=0), rows, "o", color=style.BLUE, ms=7, mec="white")
     style.name_rows(ax, list(levels))
     ax.set(xlabel="Accuracy", ylabel="Level of expertise")
-    return [(means, "posterior mean"), (lines, "90% interval")]
+    # Good estimates coincide, so each stands a little off the row, above and below in turn.
+    shifts = [0.15 * (-1) ** i * ((i + 1) // 2) for i in range(len(marks))]
+    points = [m.draw(ax, m.accuracy, rows + s) for m, s in zip(marks, shifts, strict=True)]
+    return [(lines, "90% interval"), *points]
 
 
-def _frame(ax: "Axes", points: np.ndarray) -> None:
-    """Show a square that holds all the points."""
+def _frame(ax: "Axes", points: np.ndarray) -> float:
+    """Show a square that holds all the points, and return its side."""
     least, most = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
     side = 1.2 * (most - least).max()
     top = np.minimum((least + most + side) / 2, 1 + 0.03 * side)
     ax.set(xlim=(top[0] - side, top[0]), ylim=(top[1] - side, top[1]), aspect="equal")
+    return side
 
 
 def _has_two_low_and_one_high(data: Labels) -> bool:

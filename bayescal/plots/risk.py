@@ -74,11 +74,11 @@ def risk_surface(
         rasterized=True,
         **_shades(float(heights.min()), float(heights.max()), value),
     )
-    ax.figure.colorbar(mesh, ax=ax, label=_NAME_OF[value], shrink=0.85).outline.set_visible(False)
+    style.colour_bar(mesh, [ax], _NAME_OF[value])
     if (x, y) == _TRIANGLE and "limit" in surface:
         ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim(), box_aspect=1)
         ax.legend(
-            [draw_boundary(ax)],
+            [draw_boundary(ax, style.VERMILION)],
             ["The oracle's boundary: above it, follow\nthe expert; below it, the majority"],
             loc="lower right",
             frameon=False,
@@ -137,7 +137,7 @@ def risk_bars(
         entries.append((bars, style.short(rule)))
     names = settings if grouped else rules
     crowded = len(names) * max(len(style.short(name)) for name in names) > 60
-    style.name_ticks(ax.xaxis, names, **({"rotation": 30, "ha": "right"} if crowded else {}))
+    style.name_ticks(ax.xaxis, names, rotation=30 * crowded, ha="right" if crowded else "center")
     if grouped:
         style.legend(ax, entries)
     whiskers = " (± 2 standard errors)" if np.any(table.get(_ERROR_OF[value], 0) > 0) else ""
@@ -193,11 +193,16 @@ def risk_curves(
     return ax
 
 
-def draw_boundary(ax: "Axes") -> Any:
+def draw_boundary(ax: "Axes", colour: str) -> Any:
     """Draw the accuracies at which one expert weighs as much as two low raters, on two classes."""
     low = np.linspace(0.5, 1, 200)
     high = low**2 / (low**2 + (1 - low) ** 2)
-    return ax.plot(low, high, "--", color=style.VERMILION, linewidth=1.5)[0]
+    return ax.plot(low, high, "--", color=colour, linewidth=1.4)[0]
+
+
+def accuracy_of(level: object) -> str:
+    """Name the axis of a level's accuracy."""
+    return f"Accuracy of “{style.short(level)}” raters"
 
 
 def _check_value(value: str) -> None:
@@ -249,7 +254,7 @@ def _positions(axis: Any, values: pd.Index) -> np.ndarray:
 
 def _axis_name(dim: Hashable) -> str:
     if str(dim).startswith("accuracy_"):
-        return f"Accuracy at the level {style.short(str(dim).removeprefix('accuracy_'))}"
+        return accuracy_of(str(dim).removeprefix("accuracy_"))
     return "Number of items" if dim == "items" else str(dim).replace("_", " ").capitalize()
 
 

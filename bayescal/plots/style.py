@@ -100,6 +100,14 @@ def legend(ax: "Axes", entries: Sequence[tuple[Any, str]], *, above: bool = Fals
         text.set(text=label, **LITERAL)
 
 
+def colour_bar(image: Any, axes: list["Axes"], label: str, ticks: Any = None) -> "Axes":
+    """Add the scale of an image beside some panels, and return the panel that holds it."""
+    bar = axes[0].figure.colorbar(image, ax=axes, shrink=0.8, ticks=ticks, label=label)
+    bar.ax.spines[:].set_visible(False)
+    bar.ax.tick_params(labelsize="small", color=GREY)
+    return bar.ax
+
+
 def as_percent(axis: "Axis") -> None:
     """Show shares as percentages, with as many decimals as the ticks need."""
     axis.set_major_formatter(lambda share, _: f"{round(100 * share, 8) + 0:g}%")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayescal.plots.confusion import draw_confusion, pooled_confusion
+from bayescal.plots.confusion import draw_confusion, pooled_confusion, size_for
 from bayescal.plots.probabilities import draw_reliability, outcomes
 from bayescal.plots.ranks import chance
 from bayescal.report.page import MOST_ROWS, Figures, Table, figures, picture, spans
@@ -29,18 +29,20 @@ def describe_labels(fit: Any, view: View) -> dict[str, Any]:
     in_use = data.classes.isin(data.classes[np.unique(data.label[shown])])
     classes = data.classes[in_use | data.classes.isin(items["label"])]
     confusion = pooled_confusion(fit.proba, data.item[shown], data.label[shown])
-    side = float(np.clip(2.2 + 0.35 * len(classes), 3, 6.5))
+    width, height = size_for(classes)
     chosen = data.classes.isin(classes)
     return {
         "classes": _classes(items, classes),
         "expected_wrong": (1 - items["probability"]).sum(),
         "sure": _SURE,
+        "tempered": getattr(fit.rule, "temper", False),
+        "subtypes": getattr(fit.rule, "subtypes", 1),
         "borderline": _answers(fit, view, least_sure[least_sure["probability"] < _SURE], 25),
         "overruled": _answers(fit, view, overruled, 25),
         "n_unanimous_overruled": _count_unanimous(data, overruled),
         "all_items": _answers(fit, view, items if len(items) <= MOST_ROWS else least_sure, 60),
         "confusion_picture": picture(
-            lambda ax: draw_confusion(confusion.loc[chosen, chosen], ax), side, side + 1.7
+            lambda ax: draw_confusion(confusion.loc[chosen, chosen], ax), height, width
         ),
         **_raters(fit, view),
         **_gold(fit, view),
@@ -86,7 +88,7 @@ def _is_gold(items: pd.DataFrame) -> np.ndarray:
 def _answers(fit: Any, view: View, items: pd.DataFrame, open_rows: int) -> Table:
     names = [str(name) for name in fit.data.classes]
     given = [
-        ", ".join(f"{names[code]} ×{count}" for code, count in votes[:_MOST_VOTES_LISTED])
+        ", ".join(f"{names[code]} (×{count})" for code, count in votes[:_MOST_VOTES_LISTED])
         + (", …" if len(votes) > _MOST_VOTES_LISTED else "")
         for votes in _votes(fit.data, items.index[:MOST_ROWS])
     ]
@@ -103,14 +105,9 @@ def _answers(fit: Any, view: View, items: pd.DataFrame, open_rows: int) -> Table
 def _raters(fit: Any, view: View) -> dict[str, Any]:
     raters = view.of_raters(fit.raters).sort_values("accuracy", kind="stable")
     names = view.rater_names.to_dict()
-    notes = [
-        "; ".join(
-            filter(
-                None, [_FLAGS.get(flag, flag), copy in names and f"nearly a copy of {names[copy]}"]
-            )
-        )
-        for flag, copy in zip(raters["flag"], raters["copy_of"], strict=True)
-    ]
+    copies = [f"nearly a copy of {names[id_]}" if id_ in names else "" for id_ in raters["copy_of"]]
+    flags = [_FLAGS.get(flag, flag) for flag in raters["flag"]]
+    notes = ["; ".join(filter(None, pair)) for pair in zip(flags, copies, strict=True)]
     columns = _accuracies("Rater", raters)
     if any(notes):
         columns["Note"] = notes

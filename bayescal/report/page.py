@@ -86,5 +86,9 @@ def render(template: str, context: Mapping[str, Any]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"counted": counted, "number": "{:,}".format}
+    environment.filters |= {"counted": counted, "number": "{:,}".format, "roughly": _roughly}
     return environment.get_template(template).render(context)
+
+
+def _roughly(count: float) -> str:
+    return f"{count:,.{int(count < 10)}f}"

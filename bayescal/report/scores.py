@@ -186,6 +186,7 @@ def _estimate(table: pd.DataFrame, name: str, spec: str) -> dict[str, list[str]]
 def _curves_picture(fit: Any, view: View) -> Any:
     # Drawn over the qualities shown, as the fit's own grid may end at a hidden item's.
     curves, quality = view.of_raters(fit.curves), fit.quality.loc[view.items]
-    grid = np.linspace(quality.min(), quality.max(), curves.shape[1])
+    ends = np.clip([quality.min(), quality.max()], curves.columns.min(), curves.columns.max())
+    grid = np.linspace(ends[0], ends[1], curves.shape[1])
     values = [np.interp(grid, curves.columns, curve) for curve in curves.to_numpy()]
     return picture(lambda ax: draw_curves(pd.DataFrame(values, curves.index, grid), None, ax), 4)

@@ -12,6 +12,7 @@ from bayescal.plots.raters import draw_intervals
 from bayescal.report.page import Table, figures, picture
 from bayescal.report.view import View
 
+_JOBS = ("bayescal.crowd.", "bayescal.review.")
 _RATERS_DRAWN = 36
 _RATERS_NAMED = 5
 
@@ -20,7 +21,7 @@ def describe_fit(fit: Any, view: View) -> dict[str, Any]:
     """Return the part of the templates' context that does not depend on the job."""
     diagnosis = fit.diagnose()
     chains = len(next(iter(fit.posterior.draws.values())))
-    built_in = [cls for cls in type(fit.rule).__mro__ if cls.__module__.startswith("bayescal.")]
+    built_in = [cls for cls in type(fit.rule).__mro__ if cls.__module__.startswith(_JOBS)]
     return {
         "version": __version__,
         "hides": view.hides,
@@ -28,13 +29,14 @@ def describe_fit(fit: Any, view: View) -> dict[str, Any]:
         "n_ratings": int(view.rating_shown.sum()),
         "n_items": len(view.items),
         "n_raters": len(view.rater_names),
+        "n_dropped": sum(fit.data.reading.dropped.values()),
         "unrated": Table(view.naming(pd.Index(view.unrated, dtype=object)), open_rows=10),
         "converged": diagnosis.ok,
         "convergence": diagnosis.explanation,
         "convergence_table": _convergence(diagnosis.table),
         **_predictive_checks(fit, view),
         "model": type(fit.rule).__name__,
-        "base_model": built_in[0].__name__,
+        "base_model": (built_in or [type(fit.rule)])[0].__name__,
         "own_priors": list(fit.rule.priors),
         "engine": {"gibbs": "Gibbs sampling", "nuts": "the No-U-Turn sampler"}[fit.engine],
         "chains": chains,

@@ -27,8 +27,8 @@ def intervals_of(ax):
     return np.array([line[:, 0] for line in sorted(lines, key=lambda line: line[0, 1])])
 
 
-def expertise_fit(accuracy, raters):
-    labels, _ = bc.simulate.Crowd(items=300, raters=raters, accuracy=accuracy).sample(seed=0)
+def expertise_fit(accuracy, raters, items=300):
+    labels, _ = bc.simulate.Crowd(items=items, raters=raters, accuracy=accuracy).sample(seed=0)
     return awkward.quietly(bc.crowd.Expertise(), labels)
 
 
@@ -128,8 +128,24 @@ def test_two_levels_are_shown_jointly_with_the_classical_estimates():
     assert all(ax.viewLim.contains(*point) for point in (mle, plug_in, truth))
 
     draws = fit.posterior.pooled("accuracy")
-    shares = [path.contains_points(draws).mean() for path in ax.collections[0].get_paths()]
-    assert shares == pytest.approx([0.9, 0.5], abs=0.02)
+    ring, core = (path.contains_points(draws) for path in ax.collections[0].get_paths())
+    assert [(ring | core).mean(), core.mean()] == pytest.approx([0.9, 0.5], abs=0.02)
+
+
+def test_a_narrow_posterior_gets_a_close_up():
+    fit = expertise_fit({"low": 0.7, "high": 0.8}, {"low": 2, "high": 1}, items=50_000)
+    ax = bc.plots.level_accuracies(fit)
+    [close_up] = ax.child_axes
+    assert close_up.viewLim.contains(*fit.levels["accuracy"])
+    assert close_up.viewLim.width < ax.viewLim.width / 5
+
+
+def test_ranks_among_thousands_are_sampled_across_the_doubt():
+    items = score_fit().items
+    doubtful = items[(items["rank_lower"] <= 20) & (items["rank_upper"] > 20)].sort_values("rank")
+    ax = bc.plots.rank_intervals(score_fit(), 20, show=2)
+    assert rows_of(ax) == list(doubtful.index[[len(doubtful) // 4, 3 * len(doubtful) // 4]])
+    assert ax.get_ylabel() == f"2 of the {len(doubtful)} items that span the cut"
 
 
 def test_three_levels_are_shown_as_violins():

@@ -3,6 +3,7 @@ import warnings
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -156,6 +157,16 @@ def test_a_refusal_leaves_the_old_page_alone(tmp_path, fit, options, message):
     with pytest.raises(bc.DataError, match=message):
         fit().report(path, **options)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("hidden", [0, 5])
+def test_curves_end_at_the_items_shown_and_keep_their_shape(tmp_path, monkeypatch, hidden):
+    drawn = []
+    monkeypatch.setattr("bayescal.report.scores.draw_curves", lambda table, *_: drawn.append(table))
+    quality = score_fit().quality.sort_values(ascending=False)
+    page_of(score_fit(), tmp_path, hide=quality.index[:hidden])
+    assert drawn[0].columns.max() <= quality.iloc[hidden]
+    assert np.diff(drawn[0], 2) == pytest.approx(0, abs=1e-4)  # Affine's curves are straight
 
 
 def test_a_starved_fit_says_so_at_the_top(tmp_path):
