@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+import numpy as np
+
 from bayescal.data import Scores
 from bayescal.errors import DataError
 from bayescal.inference import Model
@@ -22,6 +24,9 @@ MODELS = {
     "exact-mle": ExactMLE,
     "plug-in": PlugIn,
 }
+
+_LEAST_FOR_CURVES = 50
+_MOST_FOR_CURVES = 100_000
 
 
 def calibrate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any) -> Any:
@@ -78,4 +83,19 @@ def _rule(model: Any) -> Any:
 
 def _choose(scores: Scores) -> tuple[Model[Scores, BayesianScoreFit], str]:
     """Return the model for these scores, and the reason for it."""
-    return Monotone(), "Monotone was chosen because it learns how each rater uses the scale."
+    if len(scores) < _LEAST_FOR_CURVES:
+        why = f"with fewer than {_LEAST_FOR_CURVES} scores there is too little to learn curves from"
+    elif len(scores) > _MOST_FOR_CURVES:
+        why = f"on more than {_MOST_FOR_CURVES:,} scores Monotone takes minutes; ask for it by name"
+    elif len(scores) == scores.n_items:
+        why = "no item has two scores, so raters' curves cannot be compared"
+    elif not np.diff(scores.score)[np.diff(scores.item) == 0].any():
+        why = "the raters agree on every item, so there are no curves to tell apart"
+    elif np.bincount(scores.rater).max() < 2:
+        why = "no rater gave two scores, so no rater shows a curve"
+    else:
+        return Monotone(), (
+            "Monotone was chosen because there are enough shared items to learn how each rater "
+            "uses the scale; it corrects only as far as the raters prove to differ."
+        )
+    return Offset(), f"Offset was chosen because {why}."

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -9,6 +10,8 @@ from scipy.sparse.csgraph import connected_components
 
 from bayescal.data import Scores
 from bayescal.inference import Prior, Sampling
+from bayescal.inference.convergence import rhat_and_ess
+from bayescal.inference.diagnosis import MIN_ESS
 from bayescal.inference.posterior import Arrays
 from bayescal.review.kernels.state import SCALARS, Design, Floats, Priors, State, Trace
 
@@ -16,6 +19,13 @@ type Shapes = Mapping[str, tuple[int, ...]]
 type Kernel = Callable[[np.random.Generator, Design, State, Priors, Trace], None]
 
 _EFFECTS = State._fields[2:]
+
+# A run that mixed slowly, judged by so many elements of each variable, is repeated once with
+# more sweeps per draw, unless it was asked to be short or would visit too many scores.
+_WATCHED = 8
+_LEAST_DRAWS_TO_REPEAT = 1000
+_MOST_SWEEPS = 16
+_MOST_WORK = 10**8
 
 
 def run_chains(
@@ -48,17 +58,34 @@ def run_chains(
     mu = np.array([prior.get("mu", 0.0) for prior in stated])
     sigma = np.array([prior.get("sigma", 1.0) for prior in stated])
 
-    def run(chain: int, rng: np.random.Generator) -> None:
+    def run(sweeps: int, chain: int, rng: np.random.Generator) -> None:
         start = np.zeros(size)
         state = State(start, **_views(start, shapes))
         # Chains start apart, so that R-hat can tell whether they have forgotten where.
         state.scalars[:] = mu[:-1] + sigma[:-1] * rng.uniform(0.2, 1.0, len(SCALARS))
         state.bend[:] = mu[-1]
-        trace = Trace(values[chain], quality[chain], int(sampling.tune), int(thinning))
+        trace = Trace(values[chain], quality[chain], int(sampling.tune), int(thinning), sweeps)
         kernel(rng, design, state, Priors(mu, sigma, noise_floor), trace)
 
-    sampling.map_chains(run)
-    return _named(_views(values, shapes), priors, data.n_levels), quality, thinning
+    def sample(sweeps: int) -> Arrays:
+        sampling.map_chains(partial(run, sweeps))
+        return _named(_views(values, shapes), priors, data.n_levels)
+
+    draws = sample(1)
+    if (sweeps := _sweeps_needed(draws, sampling, len(data))) > 1:
+        draws = sample(sweeps)
+    return draws, quality, thinning
+
+
+def _sweeps_needed(draws: Arrays, sampling: Sampling, scores: int) -> int:
+    """Return how many sweeps per draw would make up for slow mixing, as far as is affordable."""
+    affordable = _MOST_WORK // (scores * sampling.chains * (sampling.tune + sampling.draws))
+    if affordable < 2 or sampling.chains * sampling.draws < _LEAST_DRAWS_TO_REPEAT:
+        return 1
+    flat = [values.reshape(*values.shape[:2], -1) for values in draws.values()]
+    watched = np.dstack([values[..., :: -(-values.shape[2] // _WATCHED)] for values in flat])
+    ess = rhat_and_ess(watched)[1].min()
+    return 1 if ess >= 2 * MIN_ESS else min(math.ceil(4 * MIN_ESS / ess), affordable, _MOST_SWEEPS)
 
 
 def _design(data: Scores) -> Design:

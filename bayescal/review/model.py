@@ -22,7 +22,7 @@ SHARED_PRIORS = {
     "item_sd": Prior("HalfNormal", sigma=1.0),
     "offset_sd": Prior("HalfNormal", sigma=0.5),
     "noise": Prior("HalfNormal", sigma=1.0),
-    "expertise_sd": Prior("HalfNormal", sigma=0.3),
+    "expertise_sd": Prior("HalfNormal", sigma=0.2),
 }
 
 #: Equally likely items, in SDs from the average one, at which raters' curves are read.

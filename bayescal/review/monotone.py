@@ -12,7 +12,7 @@ from bayescal.inference import Posterior, Prior, Sampling
 from bayescal.inference.posterior import Arrays
 from bayescal.review.bins import bin_of, is_discrete, log_normal_mass, midpoints
 from bayescal.review.kernels.expected import average_rise, expected_rise
-from bayescal.review.kernels.monotone import Bins, run_chain
+from bayescal.review.kernels.monotone import run_chain
 from bayescal.review.kernels.state import Floats
 from bayescal.review.model import (
     CURVE_POINTS,
@@ -89,10 +89,7 @@ class Monotone(ScoreModel):
 
     def _gibbs(self, data: Scores, sampling: Sampling) -> Posterior:
         scale = Segments.of(data)
-        low, high = scale.bounds()
-        option = bin_of(scale.options, data.score)
-        edges = scale.place(low), scale.segment(low), high - low
-        bins = Bins(option, *edges, *scale.steps(), level_shares(data))
+        bins = scale.bins(data)
         raters, segments = data.n_raters, len(scale)
         shapes = {"stretch": (raters,), "shape": (raters, segments), "bend": (segments,)}
         lowest = scale.options[0]

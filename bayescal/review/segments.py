@@ -7,9 +7,10 @@ import numpy as np
 from scipy import special
 
 from bayescal.data import Scores
-from bayescal.data.ratings import Codes
 from bayescal.review.bins import bin_of, midpoints
+from bayescal.review.kernels.monotone import Bins
 from bayescal.review.kernels.state import Floats
+from bayescal.review.model import level_shares
 
 #: Up to this many options, every cut point is free.
 MOST_FREE_OPTIONS = 12
@@ -69,9 +70,12 @@ class Segments:
         """Return each option's lower and upper edge; the two open ends repeat their one edge."""
         return np.r_[self.edges[0], self.edges], np.r_[self.edges, self.edges[-1]]
 
-    def segment(self, values: Floats) -> Codes:
-        """Return the segment that starts at or runs through each value."""
-        return np.searchsorted(self.knots[1:-1], values, side="right")
+    def bins(self, data: Scores) -> Bins:
+        """Return the scale and these scores on it, as the Gibbs engine reads them."""
+        low, high = self.bounds()
+        segment = np.searchsorted(self.knots[1:-1], low, side="right")
+        option = bin_of(self.options, data.score)
+        return Bins(option, self.place(low), segment, high - low, *self.steps(), level_shares(data))
 
     def steps(self) -> tuple[Floats, Floats]:
         """Return the places at which the score rises, and by how much in standard units.

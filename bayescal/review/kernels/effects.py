@@ -35,6 +35,9 @@ from bayescal.review.kernels.univariate import (
 
 # The lines along which variances move. A number from zero up moves that level's noise.
 _EFFECT, _NOISE, _ROTATION, _EXPERTISE = -1, -2, -3, -4
+# Beyond this, rounding would swamp the difference of two large sums, and could get a wild
+# proposal accepted.
+_MOST_PRECISION = 1e10
 
 
 @helper
@@ -75,6 +78,8 @@ def _draw_step(step: float, context: Any) -> float:
     for level in range(len(precision)):
         own = noise * math.exp(factor * expertise[level] + (step if level == line else 0.0))
         precision[level] = 1 / (own**2 + priors.noise_floor**2)
+        if precision[level] > _MOST_PRECISION:
+            return -math.inf
         twice += counts[level] * math.log(precision[level]) - squares[level] * precision[level]
     determinant = 1.0
     for group in range(len(weights)):
@@ -123,7 +128,7 @@ def draw_effects(
     first, last = (_EXPERTISE, levels) if which == ITEM_SD and levels > 1 else (_ROTATION, 0)
     scratch = np.empty(levels)
     for line in range(first, last):
-        width = 4.0 if line == _EFFECT or line == _EXPERTISE else 1.5
+        width = 4.0 if line in (_EFFECT, _EXPERTISE) else 1.5
         context = (
             line,
             which,

@@ -59,7 +59,7 @@ def run_chain(
         (OFFSET_SD, state.offset, rater),
         (SLOPE_SD, state.slope, rater),
     )
-    for draw in range(-trace.tune, len(trace.quality)):
+    for sweep in range(-trace.tune * trace.sweeps, len(trace.quality) * trace.sweeps):
         for n in range(len(score)):
             covariate[n] = 1 + state.slope[rater[n]] if sloped else 1.0
             expected = state.offset[rater[n]] + covariate[n] * state.item[item[n]]
@@ -74,9 +74,9 @@ def run_chain(
         recentre(rng, design, state, priors)
         if sloped:
             _rescale_slopes(rng, state, priors)
-        if draw >= 0:
+        if sweep >= 0 and sweep % trace.sweeps == 0:
             centre = state.scalars[MEAN] + total(state.offset) / len(state.offset)
             slope = 1 + total(state.slope) / len(state.offset)
             for i in range(len(quality)):
                 quality[i] = centre + slope * state.item[i]
-            record(trace, draw, state, quality)
+            record(trace, sweep // trace.sweeps, state, quality)

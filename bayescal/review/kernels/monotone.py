@@ -158,21 +158,27 @@ def _draw_rater_curves(
     places: Floats,
     counts: Floats,
 ) -> None:
-    """Draw every rater's shape and stretch, and the SD of each."""
+    """Draw every rater's shape and stretch, and the SD of each, with offsets integrated out."""
     scalars, (raters, size) = state.scalars, state.shape.shape
     precision = level_precision(state, priors)
     forms, row = np.zeros((raters, size + 1, size + 1)), np.empty(size + 1)
+    pooled, weights = np.zeros((raters, size + 1)), np.zeros(raters)
     bend, stretch = np.empty(size), np.empty(raters)
     for m in range(size):
         bend[m] = math.exp(state.bend[m])
     for j in range(raters):
         stretch[j] = math.exp(state.stretch[j])
     for n in range(len(places)):
-        j = design.rater[n]
+        j, weight = design.rater[n], precision[design.level[n]]
         for m in range(size):
             row[m] = bend[m] * stretch[j] * places[n, m]
-        row[size] = places[n, size] - scalars[MEAN] - state.offset[j] - state.item[design.item[n]]
-        _add_outer(forms[j], row, precision[design.level[n]])
+        row[size] = places[n, size] - scalars[MEAN] - state.item[design.item[n]]
+        _add_outer(forms[j], row, weight)
+        weights[j] += weight
+        for m in range(size + 1):
+            pooled[j, m] += weight * row[m]
+    for j in range(raters):
+        _add_outer(forms[j], pooled[j], -1 / (weights[j] + 1 / scalars[OFFSET_SD] ** 2))
     sd, prior = scalars[SHAPE_SD], priors.sigma[SHAPE_SD]
     scalars[SHAPE_SD] = draw_rater_logs(rng, state.shape, counts, forms, sd, prior)
 
@@ -239,23 +245,25 @@ def run_chain(
             all_counts[0, bins.segment[bins.option[n]]] += 1
     families = (ITEM_SD, state.item, design.item), (OFFSET_SD, state.offset, design.rater)
     slopes, precision = _slopes(state), level_precision(state, priors)
-    for draw in range(-trace.tune, len(trace.quality)):
+    for sweep in range(-trace.tune * trace.sweeps, len(trace.quality) * trace.sweeps):
         _draw_places(rng, design, state, bins, precision, slopes, places)
         _draw_bend(rng, design, state, priors, precision, slopes, places, all_counts)
-        for n in range(scores):
-            j = design.rater[n]
-            residual[n] = places[n, size] - state.scalars[MEAN] - state.offset[j]
-            residual[n] -= state.item[design.item[n]]
-            for m in range(size):
-                residual[n] += slopes[j, m] * places[n, m]
-        # The items were integrated out, so they must be drawn before anything depends on them.
+        # Effects that one move integrates out are drawn afresh by the next.
         for which, effects, group in families:
+            if which == OFFSET_SD:
+                _draw_rater_curves(rng, design, state, priors, places, counts)
+                slopes = _slopes(state)
+            for n in range(scores):
+                j = design.rater[n]
+                residual[n] = places[n, size] - state.scalars[MEAN] - state.offset[j]
+                residual[n] -= state.item[design.item[n]]
+                for m in range(size):
+                    residual[n] += slopes[j, m] * places[n, m]
             draw_effects(rng, design, state, priors, which, effects, group, ones, residual)
         draw_mean(rng, design, state, priors, residual)
-        _draw_rater_curves(rng, design, state, priors, places, counts)
         recentre(rng, design, state, priors)
         trade_log_gaps(rng, state, priors)
         _rescale(rng, state, priors)
         slopes, precision = _slopes(state), level_precision(state, priors)
-        if draw >= 0:
-            record(trace, draw, state, _quality(state, bins, precision, slopes))
+        if sweep >= 0 and sweep % trace.sweeps == 0:
+            record(trace, sweep // trace.sweeps, state, _quality(state, bins, precision, slopes))

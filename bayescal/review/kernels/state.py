@@ -60,9 +60,13 @@ class State(NamedTuple):
 
 
 class Trace(NamedTuple):
-    """Where a chain writes: every `thinning`-th state after `tune` steps, and all qualities."""
+    """Where a chain writes the quality of every draw, and the state of every `thinning`-th.
+
+    A draw takes `sweeps` rounds of all the moves, and the first `tune` draws are discarded.
+    """
 
     values: Floats
     quality: NDArray[np.float32]
     tune: int
     thinning: int
+    sweeps: int
