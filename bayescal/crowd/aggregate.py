@@ -32,9 +32,9 @@ MODELS: dict[str, Any] = {
 # The pilot's seed is fixed, so that the choice of model depends on the labels alone.
 _PILOT = Sampling(draws=60, tune=40, chains=1, seed=0)
 _SUBTYPES = 3
-_LEAST_SPREAD = 0.06
-_LEAST_RATIO = 1.5
-_LEAST_Z = 5.0
+_LEAST_SPREAD = 0.08
+_LEAST_RATIO = 2.0
+_LEAST_Z = 4.0
 
 
 def aggregate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any) -> Any:

@@ -18,7 +18,7 @@ from bayescal.inference.priors import Prior
 from bayescal.inference.sampling import Sampling
 
 #: Matrices are drawn only to be stored, so storing fewer than the budget allows saves time.
-_MOST_VALUES = 2 * 10**7
+_MOST_VALUES = 5 * 10**6
 _ENOUGH_DRAWS = 500
 
 
@@ -28,8 +28,8 @@ def sample(
     priors: Mapping[str, Prior],
     subtypes: int,
     sampling: Sampling,
-) -> tuple[Arrays, Floats]:
-    """Return the draws, and the class probabilities averaged over every step.
+) -> tuple[Arrays, Floats, int]:
+    """Return the stored draws, the class probabilities from all draws, and the thinning.
 
     Without a prior for the concentration the model is `OneCoin`.
     """
@@ -67,7 +67,7 @@ def sample(
         run_chain(rng, votes, population, numbers, one_coin, state, *length, out)
 
     sampling.map_chains(run)
-    return _named(trace, grouping, one_coin), trace.proba.mean(axis=0)
+    return _named(trace, grouping, one_coin), trace.proba.mean(axis=0), thin
 
 
 def _votes(labels: Labels, source: Codes, one_coin: bool) -> Votes:

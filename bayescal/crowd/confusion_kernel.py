@@ -12,9 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayescal.crowd.skill_kernel import (
+    SHORT_ROW,
     Floats,
     Integers,
     Population,
+    Record,
     accepts,
     adapted,
     compiled,
@@ -99,7 +101,7 @@ def _log_rising(counts: Floats, mass: Floats, scale: float) -> float:
     total, product = 0.0, 1.0
     for x in range(len(counts)):
         start = scale * mass[x]
-        if counts[x] > 12:
+        if counts[x] > SHORT_ROW:
             total += math.lgamma(start + counts[x]) - math.lgamma(start)
             continue
         for n in range(int(counts[x])):
@@ -139,39 +141,37 @@ def _move_concentration(
 
 
 @compiled
-def _count_tables(
+def _fill_record(
     rng: np.random.Generator,
     counts: Floats,
     mass: Floats,
     scale: float,
-    right: Floats,
-    wrong: Floats,
+    record: Record,
     mistakes: Floats,
 ) -> None:
-    """Tally the labels that came from a row's prior mean, not from its earlier labels.
+    """Copy the right answers, and draw how many mistakes came from a row's prior mean.
 
-    These are the tables of a Chinese restaurant process with masses ``scale * mass``. Given
-    them the prior mean has a plain multinomial likelihood. An infinite scale tallies them all.
+    Those are the tables of a Chinese restaurant process with masses ``scale * mass``, and given
+    them the crowd's `mistakes` have a multinomial likelihood. An infinite scale counts them all.
     """
     classes = len(mistakes)
-    for g in range(len(right)):
-        right[g] = wrong[g] = 0.0
+    for g in range(len(record.wrong)):
+        wrong = 0
         for given in range(classes):
             cell = g * classes + given
-            for s in range(counts.shape[1]):
-                tables = counts[cell, s]
-                if tables == 0:
-                    continue
-                if scale < math.inf:
-                    start, opened = scale * mass[cell, s], 1
-                    for n in range(1, int(tables)):
-                        opened += rng.random() * (start + n) < start
-                    tables = float(opened)
-                if s % classes == given:
-                    right[g] += tables
-                else:
-                    wrong[g] += tables
-                    mistakes[s % classes, given] += tables
+            for first in range(0, counts.shape[1], classes):
+                record.right[g, first + given] = counts[cell, first + given]
+                for k in range(classes):
+                    tables = count = int(counts[cell, first + k])
+                    if count == 0 or k == given:
+                        continue
+                    if scale < math.inf:
+                        start, tables = scale * mass[cell, first + k], 1
+                        for n in range(1, count):
+                            tables += rng.random() * (start + n) < start
+                    wrong += tables
+                    mistakes[k, given] += tables
+        record.wrong[g] = wrong
 
 
 @compiled
@@ -281,7 +281,7 @@ def run_chain(
     sources, states = len(who.rater), subtypes * classes
     counts, mass = np.zeros((sources * classes, states)), np.zeros((sources * classes, states))
     row_mass = np.zeros((sources, states))
-    right, wrong, accuracy = np.zeros(sources), np.zeros(sources), np.full(sources, 0.75)
+    right, wrong, accuracy = np.zeros((sources, states)), np.zeros(sources), np.full(sources, 0.75)
     shares, subtype_shares, weights = np.zeros(classes), np.zeros(subtypes), np.zeros(states)
     mistakes = np.full((classes, classes), 1 / (classes - 1))
     base, offset, sd = np.full(out.base.shape[1], 1.0), np.zeros(out.rater_z.shape[1]), 0.5
@@ -314,11 +314,12 @@ def run_chain(
             )  # fmt: skip
             scale = concentration / before
         mistakes.fill(priors.mistakes)
-        _count_tables(rng, counts, mass, scale, right, wrong, mistakes)
+        record = Record(right, wrong, math.inf if one_coin else concentration)
+        _fill_record(rng, counts, mass, scale, record, mistakes)
         for k in range(classes):
             mistakes[k, k] = 0.0
             _dirichlet(rng, mistakes[k])
-        sd = move_accuracies(rng, who, right, wrong, base, offset, sd, steps, rate)
+        sd = move_accuracies(rng, who, record, base, offset, sd, steps, rate)
         for g in range(sources):
             accuracy[g] = expit(base[who.level[g]] + offset[who.rater[g]])
             for s in range(states):

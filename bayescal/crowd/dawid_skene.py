@@ -63,7 +63,7 @@ class DawidSkene(PooledModel):
     default_priors: ClassVar[Mapping[str, Prior]] = {
         **PooledModel.default_priors,
         "concentration": Prior("LogNormal", mu=2.3, sigma=1.5),
-        "mistakes": Prior("Dirichlet", a=1),
+        "mistakes": Prior("Dirichlet", a=10),
         "subtype_shares": Prior("Dirichlet", a=1),
     }
 
@@ -127,6 +127,10 @@ class DawidSkene(PooledModel):
         posterior = super()._nuts(data, sampling)
         symmetric = not self._overrides_build() and "subtype_shares" not in self.priors
         return _shuffled(posterior, sampling.seed) if symmetric else posterior
+
+    def _correlation(self, posterior: Posterior) -> float:
+        # It is measured given the class alone, and subtypes already account for most of it.
+        return super()._correlation(posterior) / self.subtypes
 
     def _mixture(self, point: Arrays, labels: Labels, rater: Codes, level: Codes) -> Mixture:
         n_classes = labels.n_classes

@@ -1,11 +1,11 @@
 """How far raters err together, and the tempering that allows for it.
 
-A label's residual is whether it is right, less its rater's rate of right answers on that class.
+A label's residual is the answer given, less the rater's usual answers on items of that class.
 If raters are independent given the class, residuals on one item are uncorrelated.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -14,9 +14,11 @@ from bayescal.crowd.votes import Floats, softmax
 from bayescal.data import Labels
 from bayescal.data.ratings import Codes
 
-# Chosen on public crowds; docs/label-accuracy.md shows how little the result depends on them.
-_GAIN = 8.0
-_MOST_OVERLAP = 0.7
+# The discount's ceiling, and the correlation that earns half of it, were chosen on public crowds.
+_MOST_DISCOUNT = 0.8
+_HALF_CORRELATION = 0.01
+#: A correlation within so many standard errors of zero counts as none.
+_DOUBT = 1.5
 #: Pairs are formed among so many raters, those with the most labels.
 _PROLIFIC = 200
 
@@ -29,42 +31,47 @@ class Camps(NamedTuple):
     z: float  # that excess in standard errors
 
 
-def _residuals(labels: Labels, source: Codes, proba: Floats) -> Iterator[Floats]:
-    """Yield standardised residuals, for a few draws of the items' classes."""
+def _truths(labels: Labels, proba: Floats) -> Iterator[Codes]:
+    """Yield a class for the item of each label, for a few draws from `proba`."""
     # The stream is fixed because the result is a statistic of `proba`, not a sample.
     rng = np.random.default_rng(0)
     bounds = proba.cumsum(axis=1)[:, :-1]
-    for _ in range(int(np.clip(1_000_000 // len(labels), 1, 24))):
-        truth = (rng.random((labels.n_items, 1)) >= bounds).sum(axis=1)[labels.item]
-        right, row = truth == labels.label, source * labels.n_classes + truth
-        rate = (np.bincount(row, right) + right.mean()) / (np.bincount(row) + 1)
-        residual = right - rate[row]
-        yield residual / (residual.std() or 1.0)
+    for _ in range(int(np.clip(200_000 // len(labels), 1, 6))):
+        yield (rng.random((labels.n_items, 1)) >= bounds).sum(axis=1)[labels.item]
+
+
+def _residual(labels: Labels, source: Codes, truth: Codes, answered: Any) -> Floats:
+    """Take from each 0 or 1 in `answered` its rate for that source and true class."""
+    row = source * labels.n_classes + truth
+    crowd = np.bincount(truth, answered) / np.maximum(np.bincount(truth), 1)
+    return answered - (np.bincount(row, answered)[row] + crowd[truth]) / (np.bincount(row)[row] + 1)
 
 
 def error_correlation(labels: Labels, source: Codes, proba: Floats) -> float:
     """Return the correlation between two raters' residuals on one item, or 0 if none is clear."""
     n = np.diff(labels.item_start)
-    pairs = (n * (n - 1.0)).sum()
-    if not pairs:
+    pairs = n * (n - 1.0)
+    products, squares = np.zeros(labels.n_items), 0.0
+    for truth in _truths(labels, proba):
+        for given in range(labels.n_classes):
+            residual = _residual(labels, source, truth, labels.label == given)
+            own = np.bincount(labels.item, residual**2)
+            products += np.bincount(labels.item, residual) ** 2 - own
+            squares += own.sum()
+    if not pairs.any() or products.sum() <= 0:
         return 0.0
-    products = [
-        np.bincount(labels.item, residual) ** 2 - np.bincount(labels.item, residual**2)
-        for residual in _residuals(labels, source, proba)
-    ]
-    estimate = float(np.mean([product.sum() for product in products]) / pairs)
-    if estimate <= 0:
-        return 0.0
-    # Shrinking by the variance under independence keeps chance from flattening small data.
-    return max(0.0, estimate - 2 / pairs / estimate)
+    products *= len(labels) / squares
+    estimate = products.sum() / pairs.sum()
+    error = np.linalg.norm(products - estimate * pairs) / pairs.sum()
+    return float(max(0.0, estimate - (_DOUBT * error) ** 2 / estimate))
 
 
 def tempered(proba: Floats, labels: Labels, correlation: float) -> Floats:
     """Flatten each item's probabilities, as if its labels were fewer. The order is kept."""
     if correlation <= 0:
         return proba
-    overlap = min(_GAIN * correlation, _MOST_OVERLAP)
-    power = 1 / (1 + overlap * (np.diff(labels.item_start) - 1))
+    discount = _MOST_DISCOUNT * correlation / (correlation + _HALF_CORRELATION)
+    power = np.diff(labels.item_start) ** -discount
     return softmax(power[:, None] * np.log(np.maximum(proba, np.finfo(float).tiny)))
 
 
@@ -87,7 +94,9 @@ def camps(labels: Labels, source: Codes, proba: Floats) -> Camps:
         return Camps(0.0, 0.0, 0.0)
     n = shared[pairs]
     measures = []
-    for residual in _residuals(labels, source, proba):
+    for truth in _truths(labels, proba):
+        residual = _residual(labels, source, truth, labels.label == truth)
+        residual /= residual.std() or 1.0
         total, squares = over_shared_items(residual)[pairs], over_shared_items(residual**2)[pairs]
         mean = total.sum() / n.sum()
         noise = squares - 2 * mean * total + mean**2 * n

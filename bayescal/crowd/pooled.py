@@ -21,8 +21,10 @@ from bayescal.inference.sampling import Sampling
 
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
 #: By default a chain makes as many steps as visit about this many labels, within limits.
-_LABEL_VISITS = 10**7
-_FEWEST_DRAWS, _MOST_DRAWS = 300, 1500
+_LABEL_VISITS = 8 * 10**6
+_FEWEST_DRAWS, _MOST_DRAWS = 250, 1000
+#: Beyond this many visits a step, two longer chains save half of the discarded steps.
+_LARGE = 50_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,15 +94,18 @@ class PooledModel(LabelModel):
         # A step visits every label, and every cell of every confusion matrix.
         visits = len(data) + len(self._grouping(data).rater) * (4 + data.n_classes**2 // 4)
         draws = int(np.clip(_LABEL_VISITS // visits, _FEWEST_DRAWS, _MOST_DRAWS))
-        return {"draws": draws, "tune": max(100, draws // 6), "chains": 4}
+        if visits > _LARGE:
+            return {"draws": 2 * draws, "tune": 100, "chains": 2}
+        return {"draws": draws, "tune": max(80, draws // 7), "chains": 4}
 
     def _sample(self, labels: Labels, sampling: Sampling, subtypes: int = 1) -> Posterior:
         from bayescal.crowd.confusion_gibbs import sample
 
         priors = {name: self._prior(name) for name in self.default_priors}
-        draws, proba = sample(labels, self._grouping(labels), priors, subtypes, sampling)
+        draws, proba, step = sample(labels, self._grouping(labels), priors, subtypes, sampling)
         dims = {name: axes for name, axes in self._dims(labels).items() if name in draws}
-        return Posterior(draws=draws, dims=dims, summaries=self._with_correlation(labels, proba))
+        summaries = self._with_correlation(labels, proba)
+        return Posterior(draws=draws, dims=dims, summaries=summaries, step=step)
 
     def _summaries(self, labels: Labels, draws: Arrays) -> Arrays:
         return self._with_correlation(labels, super()._summaries(labels, draws)["proba"])
@@ -109,7 +114,9 @@ class PooledModel(LabelModel):
         correlation = error_correlation(labels, self._grouping(labels).source, proba)
         return {"proba": proba, "error_correlation": np.array(correlation)}
 
+    def _correlation(self, posterior: Posterior) -> float:
+        """Return the correlation of errors that the model leaves unexplained."""
+        return float(posterior.summaries["error_correlation"])
+
     def _adjust(self, proba: Floats, labels: Labels, posterior: Posterior) -> Floats:
-        if not self.temper:
-            return proba
-        return tempered(proba, labels, float(posterior.summaries["error_correlation"]))
+        return tempered(proba, labels, self._correlation(posterior)) if self.temper else proba

@@ -17,6 +17,8 @@ type Integers = NDArray[Any]
 
 compiled = njit(cache=True, nogil=True, error_model="numpy")
 
+#: Up to this length a rising factorial is cheaper to multiply out than to take from lgamma.
+SHORT_ROW = 12
 _ACCEPTANCE = 0.44
 _REPEATS = 2
 _CHEAP_REPEATS = 6
@@ -34,6 +36,14 @@ class Population(NamedTuple):
     skill_alpha: float
     skill_beta: float
     sd_scale: float
+
+
+class Record(NamedTuple):
+    """How often each source was right and wrong, with its confusion matrix integrated out."""
+
+    right: Floats  # by source and state
+    wrong: Floats  # by source, only the mistakes that came from the matrix's prior mean
+    concentration: float
 
 
 @compiled
@@ -54,9 +64,27 @@ def expit(log_odds: float) -> float:
     return 1 / (1 + math.exp(-log_odds))
 
 
-@compiled
-def _binomial(log_odds: float, right: float, wrong: float) -> float:
-    return -wrong * log_odds - (right + wrong) * math.log(1 + math.exp(-log_odds))
+@njit(cache=True, nogil=True, error_model="numpy", inline="always")
+def _log_likelihood(log_odds: float, record: Record, g: int) -> float:
+    """Return the log-likelihood of one source's log-odds of being right."""
+    accuracy = expit(log_odds)
+    log_accuracy = math.log(accuracy)
+    total = record.wrong[g] * (log_accuracy - log_odds)
+    start, product, long_rows = record.concentration * accuracy, 1.0, 0
+    for s in range(record.right.shape[1]):
+        count = record.right[g, s]
+        if start == math.inf:
+            total += count * log_accuracy
+        elif count > SHORT_ROW:
+            total, long_rows = total + math.lgamma(start + count), long_rows + 1
+        else:
+            for n in range(int(count)):
+                product *= start + n
+            if not 1e-100 < product < 1e100:
+                total, product = total + math.log(product), 1.0
+    if long_rows:
+        total -= long_rows * math.lgamma(start)
+    return total + math.log(product)
 
 
 @compiled
@@ -76,8 +104,7 @@ def _base_prior(base: float, who: Population) -> float:
 def _move_offsets(
     rng: np.random.Generator,
     who: Population,
-    right: Floats,
-    wrong: Floats,
+    record: Record,
     base: Floats,
     offset: Floats,
     sd: float,
@@ -86,27 +113,30 @@ def _move_offsets(
         first, last = who.rater_start[rater], who.rater_start[rater + 1]
         precision = 1 / sd**2
         for g in range(first, last):
-            precision += (right[g] + 0.5) * (wrong[g] + 0.5) / (right[g] + wrong[g] + 1)
-        step = 2.4 / math.sqrt(precision)
+            right = 0.5
+            for s in range(record.right.shape[1]):
+                right += record.right[g, s] / (1 + record.right[g, s] / record.concentration)
+            precision += 1 / (1 / right + 1 / (record.wrong[g] + 0.5))
+        step = 3.6 / math.sqrt(precision)
         value, current = offset[rater], 0.0
         for attempt in range(_REPEATS + 1):
             density = -0.5 * (value / sd) ** 2
             for g in range(first, last):
-                density += _binomial(base[who.level[g]] + value, right[g], wrong[g])
+                density += _log_likelihood(base[who.level[g]] + value, record, g)
             if attempt == 0 or accepts(rng, density - current):
                 offset[rater], current = value, density
-            value = offset[rater] + step * (2 * rng.random() - 1) * 1.5
+            value = offset[rater] + step * (2 * rng.random() - 1)
 
 
 @compiled
 def _by_level(
-    who: Population, right: Floats, wrong: Floats, base: Floats, offset: Floats, stretch: float
+    who: Population, record: Record, base: Floats, offset: Floats, stretch: float
 ) -> Floats:
     """Return each level's log-likelihood, with the offsets multiplied by `stretch`."""
     total = np.zeros(len(base))
-    for g in range(len(right)):
+    for g in range(len(who.rater)):
         log_odds = base[who.level[g]] + stretch * offset[who.rater[g]]
-        total[who.level[g]] += _binomial(log_odds, right[g], wrong[g])
+        total[who.level[g]] += _log_likelihood(log_odds, record, g)
     return total
 
 
@@ -114,8 +144,7 @@ def _by_level(
 def _move_with_raters(
     rng: np.random.Generator,
     who: Population,
-    right: Floats,
-    wrong: Floats,
+    record: Record,
     base: Floats,
     offset: Floats,
     sd: float,
@@ -123,12 +152,12 @@ def _move_with_raters(
     rate: float,
 ) -> float:
     """Move each level's base, then the spread, taking the raters along. Return the spread."""
-    current = _by_level(who, right, wrong, base, offset, 1.0)
+    current = _by_level(who, record, base, offset, 1.0)
     proposal = np.empty(len(base))
     for _ in range(_REPEATS):
         for v in range(len(base)):
             proposal[v] = base[v] + steps[v] * rng.standard_normal()
-        proposed = _by_level(who, right, wrong, proposal, offset, 1.0)
+        proposed = _by_level(who, record, proposal, offset, 1.0)
         for v in range(len(base)):
             prior = _base_prior(proposal[v], who) - _base_prior(base[v], who)
             accepted = accepts(rng, proposed[v] - current[v] + prior)
@@ -138,7 +167,7 @@ def _move_with_raters(
 
         # The half-normal prior is a folded normal, so the spread may step through zero.
         stretch = 1 + steps[-1] * rng.standard_normal() / sd
-        proposed = _by_level(who, right, wrong, base, offset, stretch)
+        proposed = _by_level(who, record, base, offset, stretch)
         log_ratio = 0.5 * (1 - stretch**2) * (sd / who.sd_scale) ** 2
         for v in range(len(base)):
             log_ratio += proposed[v] - current[v]
@@ -191,8 +220,7 @@ def _move_past_raters(
 def move_accuracies(
     rng: np.random.Generator,
     who: Population,
-    right: Floats,
-    wrong: Floats,
+    record: Record,
     base: Floats,
     offset: Floats,
     sd: float,
@@ -203,6 +231,6 @@ def move_accuracies(
 
     `steps` holds a proposal width for each level and one for the spread, adapted at `rate`.
     """
-    _move_offsets(rng, who, right, wrong, base, offset, sd)
-    sd = _move_with_raters(rng, who, right, wrong, base, offset, sd, steps, rate)
+    _move_offsets(rng, who, record, base, offset, sd)
+    sd = _move_with_raters(rng, who, record, base, offset, sd, steps, rate)
     return _move_past_raters(rng, who, base, offset, sd)

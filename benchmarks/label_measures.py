@@ -1,0 +1,45 @@
+"""What the label benchmarks share."""
+
+import time
+
+import numpy as np
+
+MEASURES = ["accuracy", "log loss", "Brier", "ECE"]
+BINS = 10
+
+
+def measure(proba, truth):
+    """Score a table of probabilities. A tie among the top classes earns a share of the credit."""
+    truth = truth[truth.index.isin(proba.index)]
+    p = proba.loc[truth.index].to_numpy(float)
+    is_true = truth.to_numpy()[:, None] == proba.columns.to_numpy()
+    top, of_truth = p.max(axis=1), (p * is_true).sum(axis=1)
+    leaders = p >= top[:, None] - 1e-12
+    right = (leaders & is_true).sum(axis=1) / leaders.sum(axis=1)
+    bins = np.minimum((top * BINS).astype(int), BINS - 1)
+    values = (
+        right.mean(),
+        -np.log(np.maximum(of_truth, 1e-12)).mean(),
+        ((p**2).sum(axis=1) - 2 * of_truth + 1).mean(),
+        np.abs(np.bincount(bins, right - top)).sum() / len(p),
+    )
+    return dict(zip(MEASURES, values, strict=True))
+
+
+def vote(frame):
+    counts = frame.groupby(["item", "label"]).size().unstack(fill_value=0)
+    return counts.div(counts.sum(axis=1), axis=0)
+
+
+def timed(function, *arguments):
+    start = time.perf_counter()
+    result = function(*arguments)
+    return result, time.perf_counter() - start
+
+
+def print_table(table):
+    table = table.reset_index()
+    print("| " + " | ".join(map(str, table.columns)) + " |\n" + "|---" * table.shape[1] + "|")
+    for row in table.itertuples(index=False):
+        print("| " + " | ".join(f"{x:.3f}" if isinstance(x, float) else str(x) for x in row) + " |")
+    print()
