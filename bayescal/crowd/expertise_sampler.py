@@ -16,7 +16,8 @@ from bayescal.crowd.votes import Floats, softmax
 # Beyond this many slots in all, drawing the items' classes is cheaper than summing them out. It
 # mixes well there too, since patterns are many only when items have many labels.
 _MOST_SUMMED_SLOTS = 2000
-_CLASS_DRAWS_PER_STEP = 2
+# Given the classes a sweep over the skills costs next to nothing, so take several.
+_SWEEPS = 3
 # A slice's first bracket spans this many posterior standard deviations.
 _BRACKET = 10.0
 _LEAST_TUNING = 10
@@ -78,13 +79,10 @@ def _walk_with_classes(
     votes, counts = target.votes, target.counts.astype(np.int64)
     bare = target._replace(votes=votes[:0], prior=target.prior[:0], counts=target.counts[:0])
     for step in range(steps):
-        for _ in range(_CLASS_DRAWS_PER_STEP):
-            accuracy = 1 - (1 - 1 / target.n_classes) * (1 - skill)
-            drawn = rng.multinomial(
-                counts, slot_proba(votes, target.prior, accuracy, target.n_classes)
-            )
-            right = target.right + drawn.ravel() @ votes.reshape(-1, len(skill))
-            path[step] = _walk(skill, directions, 3, bare._replace(right=right), rng)[-1]
+        accuracy = 1 - (1 - 1 / target.n_classes) * (1 - skill)
+        drawn = rng.multinomial(counts, slot_proba(votes, target.prior, accuracy, target.n_classes))
+        right = target.right + drawn.ravel() @ votes.reshape(-1, len(skill))
+        path[step] = _walk(skill, directions, _SWEEPS, bare._replace(right=right), rng)[-1]
     return path
 
 

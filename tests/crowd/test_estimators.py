@@ -126,3 +126,14 @@ def test_predicting_the_fitted_labels_repeats_the_fit(rule):
     # A Bayesian prediction averages over a subset of the draws.
     tolerance = 0.01 if isinstance(rule, Expertise) else 1e-12
     pd.testing.assert_frame_equal(fit.predict(labels.to_frame()).proba, fit.proba, atol=tolerance)
+
+
+@pytest.mark.parametrize("rule", RULES[:2] + RULES[3:], ids=lambda rule: type(rule).__name__)
+@pytest.mark.parametrize("stated", [["mid"] * 4, ["low", "low", None, None], [None] * 4])
+def test_unused_and_blank_levels_get_an_accuracy(rule, stated):
+    frame = crowd(40, [0.8] * 4, seed=0)[0].to_frame().assign(expertise=stated * 40)
+    levels = ["low", "mid", "high"] if any(stated) else None
+    fit = rule.fit(bc.read_labels(frame, levels=levels), seed=0)
+    assert fit.levels["accuracy"].between(0.5, 1).all()
+    assert fit.levels["n"].sum() == 160
+    assert fit.predict(frame).proba.to_numpy() == pytest.approx(fit.proba.to_numpy(), abs=0.01)

@@ -84,7 +84,7 @@ def test_agrees_with_a_grid_integration(case, classes_summed_out, monkeypatch):
     rule, labels, shares, prior = CASES[case]
     if not classes_summed_out:
         monkeypatch.setattr(expertise_sampler, "_MOST_SUMMED_SLOTS", 0)
-    fit = rule.fit(labels, seed=0, draws=5000 if classes_summed_out else 600)
+    fit = rule.fit(labels, seed=0, draws=5000 if classes_summed_out else 1000)
     assert fit.engine == "gibbs"
     assert_matches_grid(fit, shares, prior)
 
