@@ -85,7 +85,9 @@ def _sweeps_needed(draws: Arrays, sampling: Sampling, scores: int) -> int:
     flat = [values.reshape(*values.shape[:2], -1) for values in draws.values()]
     watched = np.dstack([values[..., :: -(-values.shape[2] // _WATCHED)] for values in flat])
     ess = rhat_and_ess(watched)[1].min()
-    return 1 if ess >= 2 * MIN_ESS else min(math.ceil(4 * MIN_ESS / ess), affordable, _MOST_SWEEPS)
+    return (
+        1 if ess >= 1.5 * MIN_ESS else min(math.ceil(3 * MIN_ESS / ess), affordable, _MOST_SWEEPS)
+    )
 
 
 def _design(data: Scores) -> Design:

@@ -37,7 +37,7 @@ _DIMS = {
     "expertise_z": ("level",),
     "slope_z": ("rater",),
     "stretch_z": ("rater",),
-    "shape_z": ("rater", "segment"),
+    "shape_z": ("rater", "zone"),
     "bend": ("segment",),
 }
 # Raters are described from at most this many draws.

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 _OPEN = 100.0
 # Noise in the scale's units is averaged over at most this many raters in each draw.
 _NOISE_RATERS = 32
+_MANY_SCORES = 3000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,11 +42,12 @@ class Monotone(ScoreModel):
     option between whose cut points that falls. On segment ``m`` of the scale, the distance
     between cut points is that between the options, times::
 
-        exp(bend[m] + stretch[rater] + shape[rater, m])
+        exp(bend[m] + stretch[rater] + shape[rater, zone[m]])
 
     The bend is common to all. How much raters differ in offset, stretch and shape is learned,
     down to nothing. A scale of up to 12 options has a segment for each inner option; a finer or
-    continuous one has at most six.
+    continuous one has at most six. Where raters gave few scores, neighbouring segments share
+    a zone.
 
     Parameters
     ----------
@@ -70,7 +72,8 @@ class Monotone(ScoreModel):
             mean = self._variable("mean")
             item, offset = self._effects("item"), self._effects("offset")
             bend = self._variable("bend", "segment")
-            slopes = pm.math.exp(bend + self._effects("stretch")[:, None] + self._effects("shape"))
+            stretch, shape = self._effects("stretch"), self._effects("shape")
+            slopes = pm.math.exp(bend + stretch[:, None] + shape[:, scale.zone])
             pm.CustomDist(
                 "score",
                 mean + offset[data.rater] + item[data.item],
@@ -85,13 +88,20 @@ class Monotone(ScoreModel):
         return model
 
     def _coords(self, data: Scores) -> dict[str, Any]:
-        return {**super()._coords(data), "segment": np.arange(len(Segments.of(data)))}
+        scale = Segments.of(data)
+        return super()._coords(data) | {"segment": range(len(scale)), "zone": range(scale.n_zones)}
+
+    def _gibbs_length(self, data: Scores) -> Mapping[str, int]:
+        # Fewer chains discard fewer draws, which counts once a draw is dear.
+        if len(data) > _MANY_SCORES:
+            return {"draws": 1500, "tune": 150, "chains": 2}
+        return {"draws": 1000, "tune": 100, "chains": 4}
 
     def _gibbs(self, data: Scores, sampling: Sampling) -> Posterior:
         scale = Segments.of(data)
         bins = scale.bins(data)
-        raters, segments = data.n_raters, len(scale)
-        shapes = {"stretch": (raters,), "shape": (raters, segments), "bend": (segments,)}
+        raters = data.n_raters
+        shapes = {"stretch": (raters,), "shape": (raters, scale.n_zones), "bend": (len(scale),)}
         lowest = scale.options[0]
         return self._run(lambda *chain: run_chain(*chain, bins), data, sampling, shapes, lowest)
 
@@ -102,7 +112,9 @@ class Monotone(ScoreModel):
         scale, share = Segments.of(data), level_shares(data)
         steps, rise = scale.steps()
         rises = [
-            average_rise(_cuts(p, steps), rise, effect(p, "item"), p["level_noise"].copy(), share)
+            average_rise(
+                _cuts(scale, p, steps), rise, effect(p, "item"), p["level_noise"].copy(), share
+            )
             for p in points(posterior)
         ]
         quality = scale.options[0] + scale.unit * np.reshape(rises, posterior.draws["item_z"].shape)
@@ -115,7 +127,7 @@ class Monotone(ScoreModel):
     def _replicate(self, data: Scores, point: Arrays, rng: np.random.Generator) -> Floats:
         scale = Segments.of(data)
         perceived = rng.normal(_expected(data, point), point["level_noise"][data.level])
-        return scale.options[_reported(np, scale, perceived, _slopes(point)[data.rater])]
+        return scale.options[_reported(np, scale, perceived, _slopes(scale, point)[data.rater])]
 
     def _log_likelihoods(self, data: Scores, draws: Iterator[Arrays]) -> Iterator[Floats]:
         scale = Segments.of(data)
@@ -124,7 +136,7 @@ class Monotone(ScoreModel):
         # On a continuous scale, a bin's probability over its width is a density.
         log_width = 0.0 if is_discrete(data) else np.log(np.gradient(scale.options))[option]
         for point in draws:
-            slopes, expected = _slopes(point)[data.rater], _expected(data, point)
+            slopes, expected = _slopes(scale, point)[data.rater], _expected(data, point)
             noise = point["level_noise"][data.level]
             low = np.where(option == 0, -np.inf, np.vecdot(slopes, lower) - expected)
             high = np.where(option == top, np.inf, np.vecdot(slopes, upper) - expected)
@@ -137,7 +149,7 @@ class Monotone(ScoreModel):
         stride = -(-data.n_raters // _NOISE_RATERS)
         rows, summed = [], np.zeros((data.n_raters, len(CURVE_POINTS)))
         for number, point in enumerate(draws):
-            cuts, at = _cuts(point, steps), point["item_sd"] * CURVE_POINTS
+            cuts, at = _cuts(scale, point, steps), point["item_sd"] * CURVE_POINTS
             noise = point["level_noise"].copy()
             curves = expected_rise(cuts, rise, at, noise, share)
             typical = curves.mean(axis=0)
@@ -157,17 +169,18 @@ class Monotone(ScoreModel):
         return described | {"curve_quality": curves.mean(axis=0), "curves": curves}
 
 
-def _slopes(point: Arrays) -> Floats:
-    return np.exp(point["bend"] + effect(point, "stretch")[:, None] + effect(point, "shape"))
+def _slopes(scale: Segments, point: Arrays) -> Floats:
+    shape = effect(point, "shape")[:, scale.zone]
+    return np.exp(point["bend"] + effect(point, "stretch")[:, None] + shape)
 
 
 def _expected(data: Scores, point: Arrays) -> Floats:
     return point["mean"] + effect(point, "offset")[data.rater] + effect(point, "item")[data.item]
 
 
-def _cuts(point: Arrays, places: Floats) -> Floats:
+def _cuts(scale: Segments, point: Arrays, places: Floats) -> Floats:
     """Return, by rater and place, the item effect at which the rater's perception reaches it."""
-    return _slopes(point) @ places.T - point["mean"] - effect(point, "offset")[:, None]
+    return _slopes(scale, point) @ places.T - point["mean"] - effect(point, "offset")[:, None]
 
 
 def _noise_variance(cuts: Floats, rise: Floats, at: Floats, noise: Floats) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from bayescal.data import Scores
+from bayescal.data.ratings import Codes
 from bayescal.review.bins import bin_of, midpoints
 from bayescal.review.kernels.monotone import Bins
 from bayescal.review.kernels.state import Floats
@@ -18,6 +19,9 @@ MOST_FREE_OPTIONS = 12
 _KNOT_SHARES = special.ndtr(np.linspace(-1.5, 1.5, 5))
 # Expected scores add up so many steps in each segment, in place of one for each option.
 _STEPS_PER_SEGMENT = 8
+# A rater's own shape is no finer than the average rater's scores can inform.
+_SCORES_PER_ZONE = 3
+_LEAST_ZONES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +41,8 @@ class Segments:
     centre : numpy.ndarray
         How far into each segment the average score reaches. Curves pivot about this point, so
         that stretching one does not also shift it.
+    zone : numpy.ndarray
+        For each segment, the run of segments that share an element of each rater's shape.
     """
 
     options: Floats
@@ -44,6 +50,7 @@ class Segments:
     edges: Floats
     knots: Floats
     centre: Floats
+    zone: Codes
 
     @classmethod
     def of(cls, data: Scores) -> Self:
@@ -57,7 +64,15 @@ class Segments:
             shares = below[0] + _KNOT_SHARES * (below[-1] - below[0])
             inner = np.intersect1d(inner, np.searchsorted(below, shares))
         knots = edges[np.r_[0, inner, -1]]
-        return cls(options, unit, edges, knots, _reach(knots, data.score / unit).mean(axis=0))
+        centre = _reach(knots, data.score / unit).mean(axis=0)
+        segments = len(centre)
+        zones = min(segments, max(_LEAST_ZONES, len(data) // (_SCORES_PER_ZONE * data.n_raters)))
+        return cls(options, unit, edges, knots, centre, np.arange(segments) * zones // segments)
+
+    @property
+    def n_zones(self) -> int:
+        """The number of elements in each rater's shape."""
+        return int(self.zone[-1]) + 1
 
     def __len__(self) -> int:
         return len(self.centre)
@@ -75,7 +90,8 @@ class Segments:
         low, high = self.bounds()
         segment = np.searchsorted(self.knots[1:-1], low, side="right")
         option = bin_of(self.options, data.score)
-        return Bins(option, self.place(low), segment, high - low, *self.steps(), level_shares(data))
+        places = self.place(low), segment, high - low
+        return Bins(option, *places, self.zone, *self.steps(), level_shares(data))
 
     def steps(self) -> tuple[Floats, Floats]:
         """Return the places at which the score rises, and by how much in standard units.

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from bayescal.data.ratings import Codes
 from bayescal.review.kernels.state import BEND, SHAPE_SD, STRETCH_SD, Floats, Priors, State
 from bayescal.review.kernels.univariate import (
     dot,
@@ -27,12 +28,27 @@ from bayescal.review.kernels.univariate import (
 )
 
 
+# Newton's proposals are cheaper than slices, but can stick where the scores say more than this.
+_MOST_FOR_NEWTON = 15.0
+
+
+@helper
+def _newton(
+    log: float, factor: float, count: float, pull: float, own: float, mu: float, weight: float
+) -> tuple[float, float, float]:
+    """Return a log gap's log density, and the mean and precision of a proposal from there."""
+    height = count * log + factor * (pull - own * factor / 2) - weight * (log - mu) ** 2 / 2
+    gradient = count + factor * (pull - own * factor) - weight * (log - mu)
+    curvature = weight + own * factor**2 + max(factor * (own * factor - pull), 0.0)
+    return height, log + gradient / curvature, curvature
+
+
 @helper
 def draw_log_gaps(
     rng: np.random.Generator, logs: Floats, counts: Floats, forms: Floats, mu: float, sd: float
 ) -> None:
     """Update each row of `logs`, whose prior is normal, one element at a time."""
-    size = logs.shape[1]
+    size, weight = logs.shape[1], 1 / sd**2
     factors = np.empty(size)
     for j in range(len(logs)):
         for m in range(size):
@@ -42,35 +58,49 @@ def draw_log_gaps(
             for other in range(size):
                 if other != m:
                     pull -= forms[j, m, other] * factors[other]
-            linear = counts[j, m] + (mu - logs[j, m]) / sd**2
-            terms = (linear, 1 / sd**2, pull * factors[m], forms[j, m, m] * factors[m] ** 2, 0.0)
-            step = draw_log_factor(rng, 6 / math.sqrt(1 / sd**2 + counts[j, m]), terms)
-            logs[j, m] += step
-            factors[m] = math.exp(logs[j, m])
+            count, own, old, factor = counts[j, m], forms[j, m, m], logs[j, m], factors[m]
+            if count + own > _MOST_FOR_NEWTON:
+                linear = count + (mu - old) * weight
+                terms = (linear, weight, pull * factor, own * factor**2, 0.0)
+                logs[j, m] += draw_log_factor(rng, 6 / math.sqrt(weight + count), terms)
+                factors[m] = math.exp(logs[j, m])
+                continue
+            height, centre, curvature = _newton(old, factor, count, pull, own, mu, weight)
+            z = rng.standard_normal()
+            new = centre + z / math.sqrt(curvature)
+            factor = math.exp(new)
+            new_height, back, new_curvature = _newton(new, factor, count, pull, own, mu, weight)
+            gain = new_height - height + (z**2 - new_curvature * (old - back) ** 2) / 2
+            if gain + math.log(new_curvature / curvature) / 2 > -rng.standard_exponential():
+                logs[j, m], factors[m] = new, factor
 
 
 @helper
 def _approximate(sd: float, pull: float, weight: float) -> tuple[float, float]:
-    """Return the mean and SD of an effect's posterior, were its likelihood normal."""
-    variance = sd**2 / (1 + sd**2 * weight)
-    return variance * pull, math.sqrt(variance)
+    """Return the posterior mean and SD of an effect over `sd`, were its likelihood normal."""
+    spread = 1 / math.sqrt(1 + sd**2 * weight)
+    return sd * spread**2 * pull, spread
 
 
 @slice_sampler
 def _draw_carrying_step(step: float, context: Any) -> float:
     start, prior, standard, pulls, weights, counts, forms, factors = context
-    sd, size = start * math.exp(step), standard.shape[1]
-    result, jacobian = step - (sd / prior) ** 2 / 2, 1.0
+    if start**2 + step <= 0:
+        return -math.inf
+    sd, size = math.sqrt(start**2 + step), standard.shape[1]
+    result, jacobian = -((sd / prior) ** 2) / 2 - math.log(sd), 1.0
     for j in range(len(standard)):
         for m in range(size):
             mean, spread = _approximate(sd, pulls[j, m], weights[j, m])
-            value = mean + spread * standard[j, m]
-            factors[m] = math.exp(value)
+            z = mean + spread * standard[j, m]
+            factors[m] = math.exp(sd * z)
+            result += counts[j, m] * sd * z - z**2 / 2
+            jacobian *= spread
+        for m in range(size):
             cross = forms[j, m, size] + forms[j, m, m] * factors[m] / 2
             for other in range(m):
                 cross += forms[j, m, other] * factors[other]
-            result += counts[j, m] * value - (value / sd) ** 2 / 2 - cross * factors[m]
-            jacobian *= spread / sd
+            result -= cross * factors[m]
         if jacobian < 1e-200:
             result += math.log(jacobian)
             jacobian = 1.0
@@ -94,40 +124,51 @@ def draw_rater_logs(
     pulls, weights, standard = np.empty(logs.shape), np.empty(logs.shape), np.empty(logs.shape)
     for j in range(len(logs)):
         for m in range(size):
-            pulls[j, m] = counts[j, m] - total(forms[j, m])
+            pulls[j, m] = counts[j, m]
+            for other in range(size + 1):
+                pulls[j, m] -= forms[j, m, other]
             weights[j, m] = counts[j, m] + forms[j, m, m]
             mean, spread = _approximate(sd, pulls[j, m], weights[j, m])
-            standard[j, m] = (logs[j, m] - mean) / spread
+            standard[j, m] = (logs[j, m] / sd - mean) / spread
     context = (sd, prior, standard, pulls, weights, counts, forms, np.empty(size))
-    sd *= math.exp(_draw_carrying_step(rng, 3.0, context))
+    # The step is in the variance, which the scores pin about equally well whatever its size.
+    typical = (1 + total(weights.reshape(logs.size))) / logs.size
+    width = min(8 * (prior**2 + 1 / typical) / math.sqrt(logs.size), 6 * prior**2)
+    sd = math.sqrt(sd**2 + _draw_carrying_step(rng, width, context))
     for j in range(len(logs)):
         for m in range(size):
             mean, spread = _approximate(sd, pulls[j, m], weights[j, m])
-            logs[j, m] = mean + spread * standard[j, m]
+            logs[j, m] = sd * (mean + spread * standard[j, m])
     return sd
 
 
 @helper
-def trade_log_gaps(rng: np.random.Generator, state: State, priors: Priors) -> None:
+def trade_log_gaps(rng: np.random.Generator, state: State, priors: Priors, zone: Codes) -> None:
     """Move between bend, stretch and shape, whose sum alone the scores can see."""
     bend, stretch, shape = state.bend, state.stretch, state.shape
-    raters, segments = shape.shape
+    (raters, zones), segments = shape.shape, len(bend)
     bend_weight = 1 / priors.sigma[BEND] ** 2
     stretch_weight = 1 / state.scalars[STRETCH_SD] ** 2
     shape_weight = 1 / state.scalars[SHAPE_SD] ** 2
     for j in range(raters):
         pull = total(shape[j]) * shape_weight - stretch[j] * stretch_weight
-        step = draw_normal(rng, pull, stretch_weight + segments * shape_weight)
+        step = draw_normal(rng, pull, stretch_weight + zones * shape_weight)
         stretch[j] += step
         transform(shape[j], 1.0, -step)
-    for m in range(segments):
-        pull = (priors.mu[BEND] - bend[m]) * bend_weight
+    for z in range(zones):
+        pull, weight = 0.0, raters * shape_weight
         for j in range(raters):
-            pull += shape[j, m] * shape_weight
-        step = draw_normal(rng, pull, bend_weight + raters * shape_weight)
-        bend[m] += step
+            pull += shape[j, z] * shape_weight
+        for m in range(segments):
+            if zone[m] == z:
+                pull += (priors.mu[BEND] - bend[m]) * bend_weight
+                weight += bend_weight
+        step = draw_normal(rng, pull, weight)
+        for m in range(segments):
+            if zone[m] == z:
+                bend[m] += step
         for j in range(raters):
-            shape[j, m] -= step
+            shape[j, z] -= step
     pull = (segments * priors.mu[BEND] - total(bend)) * bend_weight
     pull += total(stretch) * stretch_weight
     step = draw_normal(rng, pull, segments * bend_weight + raters * stretch_weight)

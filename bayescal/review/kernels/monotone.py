@@ -49,6 +49,7 @@ class Bins(NamedTuple):
     option : for each score, its position on the scale
     edge : for each option, the place of its lower edge; for the lowest, of its upper edge
     segment, span : for each option but the two ends, the segment that holds it and its width
+    zone : for each segment, the element of a rater's shape that applies to it
     steps, rise : places at which the score rises, and by how much
     share : each level's share of the scores
     """
@@ -57,17 +58,18 @@ class Bins(NamedTuple):
     edge: Floats
     segment: Codes
     span: Floats
+    zone: Codes
     steps: Floats
     rise: Floats
     share: Floats
 
 
 @helper
-def _slopes(state: State) -> Floats:
-    slopes = np.empty(state.shape.shape)
+def _slopes(state: State, zone: Codes) -> Floats:
+    slopes = np.empty((len(state.stretch), len(zone)))
     for j in range(len(slopes)):
         for m in range(len(state.bend)):
-            slopes[j, m] = math.exp(state.bend[m] + state.stretch[j] + state.shape[j, m])
+            slopes[j, m] = math.exp(state.bend[m] + state.stretch[j] + state.shape[j, zone[m]])
     return slopes
 
 
@@ -101,11 +103,46 @@ def _draw_places(
 
 
 @helper
-def _add_outer(form: Floats, row: Floats, weight: float) -> None:
+def _slide_extreme_items(
+    rng: np.random.Generator, design: Design, state: State, bins: Bins, places: Floats
+) -> None:
+    """Move each item whose scores all lie at one end of the scale, with its latent values.
+
+    Nothing bounds such an item on one side, and it would otherwise wander there in small steps.
+    """
+    size, top, sd = len(state.bend), len(bins.edge) - 1, state.scalars[ITEM_SD]
+    start = 0
+    for stop in range(1, len(places) + 1):
+        if stop < len(places) and design.item[stop] == design.item[start]:
+            continue
+        sign, slack = 1.0 if bins.option[start] == top else -1.0, math.inf
+        for n in range(start, stop):
+            at_end = bins.option[n] == (top if sign > 0 else 0)
+            slack = min(slack, sign * places[n, size] if at_end else -1.0)
+        if slack >= 0:
+            old = state.item[design.item[start]]
+            new = sign * sd * draw_truncated(rng, (sign * old - slack) / sd, math.inf)
+            state.item[design.item[start]] = new
+            for n in range(start, stop):
+                places[n, size] += new - old
+        start = stop
+
+
+@helper
+def _add_outer(forms: Floats, j: int, row: Floats, weight: float) -> None:
+    """Add to the lower triangle of ``forms[j]``."""
     for a in range(len(row)):
         scaled = weight * row[a]
-        for b in range(len(row)):
-            form[a, b] += scaled * row[b]
+        for b in range(a + 1):
+            forms[j, a, b] += scaled * row[b]
+
+
+@helper
+def _mirror(forms: Floats) -> None:
+    for j in range(len(forms)):
+        for a in range(forms.shape[1]):
+            for b in range(a):
+                forms[j, b, a] = forms[j, a, b]
 
 
 @helper
@@ -126,20 +163,21 @@ def _draw_bend(
         factor = math.exp(-state.bend[m])
         for j in range(len(slopes)):
             slopes[j, m] *= factor
-    whole, item_weight = form[0], 0.0
+    item_weight = 0.0
     for n in range(len(places)):
         j, weight = design.rater[n], precision[design.level[n]]
         for m in range(size):
             row[m] = slopes[j, m] * places[n, m]
         row[size] = places[n, size] - state.scalars[MEAN] - state.offset[j]
-        _add_outer(whole, row, weight)
+        _add_outer(form, 0, row, weight)
         item_weight += weight
         for m in range(size + 1):
             pooled[m] += weight * row[m]
         if n + 1 == len(places) or design.item[n + 1] != design.item[n]:
-            _add_outer(whole, pooled, -1 / (item_weight + 1 / state.scalars[ITEM_SD] ** 2))
+            _add_outer(form, 0, pooled, -1 / (item_weight + 1 / state.scalars[ITEM_SD] ** 2))
             transform(pooled, 0.0, 0.0)
             item_weight = 0.0
+    _mirror(form)
     bend = state.bend.reshape((1, size))
     for _ in range(_BEND_SWEEPS):
         draw_log_gaps(rng, bend, counts, form, priors.mu[BEND], priors.sigma[BEND])
@@ -155,6 +193,7 @@ def _draw_rater_curves(
     design: Design,
     state: State,
     priors: Priors,
+    zone: Codes,
     places: Floats,
     counts: Floats,
 ) -> None:
@@ -163,22 +202,25 @@ def _draw_rater_curves(
     precision = level_precision(state, priors)
     forms, row = np.zeros((raters, size + 1, size + 1)), np.empty(size + 1)
     pooled, weights = np.zeros((raters, size + 1)), np.zeros(raters)
-    bend, stretch = np.empty(size), np.empty(raters)
-    for m in range(size):
+    bend, stretch = np.empty(len(zone)), np.empty(raters)
+    for m in range(len(zone)):
         bend[m] = math.exp(state.bend[m])
     for j in range(raters):
         stretch[j] = math.exp(state.stretch[j])
     for n in range(len(places)):
         j, weight = design.rater[n], precision[design.level[n]]
         for m in range(size):
-            row[m] = bend[m] * stretch[j] * places[n, m]
-        row[size] = places[n, size] - scalars[MEAN] - state.item[design.item[n]]
-        _add_outer(forms[j], row, weight)
+            row[m] = 0.0
+        for m in range(len(zone)):
+            row[zone[m]] += bend[m] * stretch[j] * places[n, m]
+        row[size] = places[n, len(zone)] - scalars[MEAN] - state.item[design.item[n]]
+        _add_outer(forms, j, row, weight)
         weights[j] += weight
         for m in range(size + 1):
             pooled[j, m] += weight * row[m]
     for j in range(raters):
-        _add_outer(forms[j], pooled[j], -1 / (weights[j] + 1 / scalars[OFFSET_SD] ** 2))
+        _add_outer(forms, j, pooled[j], -1 / (weights[j] + 1 / scalars[OFFSET_SD] ** 2))
+    _mirror(forms)
     sd, prior = scalars[SHAPE_SD], priors.sigma[SHAPE_SD]
     scalars[SHAPE_SD] = draw_rater_logs(rng, state.shape, counts, forms, sd, prior)
 
@@ -241,18 +283,19 @@ def run_chain(
     for n in range(scores):
         ones[n] = 1.0
         if 0 < bins.option[n] < len(bins.edge) - 1:
-            counts[design.rater[n], bins.segment[bins.option[n]]] += 1
+            counts[design.rater[n], bins.zone[bins.segment[bins.option[n]]]] += 1
             all_counts[0, bins.segment[bins.option[n]]] += 1
     families = (ITEM_SD, state.item, design.item), (OFFSET_SD, state.offset, design.rater)
-    slopes, precision = _slopes(state), level_precision(state, priors)
+    slopes, precision = _slopes(state, bins.zone), level_precision(state, priors)
     for sweep in range(-trace.tune * trace.sweeps, len(trace.quality) * trace.sweeps):
         _draw_places(rng, design, state, bins, precision, slopes, places)
+        _slide_extreme_items(rng, design, state, bins, places)
         _draw_bend(rng, design, state, priors, precision, slopes, places, all_counts)
         # Effects that one move integrates out are drawn afresh by the next.
         for which, effects, group in families:
             if which == OFFSET_SD:
-                _draw_rater_curves(rng, design, state, priors, places, counts)
-                slopes = _slopes(state)
+                _draw_rater_curves(rng, design, state, priors, bins.zone, places, counts)
+                slopes = _slopes(state, bins.zone)
             for n in range(scores):
                 j = design.rater[n]
                 residual[n] = places[n, size] - state.scalars[MEAN] - state.offset[j]
@@ -262,8 +305,8 @@ def run_chain(
             draw_effects(rng, design, state, priors, which, effects, group, ones, residual)
         draw_mean(rng, design, state, priors, residual)
         recentre(rng, design, state, priors)
-        trade_log_gaps(rng, state, priors)
+        trade_log_gaps(rng, state, priors, bins.zone)
         _rescale(rng, state, priors)
-        slopes, precision = _slopes(state), level_precision(state, priors)
+        slopes, precision = _slopes(state, bins.zone), level_precision(state, priors)
         if sweep >= 0 and sweep % trace.sweeps == 0:
             record(trace, sweep // trace.sweeps, state, _quality(state, bins, precision, slopes))

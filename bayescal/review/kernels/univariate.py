@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
+# Sums may be reordered, but infinities keep their meaning.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"arcp", "contract", "reassoc"}}
+kernel = njit(cache=True, nogil=True, **_OPTIONS)
 #: For a function that only kernels call. It is cached inside them, and quicker to compile.
-helper = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+helper = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 
 _MOST_SHRINKS = 100
 

@@ -1,0 +1,62 @@
+import pandas as pd
+import pytest
+
+import bayescal as bc
+from bayescal.review import Mean, Monotone, Offset, ZScore
+from bayescal.review.calibrate import _choose
+from tests.review.handmade import scores_of
+
+pytestmark = pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")
+
+
+def panel(*sizes, **options):
+    return bc.simulate.Panel(*sizes, **options).sample(seed=0)[0]
+
+
+@pytest.mark.parametrize(
+    ("scores", "model", "reason"),
+    [
+        (lambda: panel(), Monotone, "how each rater uses the scale"),
+        (lambda: panel(scale=None), Monotone, "how each rater uses the scale"),
+        (lambda: panel(10, 5), Offset, "fewer than 50 scores"),
+        (lambda: panel(26_000, 10, 4), Offset, "more than 100,000 scores"),
+        (lambda: panel(60, 5, 1), Offset, "no item has two scores"),
+        (lambda: panel(noise=0.0, miscalibration="none"), Offset, "agree on every item"),
+        (lambda: scores_of(*[(n // 2, n, n % 5) for n in range(60)]), Offset, "no rater gave two"),
+    ],
+)
+def test_the_model_suits_the_data(scores, model, reason):
+    rule, why = _choose(scores())
+    assert rule == model()
+    assert reason in why
+
+
+def test_a_path_a_frame_and_scores_give_one_fit_which_says_why(tmp_path):
+    frame = panel(10, 5).to_frame().astype({"item": str, "rater": str})
+    frame.to_csv(tmp_path / "scores.csv", index=False)
+    sources = frame, tmp_path / "scores.csv", bc.read_scores(frame)
+    first, *others = (bc.calibrate(source, seed=0, draws=50) for source in sources)
+    assert first.reason.startswith("Offset was chosen")
+    assert first.posterior.draws["quality"].shape[1] == 50
+    for other in others:
+        pd.testing.assert_series_equal(first.quality, other.quality)
+
+
+@pytest.mark.parametrize(
+    ("model", "expected"), [("OFFSET", Offset()), ("z_score", ZScore()), (Mean(), Mean())]
+)
+def test_a_model_is_a_rule_or_its_name(model, expected):
+    assert bc.calibrate(panel(10, 5), model=model, seed=0, progressbar=False).rule == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"model": "median"}, "Choose from: offset, affine, monotone"),
+        ({"model": Offset}, "such as review.Offset"),
+        ({"model": "mean", "draws": 10}, "does not sample, so drop draws="),
+    ],
+)
+def test_bad_choices_are_refused(options, message):
+    with pytest.raises(bc.DataError, match=message):
+        bc.calibrate(panel(10, 5), **options)
