@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from bayescal.data import Scores
 from bayescal.inference import Prior, Sampling
 from bayescal.inference.convergence import rhat_and_ess
-from bayescal.inference.diagnosis import MIN_ESS
+from bayescal.inference.diagnosis import MAX_RHAT, MIN_ESS
 from bayescal.inference.posterior import Arrays
 from bayescal.review.kernels.state import SCALARS, Design, Floats, Priors, State, Trace
 
@@ -24,7 +24,7 @@ _EFFECTS = State._fields[2:]
 # more sweeps per draw, unless it was asked to be short or would visit too many scores.
 _WATCHED = 8
 _LEAST_DRAWS_TO_REPEAT = 1000
-_MOST_SWEEPS = 16
+_MOST_SWEEPS = 12
 _MOST_WORK = 10**8
 
 
@@ -84,10 +84,11 @@ def _sweeps_needed(draws: Arrays, sampling: Sampling, scores: int) -> int:
         return 1
     flat = [values.reshape(*values.shape[:2], -1) for values in draws.values()]
     watched = np.dstack([values[..., :: -(-values.shape[2] // _WATCHED)] for values in flat])
-    ess = rhat_and_ess(watched)[1].min()
-    return (
-        1 if ess >= 1.5 * MIN_ESS else min(math.ceil(3 * MIN_ESS / ess), affordable, _MOST_SWEEPS)
-    )
+    rhat, ess = rhat_and_ess(watched)
+    # The elements that are not watched may be a little worse.
+    if ess.min() >= 1.3 * MIN_ESS and rhat.max() <= MAX_RHAT - 0.01:
+        return 1
+    return min(max(2, math.ceil(3 * MIN_ESS / ess.min())), affordable, _MOST_SWEEPS)
 
 
 def _design(data: Scores) -> Design:

@@ -46,6 +46,9 @@ class _Linear(ScoreModel):
         score = (data.score - centre) / unit
         return self._run(lambda *chain: run_chain(*chain, score), data, sampling, shapes, centre)
 
+    def _gibbs_length(self, data: Scores) -> Mapping[str, int]:
+        return {"draws": 500, "tune": 100, "chains": 4}
+
     def _slopes(self, point: Arrays) -> Floats:
         return np.ones_like(point["offset_z"])
 

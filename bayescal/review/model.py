@@ -115,7 +115,8 @@ class ScoreModel(Model[Scores, BayesianScoreFit]):
         quality = rise * np.float64(standard_units(data)[1])
         quality += origin
         draws["quality"] = np.ascontiguousarray(quality[:, ::step])
-        posterior = Posterior(draws=draws, dims={n: _DIMS[n] for n in draws if n in _DIMS})
+        dims = {name: _DIMS[name] for name in draws if name in _DIMS}
+        posterior = Posterior(draws=draws, dims=dims, step=step)
         return replace(posterior, summaries=self._summaries(data, posterior, quality))
 
     def _nuts(self, data: Scores, sampling: Sampling) -> Posterior:

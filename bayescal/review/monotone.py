@@ -94,8 +94,8 @@ class Monotone(ScoreModel):
     def _gibbs_length(self, data: Scores) -> Mapping[str, int]:
         # Fewer chains discard fewer draws, which counts once a draw is dear.
         if len(data) > _MANY_SCORES:
-            return {"draws": 1500, "tune": 150, "chains": 2}
-        return {"draws": 1000, "tune": 100, "chains": 4}
+            return {"draws": 1000, "tune": 75, "chains": 2}
+        return {"draws": 500, "tune": 50, "chains": 4}
 
     def _gibbs(self, data: Scores, sampling: Sampling) -> Posterior:
         scale = Segments.of(data)

@@ -27,7 +27,6 @@ from bayescal.review.kernels.univariate import (
     transform,
 )
 
-
 # Newton's proposals are cheaper than slices, but can stick where the scores say more than this.
 _MOST_FOR_NEWTON = 15.0
 
@@ -133,7 +132,7 @@ def draw_rater_logs(
     context = (sd, prior, standard, pulls, weights, counts, forms, np.empty(size))
     # The step is in the variance, which the scores pin about equally well whatever its size.
     typical = (1 + total(weights.reshape(logs.size))) / logs.size
-    width = min(8 * (prior**2 + 1 / typical) / math.sqrt(logs.size), 6 * prior**2)
+    width = min(20 * (prior**2 + 1 / typical) / math.sqrt(logs.size), 10 * prior**2)
     sd = math.sqrt(sd**2 + _draw_carrying_step(rng, width, context))
     for j in range(len(logs)):
         for m in range(size):
@@ -142,9 +141,36 @@ def draw_rater_logs(
     return sd
 
 
+@slice_sampler
+def _draw_split_step(step: float, context: Any) -> float:
+    which, scalars, sigma, raters, zones, within, between = context
+    stretch = (scalars[STRETCH_SD] * math.exp(step * (which == STRETCH_SD))) ** 2
+    shape = (scalars[SHAPE_SD] * math.exp(step * (which == SHAPE_SD))) ** 2
+    mean = stretch + shape / zones
+    twice = raters * (math.log(mean) + (zones - 1) * math.log(shape))
+    twice += between / mean + within / shape
+    return step - (twice + stretch / sigma[STRETCH_SD] ** 2 + shape / sigma[SHAPE_SD] ** 2) / 2
+
+
+@helper
+def _draw_split(rng: np.random.Generator, state: State, priors: Priors) -> None:
+    """Draw the SDs of stretch and shape given only their sums, which must then be split anew."""
+    raters, zones = state.shape.shape
+    within = between = 0.0
+    for j in range(raters):
+        mean = total(state.shape[j]) / zones
+        between += (state.stretch[j] + mean) ** 2
+        for z in range(zones):
+            within += (state.shape[j, z] - mean) ** 2
+    for which in STRETCH_SD, SHAPE_SD:
+        context = (which, state.scalars, priors.sigma, raters, zones, within, between)
+        state.scalars[which] *= math.exp(_draw_split_step(rng, 2.0, context))
+
+
 @helper
 def trade_log_gaps(rng: np.random.Generator, state: State, priors: Priors, zone: Codes) -> None:
     """Move between bend, stretch and shape, whose sum alone the scores can see."""
+    _draw_split(rng, state, priors)
     bend, stretch, shape = state.bend, state.stretch, state.shape
     (raters, zones), segments = shape.shape, len(bend)
     bend_weight = 1 / priors.sigma[BEND] ** 2

@@ -39,6 +39,8 @@ from bayescal.review.kernels.univariate import (
 )
 
 _BEND_SWEEPS = 4
+# The SDs of stretch and shape move slowly, so a draw takes this many sweeps of all the moves.
+_SWEEPS = 2
 
 
 class Bins(NamedTuple):
@@ -236,7 +238,9 @@ def _draw_rater_curves(
                 summed[j, 0, 0] += row[m] * forms[j, m, other] * row[other]
     sd, prior = scalars[STRETCH_SD], priors.sigma[STRETCH_SD]
     logs = state.stretch.reshape((raters, 1))
-    scalars[STRETCH_SD] = draw_rater_logs(rng, logs, sums, summed, sd, prior)
+    # A second round costs little, now that the forms are at hand.
+    for _ in range(2):
+        sd = scalars[STRETCH_SD] = draw_rater_logs(rng, logs, sums, summed, sd, prior)
 
 
 @helper
@@ -287,7 +291,8 @@ def run_chain(
             all_counts[0, bins.segment[bins.option[n]]] += 1
     families = (ITEM_SD, state.item, design.item), (OFFSET_SD, state.offset, design.rater)
     slopes, precision = _slopes(state, bins.zone), level_precision(state, priors)
-    for sweep in range(-trace.tune * trace.sweeps, len(trace.quality) * trace.sweeps):
+    sweeps = _SWEEPS * trace.sweeps
+    for sweep in range(-trace.tune * sweeps, len(trace.quality) * sweeps):
         _draw_places(rng, design, state, bins, precision, slopes, places)
         _slide_extreme_items(rng, design, state, bins, places)
         _draw_bend(rng, design, state, priors, precision, slopes, places, all_counts)
@@ -308,5 +313,5 @@ def run_chain(
         trade_log_gaps(rng, state, priors, bins.zone)
         _rescale(rng, state, priors)
         slopes, precision = _slopes(state, bins.zone), level_precision(state, priors)
-        if sweep >= 0 and sweep % trace.sweeps == 0:
-            record(trace, sweep // trace.sweeps, state, _quality(state, bins, precision, slopes))
+        if sweep >= 0 and sweep % sweeps == 0:
+            record(trace, sweep // sweeps, state, _quality(state, bins, precision, slopes))

@@ -62,7 +62,7 @@ class State(NamedTuple):
 class Trace(NamedTuple):
     """Where a chain writes the quality of every draw, and the state of every `thinning`-th.
 
-    A draw takes `sweeps` rounds of all the moves, and the first `tune` draws are discarded.
+    The first `tune` draws are discarded. `sweeps` multiplies the moves made for each draw.
     """
 
     values: Floats

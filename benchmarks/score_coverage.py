@@ -1,0 +1,59 @@
+"""Coverage of 90% intervals, and calibration of p_top, on simulated panels."""
+
+import argparse
+import warnings
+
+import numpy as np
+
+import bayescal as bc
+
+REGIMES = [
+    *((kind, "random") for kind in ("none", "offset", "affine", "monotone", "adversarial")),
+    *((kind, "blocks") for kind in ("offset", "monotone")),
+]
+
+
+def calibration_error(probability, happened):
+    """The ECE in ten bins of equal width, among probabilities from 0.05 to 0.95."""
+    doubtful = (probability >= 0.05) & (probability <= 0.95)
+    probability, happened = probability[doubtful], happened[doubtful]
+    gaps = np.bincount((probability * 10).astype(int), happened - probability)
+    # What a perfectly calibrated forecast would show by chance, on so many independent items.
+    variances = np.bincount((probability * 10).astype(int), probability * (1 - probability))
+    chance = np.sqrt(2 / np.pi * variances).sum()
+    return np.abs(gaps).sum() / doubtful.sum(), chance / doubtful.sum()
+
+
+def measure(panel, model, trials):
+    covered, probability, happened, converged = [], [], [], []
+    for seed in range(trials):
+        scores, truth = panel.sample(seed=seed)
+        fit = bc.calibrate(scores, model=model, seed=seed)
+        covered.append(truth.quality.between(fit.items["lower"], fit.items["upper"]).mean())
+        converged.append(fit.diagnose().ok)
+        for k in (panel.items * percent // 100 for percent in (10, 25, 50)):
+            probability.append(fit.select(k)["p_top"].reindex(scores.items))
+            happened.append(truth.quality.rank(ascending=False, method="first") <= k)
+    ece, chance = calibration_error(np.concatenate(probability), np.concatenate(happened))
+    error = np.std(covered, ddof=1) / np.sqrt(trials)
+    return f"{np.mean(covered):.1%} ± {error:.1%} | {ece:.3f} | {chance:.3f} | {sum(converged)}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=15)
+    parser.add_argument("--model", default="auto")
+    parser.add_argument("--continuous", action="store_true", help="not the scale of 1 to 10")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", bc.BayescalWarning)
+    scale = {"scale": None} if arguments.continuous else {}
+    print("| Miscalibration | Assignment | Coverage | ECE of p_top | ECE by chance | Converged |")
+    print("|---" * 6 + "|")
+    for kind, assignment in REGIMES:
+        panel = bc.simulate.Panel(miscalibration=kind, assignment=assignment, **scale)
+        figures = measure(panel, arguments.model, arguments.trials)
+        print(f"| {kind} | {assignment} | {figures} of {arguments.trials} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
