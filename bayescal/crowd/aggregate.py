@@ -1,6 +1,5 @@
 """One call from labels to answers, with the model that suits them."""
 
-import re
 from typing import Any
 
 from bayescal.crowd.dawid_skene import DawidSkene
@@ -13,8 +12,7 @@ from bayescal.crowd.one_coin import OneCoin
 from bayescal.crowd.plug_in import PlugIn
 from bayescal.crowd.votes import as_labels
 from bayescal.data import Labels
-from bayescal.errors import DataError
-from bayescal.inference import Model
+from bayescal.inference.rules import fit_rule
 from bayescal.inference.sampling import Sampling, Seed
 
 #: The rules that have a name, for `aggregate` and the command line.
@@ -30,10 +28,12 @@ MODELS: dict[str, Any] = {
 }
 
 # The pilot's seed is fixed, so that the choice of model depends on the labels alone.
-_PILOT = Sampling(draws=60, tune=40, chains=1, seed=0)
+_PILOT = Sampling(draws=30, tune=30, chains=1, seed=0)
 _SUBTYPES = 3
-_LEAST_SPREAD = 0.08
-_LEAST_RATIO = 2.0
+# Camps: correlations differ among pairs of raters by this much, by this multiple of their mean,
+# and by this many standard errors. The limits were chosen on public and simulated crowds.
+_LEAST_SPREAD = 0.09
+_LEAST_RATIO = 1.5
 _LEAST_Z = 4.0
 
 
@@ -66,30 +66,13 @@ def aggregate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any
     200
     """
     labels = as_labels(data)
-    rule = _choose(labels) if model is None or model == "auto" else _rule(model)
-    if not isinstance(rule, Model):
-        options.pop("progressbar", None)
-        if given := [f"{name}=" for name, value in options.items() if value not in (None, "auto")]:
-            raise DataError(f"{type(rule).__name__} does not sample, so drop {', '.join(given)}.")
-        options = {}
-    return rule.fit(labels, seed=seed, **options)
-
-
-def _rule(model: Any) -> Any:
-    if isinstance(model, str):
-        for name, rule in MODELS.items():
-            if name.replace("-", "") == re.sub("[-_ ]", "", model.lower()):
-                return rule()
-        raise DataError(f"There is no model named {model!r}. Choose from: {', '.join(MODELS)}.")
-    if isinstance(model, type) or not hasattr(model, "fit"):
-        raise DataError(f"model must be a name, or a rule such as crowd.OneCoin(), not {model!r}.")
-    return model
+    rule = _choose(labels) if model is None or model == "auto" else model
+    return fit_rule(rule, MODELS, labels, seed, options)
 
 
 def _choose(labels: Labels) -> DawidSkene:
     """Add subtypes only for camps: tempering answers for errors that all raters share alike."""
-    plain = DawidSkene()
-    proba = plain._gibbs(labels, _PILOT).summaries["proba"]
-    found = camps(labels, plain._grouping(labels).source, proba)
+    pilot = DawidSkene(use_expertise=False)._gibbs(labels, _PILOT)
+    found = camps(labels, pilot.summaries["proba"])
     marked = found.spread > max(_LEAST_SPREAD, _LEAST_RATIO * found.mean) and found.z > _LEAST_Z
-    return DawidSkene(subtypes=_SUBTYPES) if marked else plain
+    return DawidSkene(subtypes=_SUBTYPES if marked else 1)

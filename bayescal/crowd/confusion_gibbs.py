@@ -57,13 +57,15 @@ def sample(
     population = _population(grouping, priors, n_classes)
     numbers = _numbers(priors)
     tally = vote_counts(labels)
+    # Where raters are few for their labels, moving them is cheap beside a sweep of the items.
+    rounds = int(np.clip(len(labels) // (15 * len(grouping.rater) * n_classes**2), 1, 3))
 
     def run(chain: int, rng: np.random.Generator) -> None:
         start = (tally + rng.random(tally.shape)).argmax(axis=1)
         start = np.where(votes.gold < 0, start, votes.gold)
         state = (rng.integers(subtypes, size=len(start)) * n_classes + start).astype(np.uint32)
         out = Trace(*(array[chain] for array in trace))
-        length = int(sampling.tune), int(sampling.draws), int(thin)
+        length = int(sampling.tune), int(sampling.draws), int(thin), rounds
         run_chain(rng, votes, population, numbers, one_coin, state, *length, out)
 
     sampling.map_chains(run)

@@ -274,9 +274,13 @@ def run_chain(
     tune: int,
     draws: int,
     thin: int,
+    rounds: int,
     out: Trace,
 ) -> None:
-    """Run one chain from the given states, and store every `thin`-th draw in `out`."""
+    """Run one chain from the given states, and store every `thin`-th draw in `out`.
+
+    Each step moves the population's parameters `rounds` times, and the items' states once.
+    """
     classes, subtypes = out.shares.shape[1], out.subtype_shares.shape[1]
     sources, states = len(who.rater), subtypes * classes
     counts, mass = np.zeros((sources * classes, states)), np.zeros((sources * classes, states))
@@ -301,30 +305,35 @@ def run_chain(
             weights[s] = subtype_shares[s // classes] * max(shares[s % classes], _LEAST_PROBABILITY)
 
         row_mass.fill(0.0)
-        scale = math.inf
-        if not one_coin:
-            for g in range(sources):
-                for given in range(classes):
-                    for s in range(states):
-                        row_mass[g, s] += counts[g * classes + given, s]
-            before = concentration
-            concentration, concentration_step = _move_concentration(
-                rng, priors, counts.ravel(), mass.ravel(), row_mass.ravel(),
-                before, concentration_step, rate,
-            )  # fmt: skip
-            scale = concentration / before
-        mistakes.fill(priors.mistakes)
-        record = Record(right, wrong, math.inf if one_coin else concentration)
-        _fill_record(rng, counts, mass, scale, record, mistakes)
-        for k in range(classes):
-            mistakes[k, k] = 0.0
-            _dirichlet(rng, mistakes[k])
-        sd = move_accuracies(rng, who, record, base, offset, sd, steps, rate)
         for g in range(sources):
-            accuracy[g] = expit(base[who.level[g]] + offset[who.rater[g]])
+            for given in range(classes):
+                for s in range(states):
+                    row_mass[g, s] += learn * counts[g * classes + given, s]
+        for _ in range(rounds):
+            scale = math.inf
+            if not one_coin:
+                before = concentration
+                concentration, concentration_step = _move_concentration(
+                    rng, priors, counts.ravel(), mass.ravel(), row_mass.ravel(),
+                    before, concentration_step, rate,
+                )  # fmt: skip
+                scale = concentration / before
+            record = Record(right, wrong, math.inf if one_coin else concentration)
+            mistakes.fill(priors.mistakes)
+            _fill_record(rng, counts, mass, scale, record, mistakes)
+            for k in range(classes):
+                if one_coin:
+                    mistakes[k].fill(1 / (classes - 1))
+                else:
+                    mistakes[k, k] = 0.0
+                    _dirichlet(rng, mistakes[k])
+            sd = move_accuracies(rng, who, record, base, offset, sd, steps, rate)
+            for g in range(sources):
+                accuracy[g] = expit(base[who.level[g]] + offset[who.rater[g]])
+            _prior_mass(accuracy, mistakes, concentration, mass)
+        for g in range(sources):
             for s in range(states):
                 row_mass[g, s] += concentration
-        _prior_mass(accuracy, mistakes, concentration, mass)
 
         # The counts are tallied afresh at each step, so their array can hold posterior mass.
         for cell in range(len(counts)):

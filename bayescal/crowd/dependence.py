@@ -19,8 +19,10 @@ _MOST_DISCOUNT = 0.8
 _HALF_CORRELATION = 0.01
 #: A correlation within so many standard errors of zero counts as none.
 _DOUBT = 1.5
-#: Pairs are formed among so many raters, those with the most labels.
-_PROLIFIC = 200
+#: Pairs are formed among so many raters, those with the most labels...
+_PROLIFIC = 600
+#: ...on a sample of the items that holds about so many pairs of labels.
+_LABEL_PAIRS = 4 * 10**6
 
 
 class Camps(NamedTuple):
@@ -75,13 +77,17 @@ def tempered(proba: Floats, labels: Labels, correlation: float) -> Floats:
     return softmax(power[:, None] * np.log(np.maximum(proba, np.finfo(float).tiny)))
 
 
-def camps(labels: Labels, source: Codes, proba: Floats) -> Camps:
+def camps(labels: Labels, proba: Floats) -> Camps:
     """Measure how much the correlation of errors differs from one pair of raters to another."""
     workload = np.bincount(labels.rater)
     rank = np.argsort(np.argsort(-workload, kind="stable"))[labels.rater]
     # A rater who labels an item twice counts once.
     once = np.unique(labels.item * labels.n_raters + labels.rater, return_index=True)[1]
     kept = once[rank[once] < _PROLIFIC]
+    pairs_of_labels = (np.bincount(labels.item[kept]) ** 2).sum()
+    sampled = np.random.default_rng(0).random(labels.n_items) < _LABEL_PAIRS / pairs_of_labels
+    sampled[labels.item[kept[0]]] = True
+    kept = kept[sampled[labels.item[kept]]]
     where = labels.item[kept], rank[kept]
 
     def over_shared_items(values: Floats) -> Floats:
@@ -95,7 +101,7 @@ def camps(labels: Labels, source: Codes, proba: Floats) -> Camps:
     n = shared[pairs]
     measures = []
     for truth in _truths(labels, proba):
-        residual = _residual(labels, source, truth, labels.label == truth)
+        residual = _residual(labels, labels.rater, truth, labels.label == truth)
         residual /= residual.std() or 1.0
         total, squares = over_shared_items(residual)[pairs], over_shared_items(residual**2)[pairs]
         mean = total.sum() / n.sum()

@@ -23,8 +23,8 @@ _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
 #: By default a chain makes as many steps as visit about this many labels, within limits.
 _LABEL_VISITS = 8 * 10**6
 _FEWEST_DRAWS, _MOST_DRAWS = 250, 1000
-#: Beyond this many visits a step, two longer chains save half of the discarded steps.
-_LARGE = 50_000
+#: Beyond these many visits a step, two chains run, which halves the discarded steps.
+_LARGE, _HUGE = 50_000, 500_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +95,8 @@ class PooledModel(LabelModel):
         visits = len(data) + len(self._grouping(data).rater) * (4 + data.n_classes**2 // 4)
         draws = int(np.clip(_LABEL_VISITS // visits, _FEWEST_DRAWS, _MOST_DRAWS))
         if visits > _LARGE:
-            return {"draws": 2 * draws, "tune": 100, "chains": 2}
+            draws = 500 if visits < _HUGE else 350
+            return {"draws": draws, "tune": draws // 5, "chains": 2}
         return {"draws": draws, "tune": max(80, draws // 7), "chains": 4}
 
     def _sample(self, labels: Labels, sampling: Sampling, subtypes: int = 1) -> Posterior:

@@ -1,0 +1,82 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayescal as bc
+from bayescal.crowd import DawidSkene, MajorityVote, OneCoin
+from tests.crowd.crowds import independent, log_loss, with_camp, with_hard_items
+
+pytestmark = pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")
+
+SHORT = {"seed": 0, "draws": 200, "chains": 2}
+
+
+@pytest.fixture(scope="module")
+def frame():
+    return independent(0, items=300, shares=(0.5, 0.3, 0.2))[0].to_frame()
+
+
+def test_a_frame_in_any_order_and_its_labels_give_one_fit(frame):
+    fit = bc.aggregate(bc.read_labels(frame), **SHORT)
+    assert bc.aggregate(frame.sample(frac=1, random_state=0), **SHORT).proba.equals(fit.proba)
+
+
+def test_a_path_is_read(frame, tmp_path):
+    frame.to_csv(tmp_path / "labels.csv", index=False)
+    assert len(bc.aggregate(tmp_path / "labels.csv", **SHORT).labels) == 300
+
+
+def test_renaming_changes_no_more_than_a_new_seed_does(frame):
+    fit = bc.aggregate(frame, seed=0)
+    renamed = bc.aggregate(-frame, seed=0).proba.rename(index=abs, columns=abs)
+    by_seed = (bc.aggregate(frame, seed=1).proba - fit.proba).abs().mean(axis=None)
+    assert by_seed < 0.01
+    assert (renamed - fit.proba).abs().mean(axis=None) < 2 * by_seed
+
+
+@pytest.mark.parametrize(
+    ("model", "rule"),
+    [("One_Coin", OneCoin()), ("majority-vote", MajorityVote()), (OneCoin(), OneCoin())],
+)
+def test_a_model_is_a_rule_or_a_name(frame, model, rule):
+    assert bc.aggregate(frame, model=model, seed=0, progressbar=False).rule == rule
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"model": "glad"}, "dawid-skene"),
+        ({"model": OneCoin}, "must be a name"),
+        ({"model": "majority-vote", "draws": 10}, "drop draws="),
+    ],
+)
+def test_a_bad_model_is_refused(frame, options, message):
+    with pytest.raises(bc.DataError, match=message):
+        bc.aggregate(frame, **options)
+
+
+@pytest.mark.parametrize("simulate", [independent, with_hard_items])
+def test_raters_without_camps_get_no_subtypes(simulate):
+    assert bc.aggregate(simulate(0)[0], **SHORT).rule == DawidSkene()
+
+
+def test_a_camp_gets_subtypes_and_better_answers():
+    labels, truth = with_camp(0)
+    fit, plain = bc.aggregate(labels, **SHORT), DawidSkene().fit(labels, **SHORT)
+    assert fit.rule.subtypes == 3
+    assert (fit.labels != truth).sum() < (plain.labels != truth).sum()
+    assert log_loss(fit, truth) < log_loss(plain, truth)
+
+
+def test_a_rare_class_is_not_overcalled():
+    labels, truth = independent(0, items=3000, shares=(0.995, 0.005))
+    errors = (bc.aggregate(labels, **SHORT).labels != truth).sum()
+    assert errors < np.sum(truth) < (MajorityVote().fit(labels).labels != truth).sum()
+
+
+@pytest.mark.parametrize(("name", "least"), [("rte", 0.92), ("ZC_us", 0.85), ("bird", 0.85)])
+def test_public_crowds(shared, name, least):
+    folder = shared / "data" / "labels" / name
+    truth = pd.read_csv(folder / "truth.csv", dtype=str).set_index("item")["truth"]
+    answers = bc.aggregate(folder / "labels.csv", seed=0).labels
+    assert (answers[truth.index] == truth).mean() >= least

@@ -1,0 +1,138 @@
+"""The fast engine against the PyMC model: by NUTS, and by simulation-based calibration."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import special
+
+import bayescal as bc
+from bayescal.crowd import DawidSkene, OneCoin, confusion_gibbs
+from tests.crowd.crowds import answers, choose, design, labelled
+from tests.support import assert_same_posterior, miscalibrated
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")]
+
+# NUTS diverges in the funnel of a free concentration, so the comparison narrows its prior.
+NARROW = {"concentration": bc.Prior("LogNormal", mu=2.7, sigma=0.3)}
+SKILLED = {
+    "skill": bc.Prior("Beta", alpha=5, beta=2),
+    "rater_sd": bc.Prior("HalfNormal", sigma=0.6),
+}
+ENGINES = {
+    "one coin": (OneCoin(priors=SKILLED, use_expertise=True), 3),
+    "matrices": (DawidSkene(priors=NARROW | SKILLED, use_expertise=True), 3),
+    "subtypes": (DawidSkene(priors=NARROW | SKILLED, subtypes=2, use_expertise=False), 2),
+}
+
+
+def awkward_design(rng, items):
+    """Five raters: two at both levels and three at a level of their own, with repeated labels."""
+    item, rater = design(rng, items, 5, 4)
+    rater[1::12] = rater[::12]
+    return item, rater, np.where(rater < 2, rng.integers(2, size=len(item)), 2)
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+def fits(request):
+    model, classes = ENGINES[request.param]
+    rng = np.random.default_rng(0)
+    item, rater, level = awkward_design(rng, 40)
+    truth = rng.integers(classes, size=40)
+    label = answers(rng, truth[item], 0.65 + 0.1 * level, classes)
+    labels = labelled(item, rater, label, classes, level, np.where(np.arange(40) < 6, truth, -1))
+    return model.fit(labels, seed=0, draws=4000), model.fit(labels, seed=0, engine="nuts")
+
+
+def test_both_engines_sample_one_posterior(fits):
+    gibbs, nuts = fits
+    assert (gibbs.posterior.engine, nuts.posterior.engine) == ("gibbs", "nuts")
+    assert set(gibbs.posterior.draws) == {variable.name for variable in gibbs.model.free_RVs}
+    for name, variable in gibbs.idata.posterior.data_vars.items():
+        assert variable.dims == nuts.idata.posterior[name].dims
+    assert_same_posterior(gibbs, nuts)
+    gap = gibbs.posterior.summaries["proba"] - nuts.posterior.summaries["proba"]
+    assert np.abs(gap).mean() < 0.005
+
+
+def test_pymc_scores_and_simulates_the_fast_engines_draws(fits):
+    import pymc as pm
+
+    fit = fits[0].rule.fit(fits[0].data, seed=0, draws=10, chains=1)
+    with fit.model:
+        theirs = pm.compute_log_likelihood(fit.idata, extend_inferencedata=False, progressbar=False)
+        prior = pm.sample_prior_predictive(10, random_seed=0).prior_predictive["labels"]
+        replica = pm.sample_posterior_predictive(fit.idata, random_seed=0, progressbar=False)
+    assert theirs["labels"].dims == ("chain", "draw", "item")
+    assert np.allclose(theirs["labels"], fit._log_likelihood()["labels"], atol=1e-4)
+    for simulated in prior, replica.posterior_predictive["labels"]:
+        assert simulated.shape == (1, 10, 40, 4)
+        assert set(np.unique(simulated)) == set(range(fit.data.n_classes))
+
+
+def trial(model, subtypes=0):
+    """Make one trial of calibration, from the default priors. No subtypes means one coin."""
+
+    def simulate_and_fit(rng):
+        item, rater, level = awkward_design(rng, 30)
+        pairs, source = np.unique(rater * 3 + level, return_inverse=True)
+        true = {
+            "shares": rng.dirichlet(np.ones(3)),
+            "skill": rng.beta(2, 2, size=3),
+            "rater_sd": abs(rng.normal()),
+            "rater_z": rng.normal(size=5),
+        }
+        typical = special.logit(1 / 3 + 2 / 3 * true["skill"])
+        accuracy = special.expit(
+            typical[pairs % 3] + true["rater_sd"] * true["rater_z"][pairs // 3]
+        )
+        truth = rng.choice(3, size=30, p=true["shares"])
+        gold = np.where(np.arange(30) < 6, rng.integers(3, size=30), -1)
+        truth = np.where(gold < 0, truth, gold)
+        label = answers(rng, truth[item], accuracy[source], 3)
+        if subtypes:
+            true["concentration"] = rng.lognormal(2.3, 1.5)
+            true["mistakes"] = rng.dirichlet([10, 10], size=3)
+            kinds = rng.dirichlet(np.ones(subtypes))
+            confusion = np.empty((len(pairs), subtypes, 3, 3))
+            for g, m, k in np.ndindex(confusion.shape[:3]):
+                mean = np.insert((1 - accuracy[g]) * true["mistakes"][k], k, accuracy[g])
+                confusion[g, m, k] = rng.dirichlet(true["concentration"] * mean)
+            kind = rng.choice(subtypes, size=30, p=kinds)
+            label = choose(rng, confusion[source, kind[item], truth[item]])
+        labels = labelled(item, rater, label, 3, level, gold)
+        posterior = model.fit(labels, seed=rng, draws=500, tune=100, chains=1).posterior
+        found = {name: posterior.pooled(name).reshape(500, -1) for name in true}
+        checks = {name: (np.ravel(true[name])[0], found[name][:, 0]) for name in true}
+        checks["last skill"] = true["skill"][-1], found["skill"][:, -1]
+        if subtypes:
+            rows = posterior.pooled("confusion").reshape(500, *confusion.shape)
+            checks["confusion"] = np.float32(confusion[0, 0, 0, 0]), rows[:, 0, 0, 0, 0]
+        if subtypes > 1:
+            checks["largest subtype"] = kinds.max(), posterior.pooled("subtype_shares").max(axis=1)
+        return checks
+
+    return simulate_and_fit
+
+
+@pytest.mark.parametrize("subtypes", [0, 1, 3], ids=list(ENGINES))
+def test_the_fast_engine_is_calibrated(subtypes):
+    model = replace(DawidSkene(subtypes=subtypes) if subtypes else OneCoin(), use_expertise=True)
+    assert miscalibrated(trial(model, subtypes), trials=300, seed=0) == {}
+
+
+def test_calibration_catches_a_wrong_prior():
+    model = OneCoin(priors={"rater_sd": bc.Prior("HalfNormal", sigma=0.5)}, use_expertise=True)
+    assert "rater_sd" in miscalibrated(trial(model), trials=150, seed=0)
+
+
+def test_calibration_catches_a_kernel_that_counts_each_label_twice(monkeypatch):
+    run_chain = confusion_gibbs.run_chain
+
+    def broken(rng, votes, *rest):
+        per_label = "source", "cell", "source_repeats", "cell_repeats"
+        twice = {name: np.repeat(getattr(votes, name), 2) for name in per_label}
+        run_chain(rng, votes._replace(item_start=2 * votes.item_start, **twice), *rest)
+
+    monkeypatch.setattr(confusion_gibbs, "run_chain", broken)
+    assert miscalibrated(trial(DawidSkene(use_expertise=True), 1), trials=150, seed=0)
