@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit, roots_legendre
+from scipy.special import expit, logit
 
 from bayescal.errors import DataError
 from bayescal.inference.sampling import Seed
 from bayescal.risk import exact_risk
 from bayescal.risk.losses import LossOption
+from bayescal.risk.overruling import unit_nodes
 from bayescal.risk.parameters import varied
 from bayescal.risk.study import Results, Rules, check_scenario, named_rules, run_study
 from bayescal.simulate import Crowd
@@ -107,8 +108,7 @@ def _ordered_accuracies(crowd: Crowd, rng: np.random.Generator) -> dict[str, Any
 
 def _integrated(rules: dict[Any, Any], design: Crowd) -> Results:
     """Integrate over the triangle, cut in two where the oracle changes its choice."""
-    nodes, weights = roots_legendre(_NODES)
-    nodes = (1 + nodes) / 2
+    nodes, weights = unit_nodes(_NODES)
     expert = (1 + nodes[:, None]) / 2
     cut = expit(logit(expert) / 2)
     low = np.hstack([0.5 + (cut - 0.5) * nodes, cut + (expert - cut) * nodes]).ravel()

@@ -73,8 +73,8 @@ def use_exact(
         sizes = [scenario.items for scenario in scenarios]
         if max(sizes) > _MOST_ITEMS:
             obstacles.append(f"there are over {_MOST_ITEMS:,} items")
-        if min(sizes) < 2 and crowd.PlugIn(split=True) in rules.values():
-            obstacles.append("one item cannot be split")
+        if min(sizes) < 4 and crowd.PlugIn(split=True) in rules.values():
+            obstacles.append("there are too few items to split")
     obstacle = next(filter(None, obstacles), None)
     if obstacle and method == "exact":
         raise DataError(f"The risk cannot be computed exactly: {obstacle}. Simulate it instead.")

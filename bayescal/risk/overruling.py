@@ -6,8 +6,8 @@ accuracies makes the choice once, from the numbers of disputed, split and unanim
 """
 
 from collections.abc import Callable
-from functools import partial
-from math import isqrt
+from functools import cache, partial
+from math import ceil, isqrt
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +18,8 @@ type Choice = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 _TIE = 1e-12
 _CELLS_AT_ONCE = 2**21
-_TILE = 32  # larger tiles could overflow
+_TILE = 128
+_SAFE_EXPONENT = 300
 
 
 def gain(low: ArrayLike, high: ArrayLike) -> np.ndarray:
@@ -51,12 +52,13 @@ def mle_overrules(disputed: np.ndarray, split: np.ndarray) -> np.ndarray:
 
 
 def plug_in_overrules(lows_agree: np.ndarray, low_and_high_agree: np.ndarray) -> np.ndarray:
-    """Return the choice of the paper's Algorithm 1, from its two rates of agreement."""
-    margin = np.sqrt(np.maximum(2 * lows_agree - 1, 0))
-    low = (1 + margin) / 2
-    high = np.minimum((low + low_and_high_agree - 1) / np.where(margin > 0, margin, 1), 1)
-    pooled = (low + high) / 2
-    return (margin > 0) & np.where(low > high, pooled > 0.5 + _TIE, oracle_overrules(low, high))
+    """Return the choice of the paper's Algorithm 1, from its two rates of agreement.
+
+    It overrules if the low raters are above chance, remain so when pooled with a worse expert,
+    and together outweigh the expert. Written without the square root, ties stay ties.
+    """
+    lows, mixed = 2 * lows_agree - 1, 2 * low_and_high_agree - 1
+    return (lows > _TIE) & (lows + mixed > _TIE) & (2 * lows > mixed * (1 + lows) + _TIE)
 
 
 def mle_choice(items: int) -> Choice:
@@ -71,16 +73,24 @@ def plug_in_choice(items: int) -> Choice:
     )
 
 
+@cache
+def unit_nodes(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return Gauss-Legendre nodes and weights on the interval from 0 to 1."""
+    nodes, weights = roots_legendre(count)
+    return (1 + nodes) / 2, weights / 2
+
+
 def posterior_choice(items: int) -> Choice:
     """Return the posterior decision's choice under the uniform prior on the triangle."""
     # Gauss-Legendre nodes, closer together than the posterior is wide.
-    nodes, weights = roots_legendre(20 + 3 * isqrt(items))
-    nodes = (1 + nodes) / 2
-    high = np.repeat((1 + nodes) / 2, len(nodes))
-    low = (1 + np.outer(nodes, nodes).ravel()) / 2
+    most, strips = 20 + 3 * isqrt(items), []
+    for height, weight in zip(*unit_nodes(most), strict=True):
+        across, weights = unit_nodes(20 * (1 + ceil(most * height / 20)))
+        strips.append([height * across, np.full_like(across, height), height * weight * weights])
+    low, high, area = np.hstack(strips)
+    low, high = (1 + low) / 2, (1 + high) / 2
     disputed, split, unanimous = map(np.log, item_chances(low, high))
-    prior = np.log(np.outer(weights * nodes, weights).ravel())
-    base = prior + items * unanimous - disputed
+    base = np.log(area) + items * unanimous - disputed
     terms = np.stack([base, disputed - unanimous, split - unanimous, gain(low, high)])
     return partial(_expects_gain, terms)
 
@@ -95,11 +105,12 @@ def _expects_gain(terms: np.ndarray, disputed: np.ndarray, split: np.ndarray) ->
     weight = terms[0] + disputed.mean() * terms[1] + split.mean() * terms[2]
     best = weight.argmax()
     weight, slopes = weight - weight[best], terms[1:3] - terms[1:3, [best]]
-    kept = weight + rows[-1] * abs(slopes[0]) + columns[-1] * abs(slopes[1]) > -40
+    reach = rows[-1] * abs(slopes[0]) + columns[-1] * abs(slopes[1])
+    kept = weight + reach > -30
     terms, weight, slopes = terms[:, kept], weight[kept], slopes[:, kept]
     if terms[3].min() > 0 or terms[3].max() <= 0:
         return np.full((len(rows), len(columns)), terms[3, 0] > 0)
-    if max(len(rows), len(columns)) <= _TILE:
+    if max(len(rows), len(columns)) <= _TILE and reach[kept].max() < _SAFE_EXPONENT:
         by_row = np.exp(np.outer(rows, slopes[0]) + weight) * terms[3]
         return by_row @ np.exp(np.outer(slopes[1], columns)) > 0
     if len(rows) > len(columns):
@@ -141,7 +152,7 @@ def chance_to_overrule(choice: Choice, items: int, low: np.ndarray, high: np.nda
 
 def chance_to_overrule_split(items: int, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """Return the same chance for Algorithm 1 to the letter, which learns from two small samples."""
-    size = max(1, isqrt(items) // 2)
+    size = isqrt(items) // 2
     counts = np.arange(size + 1)
     choice = plug_in_overrules(counts[:, None] / size, counts / size)
     disputed, split, unanimous = (chance[:, None] for chance in item_chances(low, high))
