@@ -20,12 +20,14 @@ def crowd_kit(frame):
     return DawidSkene(n_iter=100).fit_predict_proba(renamed)
 
 
-def run_set(folder, seed, second_seed):
+def run_set(folder, options):
+    seed = options.seed
+    model = options.subtypes and bc.crowd.DawidSkene(subtypes=options.subtypes)
     frame = pd.read_csv(folder / "labels.csv")
     truth = pd.read_csv(folder / "truth.csv").set_index("item")["truth"]
 
     def default():
-        fit = bc.aggregate(frame, seed=seed)
+        fit = bc.aggregate(frame, model=model, seed=seed)
         return fit, fit.proba
 
     (fit, proba), seconds = timed(default)
@@ -46,8 +48,12 @@ def run_set(folder, seed, second_seed):
         "crowd-kit accuracy": scores.loc["crowd-kit", "accuracy"],
         "vote accuracy": scores.loc["vote", "accuracy"],
     }
-    if second_seed:
-        row["seed gap"] = (bc.aggregate(frame, seed=seed + 1).proba - proba).abs().mean(axis=None)
+    if options.second_seed:
+        again = bc.aggregate(frame, model=model, seed=seed + 1)
+        row["seed gap"] = (again.proba - proba).abs().mean(axis=None)
+    if "expertise" in frame:
+        blind = bc.aggregate(frame.drop(columns="expertise"), model=model, seed=seed)
+        row["log loss without expertise"] = measure(blind.proba, truth)["log loss"]
     return row, scores
 
 
@@ -56,6 +62,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--second-seed", action="store_true", help="compare with the next seed")
+    parser.add_argument("--subtypes", type=int, help="use so many on every set")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     folders = sorted(path.parent for path in options.folder.glob("*/labels.csv"))
@@ -65,7 +72,7 @@ def main():
 
     rows, scores = {}, {}
     for folder in folders:
-        rows[folder.name], scores[folder.name] = run_set(folder, options.seed, options.second_seed)
+        rows[folder.name], scores[folder.name] = run_set(folder, options)
     print_table(pd.DataFrame.from_dict(rows, orient="index").rename_axis("set"))
 
     groups = pd.Series("all", index=list(rows))

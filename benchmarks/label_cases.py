@@ -76,13 +76,7 @@ def main():
         name: pd.DataFrame([run_case(simulate, seed) for seed in range(trials)]).mean()
         for name, simulate in CASES.items()
     }
-    print_table(
-        pd.DataFrame(rows)
-        .T[list(rows["expertise matters"].index)]
-        .rename_axis("case")
-        .astype(object)
-        .fillna("")
-    )
+    print_table(pd.DataFrame(rows).T[list(rows["expertise matters"].index)].rename_axis("case"))
 
 
 if __name__ == "__main__":

@@ -38,7 +38,7 @@ def timed(function, *arguments):
 
 
 def print_table(table):
-    table = table.reset_index()
+    table = table.astype(object).fillna("").reset_index()
     print("| " + " | ".join(map(str, table.columns)) + " |\n" + "|---" * table.shape[1] + "|")
     for row in table.itertuples(index=False):
         print("| " + " | ".join(f"{x:.3f}" if isinstance(x, float) else str(x) for x in row) + " |")

@@ -10,6 +10,7 @@ from scipy.special import expit
 from bayescal.crowd.confusion_kernel import Priors, Trace, Votes, run_chain
 from bayescal.crowd.grouping import Grouping
 from bayescal.crowd.skill_kernel import Population
+from bayescal.crowd.tilt_kernel import Tilt
 from bayescal.crowd.votes import Floats, gold_codes, vote_counts
 from bayescal.data import Labels
 from bayescal.data.ratings import Codes
@@ -25,13 +26,15 @@ _ENOUGH_DRAWS = 500
 def sample(
     labels: Labels,
     grouping: Grouping,
+    pairs: Grouping | None,
     priors: Mapping[str, Prior],
     subtypes: int,
     sampling: Sampling,
 ) -> tuple[Arrays, Floats, int]:
     """Return the stored draws, the class probabilities from all draws, and the thinning.
 
-    Without a prior for the concentration the model is `OneCoin`.
+    Without a prior for the concentration the model is `OneCoin`. `pairs` are the raters at each
+    level, if levels tilt the matrices of `grouping`.
     """
     one_coin = "concentration" not in priors
     n_classes, chains = labels.n_classes, sampling.chains
@@ -51,9 +54,11 @@ def sample(
         rater_z=np.empty((*stored, labels.n_raters)),
         mistakes=np.empty((*stored, n_classes, n_classes)),
         concentration=np.empty(stored),
+        level_effect=np.empty((*stored, pairs.n_levels if pairs else 0)),
         confusion=np.empty((*stored, *matrices), dtype=np.float32),
     )
-    votes = _votes(labels, grouping.source, one_coin)
+    votes = _votes(labels, (pairs or grouping).source, one_coin or pairs is not None)
+    tilt = _tilt(pairs, priors)
     population = _population(grouping, priors, n_classes)
     numbers = _numbers(priors)
     tally = vote_counts(labels)
@@ -66,18 +71,21 @@ def sample(
         state = (rng.integers(subtypes, size=len(start)) * n_classes + start).astype(np.uint32)
         out = Trace(*(array[chain] for array in trace))
         length = int(sampling.tune), int(sampling.draws), int(thin), rounds
-        run_chain(rng, votes, population, numbers, one_coin, state, *length, out)
+        run_chain(rng, votes, population, tilt, numbers, one_coin, state, *length, out)
 
     sampling.map_chains(run)
-    return _named(trace, grouping, one_coin), trace.proba.mean(axis=0), thin
+    draws = _named(trace, grouping, one_coin)
+    if pairs:
+        draws["level_effect"] = trace.level_effect + priors["level_effect"]["mu"]
+    return draws, trace.proba.mean(axis=0), thin
 
 
-def _votes(labels: Labels, source: Codes, one_coin: bool) -> Votes:
+def _votes(labels: Labels, source: Codes, fixed_matrices: bool) -> Votes:
     cell = source * labels.n_classes + labels.label
 
     def earlier(codes: Codes) -> NDArray[np.float32]:
         # With fixed matrices, a rater's second label of an item learns nothing from the first.
-        if one_coin:
+        if fixed_matrices:
             return np.zeros(len(codes), dtype=np.float32)
         key = pd.Series(labels.item * (codes.max() + 1) + codes)
         return key.groupby(key, sort=False).cumcount().to_numpy(np.float32, copy=True)
@@ -90,6 +98,12 @@ def _votes(labels: Labels, source: Codes, one_coin: bool) -> Votes:
         cell_repeats=earlier(cell),
         gold=gold_codes(labels).astype(np.int64),
     )
+
+
+def _tilt(pairs: Grouping | None, priors: Mapping[str, Prior]) -> Tilt:
+    if pairs is None:
+        return Tilt(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), 1.0)
+    return Tilt(pairs.rater, pairs.level, pairs.level_shares, priors["level_effect"]["sigma"])
 
 
 def _population(grouping: Grouping, priors: Mapping[str, Prior], n_classes: int) -> Population:

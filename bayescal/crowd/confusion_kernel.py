@@ -1,8 +1,8 @@
 """The Gibbs sampler of `OneCoin` and `DawidSkene`.
 
 An item's state is ``subtype * classes + class``. Confusion matrices are integrated out while
-the chain runs, and drawn only for the steps that are stored. `OneCoin` is the limit of
-infinite concentration, in which the counts leave the matrices at their prior means.
+the chain runs, and drawn only to be stored or to be tilted by levels of expertise. `OneCoin` is
+the limit of infinite concentration, in which the counts leave the matrices at their prior means.
 """
 
 import math
@@ -23,6 +23,7 @@ from bayescal.crowd.skill_kernel import (
     expit,
     move_accuracies,
 )
+from bayescal.crowd.tilt_kernel import Tilt, add_rejected, fill_response, move_effects
 
 #: So many factors can be multiplied before a float may overflow or vanish.
 _RUN = 20
@@ -63,6 +64,7 @@ class Trace(NamedTuple):
     rater_z: Floats
     mistakes: Floats
     concentration: Floats
+    level_effect: Floats
     confusion: NDArray[Any]
 
 
@@ -250,7 +252,7 @@ def _tally(
 
 
 @compiled
-def _store_confusion(rng: np.random.Generator, mass: Floats, out: NDArray[Any]) -> None:
+def _draw_confusion(rng: np.random.Generator, mass: Floats, out: NDArray[Any]) -> None:
     sources, subtypes, classes, _ = out.shape
     row = np.empty(classes)
     for g in range(sources):
@@ -268,6 +270,7 @@ def run_chain(
     rng: np.random.Generator,
     votes: Votes,
     who: Population,
+    tilt: Tilt,
     priors: Priors,
     one_coin: bool,
     state: Integers,
@@ -293,12 +296,22 @@ def run_chain(
     steps, concentration_step = np.full(len(base) + 1, 0.2), 0.3
     learn = 0.0 if one_coin else 1.0
     _prior_mass(accuracy, mistakes, concentration, mass)
+    pairs = len(tilt.level)
+    by_pair, ones = np.zeros((pairs * classes, states)), np.full((pairs, states), 1.0)
+    effect, effect_steps = np.zeros(len(tilt.level_shares)), np.full(len(tilt.level_shares), 0.2)
+    confusion = np.empty((sources if pairs else 0, subtypes, classes, classes), dtype=np.float32)
+    _draw_confusion(rng, mass, confusion)
 
     for step in range(-tune, draws):
         rate = 0.0 if step >= 0 else 2 / math.sqrt(step + tune + 16)
         shares.fill(priors.shares)
         subtype_shares.fill(priors.subtype_shares)
-        _tally(votes, state, counts, shares, subtype_shares)
+        _tally(votes, state, by_pair if pairs else counts, shares, subtype_shares)
+        if pairs:
+            # A first draw of the matrices knows nothing of the labels, and must not move these.
+            if step > -tune:
+                move_effects(rng, tilt, by_pair, confusion, effect, effect_steps, rate)
+            add_rejected(rng, tilt, by_pair, confusion, effect, counts)
         _dirichlet(rng, shares)
         _dirichlet(rng, subtype_shares)
         for s in range(states):
@@ -350,8 +363,16 @@ def run_chain(
                 out.subtype_shares[draw, m] = subtype_shares[m]
             for v in range(len(base)):
                 out.base[draw, v] = base[v]
+            for v in range(len(effect)):
+                out.level_effect[draw, v] = effect[v]
             for rater in range(len(offset)):
                 out.rater_z[draw, rater] = offset[rater] / sd
             if not one_coin:
-                _store_confusion(rng, counts, out.confusion[draw])
-        _sweep(rng, votes, state, weights, counts, row_mass, learn, out.proba, (step >= 0) / draws)
+                _draw_confusion(rng, counts, out.confusion[draw])
+        keep = (step >= 0) / draws
+        if pairs:
+            _draw_confusion(rng, counts, confusion)
+            fill_response(tilt, confusion, effect, by_pair)
+            _sweep(rng, votes, state, weights, by_pair, ones, 0.0, out.proba, keep)
+        else:
+            _sweep(rng, votes, state, weights, counts, row_mass, learn, out.proba, keep)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from bayescal.crowd.grouping import Grouping, group
 from bayescal.crowd.mixture import UNSEEN, Mixture
 from bayescal.crowd.observed import observe
 from bayescal.crowd.pooled import PooledModel
@@ -32,6 +33,8 @@ class DawidSkene(PooledModel):
         label[i,j]       ~ Categorical(confusion[j, subtype[i], class[i]])
 
     The concentration is learned, so the data choose between one coin and free matrices.
+    If raters answer at several levels of expertise, each still has one matrix: there is then one
+    ``skill``, and ``level_effect`` adds to the log-odds of a right answer at each level.
 
     Parameters
     ----------
@@ -40,7 +43,7 @@ class DawidSkene(PooledModel):
         with two or more, camps of raters can err together.
     priors : mapping, optional
         Replacements for the priors of ``shares``, ``skill``, ``rater_sd``, ``concentration``,
-        ``mistakes`` and ``subtype_shares``.
+        ``mistakes``, ``level_effect`` and ``subtype_shares``.
     use_expertise, temper
         As in `OneCoin`.
 
@@ -64,6 +67,7 @@ class DawidSkene(PooledModel):
         **PooledModel.default_priors,
         "concentration": Prior("LogNormal", mu=2.3, sigma=1.5),
         "mistakes": Prior("Dirichlet", a=10),
+        "level_effect": Prior("Normal", mu=0, sigma=1.5),
         "subtype_shares": Prior("Dirichlet", a=1),
     }
 
@@ -92,8 +96,24 @@ class DawidSkene(PooledModel):
                 weights, mass = pt.outer(kinds, weights).ravel(), mass[:, None]
             confusion = pm.Dirichlet("confusion", mass, dims=dims["confusion"])
             response = confusion.reshape((-1, self.subtypes * n_classes, n_classes))
-            observe(labels, weights, response, self._grouping(labels).source, self._classes(labels))
+            if pairs := self._pairs(labels):
+                effect = self._variable("level_effect", "level")
+                effect = (effect - pt.dot(pairs.level_shares, effect))[pairs.level, None, None]
+                response = response[pairs.rater] * pt.exp(
+                    effect * np.tile(right, (self.subtypes, 1))
+                )
+                response /= response.sum(axis=2, keepdims=True)
+            source = pairs.source if pairs else labels.rater
+            observe(labels, weights, response, source, self._classes(labels))
         return model
+
+    def _pairs(self, labels: Labels) -> Grouping | None:
+        """Return the raters at each level, if levels vary within raters and are used."""
+        grouping = group(labels, self.use_expertise)
+        return grouping if grouping.splits_raters else None
+
+    def _grouping(self, labels: Labels) -> Grouping:
+        return group(labels, False if self._pairs(labels) else self.use_expertise)
 
     def _classes(self, labels: Labels) -> Codes | None:
         return np.tile(np.arange(labels.n_classes), self.subtypes) if self.subtypes > 1 else None
@@ -102,26 +122,24 @@ class DawidSkene(PooledModel):
         subtype = ("subtype",) if self.subtypes > 1 else ()
         return super()._dims(labels) | {
             "mistakes": ("class", "other"),
+            "level_effect": ("level",),
             "subtype_shares": ("subtype",),
-            "confusion": (self._grouping(labels).dim, *subtype, "class", "given"),
+            "confusion": ("rater", *subtype, "class", "given"),
         }
 
     def _coords(self, data: Labels) -> dict[str, Any]:
-        grouping = self._grouping(data)
         extra = {"other": np.arange(data.n_classes - 1), "subtype": np.arange(self.subtypes)}
-        if grouping.dim == "source":
-            pairs = zip(data.raters[grouping.rater], data.levels[grouping.level], strict=True)
-            extra["source"] = np.array([f"{rater} / {level}" for rater, level in pairs])
         return super()._coords(data) | extra
 
     def _nuts_start(self, data: Labels) -> dict[str, Any]:
         """Start where raters are mostly right, away from the mirror image in which they lie."""
         rows = 0.6 * np.eye(data.n_classes) + 0.4 / data.n_classes
         subtype = (self.subtypes,) if self.subtypes > 1 else ()
-        return {"confusion": np.tile(rows, (len(self._grouping(data).rater), *subtype, 1, 1))}
+        return {"confusion": np.tile(rows, (data.n_raters, *subtype, 1, 1))}
 
     def _gibbs(self, data: Labels, sampling: Sampling) -> Posterior:
-        return _shuffled(self._sample(data, sampling, self.subtypes), sampling.seed)
+        posterior = self._sample(data, sampling, self.subtypes, self._pairs(data))
+        return _shuffled(posterior, sampling.seed)
 
     def _nuts(self, data: Labels, sampling: Sampling) -> Posterior:
         posterior = super()._nuts(data, sampling)
@@ -134,14 +152,18 @@ class DawidSkene(PooledModel):
 
     def _mixture(self, point: Arrays, labels: Labels, rater: Codes, level: Codes) -> Mixture:
         n_classes = labels.n_classes
-        _, source = self._grouping(labels).locate(rater, level)
-        response = point["confusion"][source].reshape(len(source), -1, n_classes).astype(float)
-        if (new := source == UNSEEN).any():
+        right = np.eye(n_classes)
+        response = point["confusion"][rater].reshape(len(rater), -1, n_classes).astype(float)
+        if (new := rater == UNSEEN).any():
             accuracy = self._expected_accuracy(point, labels, rater[new], level[new])[:, None, None]
-            right = np.eye(n_classes)
             wrong = 1 - right
             wrong[right == 0] = np.ravel(point.get("mistakes", 1.0))
             response[new] = np.tile(accuracy * right + (1 - accuracy) * wrong, (self.subtypes, 1))
+        if pairs := self._pairs(labels):
+            effect = point["level_effect"] - pairs.level_shares @ point["level_effect"]
+            effect = np.where(level == UNSEEN, 0.0, effect[level])[:, None, None]
+            response *= np.exp(effect * np.tile(right, (self.subtypes, 1)))
+            response /= response.sum(axis=2, keepdims=True)
         weights = np.outer(point.get("subtype_shares", 1.0), point["shares"]).ravel()
         return Mixture(weights, response, self._classes(labels))
 

@@ -12,7 +12,7 @@ from bayescal.crowd.votes import Floats, vote_counts
 from bayescal.data import Labels
 from bayescal.data.ratings import Codes
 
-#: Levels split a rater's labels only if chance would so seldom make them look as different.
+#: Levels that vary within raters are used if chance would so seldom make them look as different.
 _SIGNIFICANCE = 0.01
 
 
@@ -39,10 +39,10 @@ class Grouping:
     n_raters: int
     n_levels: int
 
-    @property
-    def dim(self) -> str:
-        """The name of the dimension over sources."""
-        return "rater" if np.array_equal(self.rater, np.arange(self.n_raters)) else "source"
+    @cached_property
+    def splits_raters(self) -> bool:
+        """Whether any rater answers at several levels."""
+        return bool((np.diff(self.rater) == 0).any())
 
     @cached_property
     def level_shares(self) -> Floats:
@@ -53,7 +53,7 @@ class Grouping:
     def usual_level(self) -> Codes:
         """Each rater's most frequent level."""
         workload = np.zeros((self.n_raters, self.n_levels))
-        workload[self.rater, self.level] = np.bincount(self.source)
+        workload[self.rater, self.level] = np.bincount(self.source, minlength=len(self.rater))
         return workload.argmax(axis=1)
 
     @cached_property
@@ -80,16 +80,23 @@ def group(labels: Labels, use_expertise: bool | None) -> Grouping:
     """Return the grouping of these labels, which is remembered for as long as they live."""
     known = _known.setdefault(labels, {})
     if use_expertise not in known:
-        rater, level, source = distinct_sources(labels.rater, labels.level)
-        by_level = use_expertise
-        if by_level is None:
-            splits_raters = bool((np.diff(rater) == 0).any())
-            by_level = not splits_raters or _levels_differ(labels)
-        if not by_level:
-            rater, level, source = distinct_sources(labels.rater, np.zeros_like(labels.level))
-        n_levels = labels.n_levels if by_level else 1
-        known[use_expertise] = Grouping(rater, level, source, by_level, labels.n_raters, n_levels)
+        if use_expertise is None:
+            telling = not group(labels, True).splits_raters or _levels_differ(labels)
+            known[None] = group(labels, telling)
+        else:
+            known[use_expertise] = _group(labels, use_expertise)
     return known[use_expertise]
+
+
+def _group(labels: Labels, by_level: bool) -> Grouping:
+    level = labels.level if by_level else np.zeros_like(labels.level)
+    # A rater without ratings gets a source too, so that every rater has a matrix.
+    idle = np.flatnonzero(np.bincount(labels.rater, minlength=labels.n_raters) == 0)
+    rater, level, source = distinct_sources(
+        np.append(labels.rater, idle), np.append(level, np.zeros_like(idle))
+    )
+    n_levels = labels.n_levels if by_level else 1
+    return Grouping(rater, level, source[: len(labels)], by_level, labels.n_raters, n_levels)
 
 
 def _levels_differ(labels: Labels) -> bool:

@@ -21,10 +21,10 @@ from bayescal.inference.sampling import Sampling
 
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
 #: By default a chain makes as many steps as visit about this many labels, within limits.
-_LABEL_VISITS = 8 * 10**6
+_LABEL_VISITS = 11 * 10**6
 _FEWEST_DRAWS, _MOST_DRAWS = 250, 1000
 #: Beyond these many visits a step, two chains run, which halves the discarded steps.
-_LARGE, _HUGE = 50_000, 500_000
+_LARGE, _HUGE = 100_000, 600_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,19 +91,23 @@ class PooledModel(LabelModel):
         return np.where(rater == UNSEEN, newcomer[level], accuracy)
 
     def _gibbs_length(self, data: Labels) -> Mapping[str, int]:
-        # A step visits every label, and every cell of every confusion matrix.
-        visits = len(data) + len(self._grouping(data).rater) * (4 + data.n_classes**2 // 4)
+        # A step visits every label, and a row of a confusion matrix costs as much as 25 labels.
+        visits = len(data) + 25 * data.n_raters * data.n_classes
         draws = int(np.clip(_LABEL_VISITS // visits, _FEWEST_DRAWS, _MOST_DRAWS))
         if visits > _LARGE:
             draws = 500 if visits < _HUGE else 350
             return {"draws": draws, "tune": draws // 5, "chains": 2}
         return {"draws": draws, "tune": max(80, draws // 7), "chains": 4}
 
-    def _sample(self, labels: Labels, sampling: Sampling, subtypes: int = 1) -> Posterior:
+    def _sample(
+        self, labels: Labels, sampling: Sampling, subtypes: int = 1, pairs: Grouping | None = None
+    ) -> Posterior:
         from bayescal.crowd.confusion_gibbs import sample
 
         priors = {name: self._prior(name) for name in self.default_priors}
-        draws, proba, step = sample(labels, self._grouping(labels), priors, subtypes, sampling)
+        draws, proba, step = sample(
+            labels, self._grouping(labels), pairs, priors, subtypes, sampling
+        )
         dims = {name: axes for name, axes in self._dims(labels).items() if name in draws}
         summaries = self._with_correlation(labels, proba)
         return Posterior(draws=draws, dims=dims, summaries=summaries, step=step)

@@ -133,8 +133,7 @@ def test_expertise_that_is_noise_changes_nothing_unless_forced():
     labels, blind, _ = stated(0, 0.0)
     assert DawidSkene().fit(labels, **SHORT).proba.equals(DawidSkene().fit(blind, **SHORT).proba)
     forced = DawidSkene(use_expertise=True).fit(labels, **SHORT).idata.posterior
-    assert forced["skill"].sizes["level"] == 3
-    assert forced["source"].values[:2].tolist() == ["0 / 0", "0 / 1"]
+    assert forced["level_effect"].sizes["level"] == 3
 
 
 def test_a_known_rater_at_a_level_new_to_them_is_judged_by_that_level():

@@ -41,7 +41,8 @@ def fits(request):
     truth = rng.integers(classes, size=40)
     label = answers(rng, truth[item], 0.65 + 0.1 * level, classes)
     labels = labelled(item, rater, label, classes, level, np.where(np.arange(40) < 6, truth, -1))
-    return model.fit(labels, seed=0, draws=4000), model.fit(labels, seed=0, engine="nuts")
+    nuts = model.fit(labels, seed=0, engine="nuts", draws=1500, tune=400, chains=2)
+    return model.fit(labels, seed=0, draws=4000), nuts
 
 
 def test_both_engines_sample_one_posterior(fits):
@@ -70,22 +71,23 @@ def test_pymc_scores_and_simulates_the_fast_engines_draws(fits):
         assert set(np.unique(simulated)) == set(range(fit.data.n_classes))
 
 
-def trial(model, subtypes=0):
+def trial(model, subtypes=0, tilted=False):
     """Make one trial of calibration, from the default priors. No subtypes means one coin."""
 
     def simulate_and_fit(rng):
         item, rater, level = awkward_design(rng, 30)
-        pairs, source = np.unique(rater * 3 + level, return_inverse=True)
+        if not tilted and subtypes:
+            level = rater % 3
         true = {
             "shares": rng.dirichlet(np.ones(3)),
-            "skill": rng.beta(2, 2, size=3),
+            "skill": rng.beta(2, 2, size=1 if tilted else 3),
             "rater_sd": abs(rng.normal()),
             "rater_z": rng.normal(size=5),
         }
+        pairs, source = np.unique(rater * 3 + (0 if tilted else level), return_inverse=True)
         typical = special.logit(1 / 3 + 2 / 3 * true["skill"])
-        accuracy = special.expit(
-            typical[pairs % 3] + true["rater_sd"] * true["rater_z"][pairs // 3]
-        )
+        offset = true["rater_sd"] * true["rater_z"]
+        accuracy = special.expit(typical[pairs % 3] + offset[pairs // 3])
         truth = rng.choice(3, size=30, p=true["shares"])
         gold = np.where(np.arange(30) < 6, rng.integers(3, size=30), -1)
         truth = np.where(gold < 0, truth, gold)
@@ -99,7 +101,12 @@ def trial(model, subtypes=0):
                 mean = np.insert((1 - accuracy[g]) * true["mistakes"][k], k, accuracy[g])
                 confusion[g, m, k] = rng.dirichlet(true["concentration"] * mean)
             kind = rng.choice(subtypes, size=30, p=kinds)
-            label = choose(rng, confusion[source, kind[item], truth[item]])
+            response = confusion[source, kind[item], truth[item]]
+            if tilted:
+                true["level_effect"] = rng.normal(0, 1.5, size=3)
+                effect = true["level_effect"][level]
+                response[np.arange(len(item)), truth[item]] *= np.exp(effect - effect.mean())
+            label = choose(rng, response / response.sum(axis=1, keepdims=True))
         labels = labelled(item, rater, label, 3, level, gold)
         posterior = model.fit(labels, seed=rng, draws=500, tune=100, chains=1).posterior
         found = {name: posterior.pooled(name).reshape(500, -1) for name in true}
@@ -108,6 +115,11 @@ def trial(model, subtypes=0):
         if subtypes:
             rows = posterior.pooled("confusion").reshape(500, *confusion.shape)
             checks["confusion"] = np.float32(confusion[0, 0, 0, 0]), rows[:, 0, 0, 0, 0]
+        if tilted:
+            checks["contrast"] = (
+                np.diff(true["level_effect"])[0],
+                np.diff(found["level_effect"])[:, 0],
+            )
         if subtypes > 1:
             checks["largest subtype"] = kinds.max(), posterior.pooled("subtype_shares").max(axis=1)
         return checks
@@ -115,10 +127,10 @@ def trial(model, subtypes=0):
     return simulate_and_fit
 
 
-@pytest.mark.parametrize("subtypes", [0, 1, 3], ids=list(ENGINES))
-def test_the_fast_engine_is_calibrated(subtypes):
+@pytest.mark.parametrize(("subtypes", "tilted"), [(0, False), (1, False), (1, True), (3, False)])
+def test_the_fast_engine_is_calibrated(subtypes, tilted):
     model = replace(DawidSkene(subtypes=subtypes) if subtypes else OneCoin(), use_expertise=True)
-    assert miscalibrated(trial(model, subtypes), trials=300, seed=0) == {}
+    assert miscalibrated(trial(model, subtypes, tilted), trials=300, seed=0) == {}
 
 
 def test_calibration_catches_a_wrong_prior():
