@@ -25,34 +25,35 @@ def calibration_error(probability, happened):
 
 
 def measure(panel, model, trials):
-    covered, probability, happened, converged = [], [], [], []
+    covered, probability, happened = [], [], []
     for seed in range(trials):
         scores, truth = panel.sample(seed=seed)
-        fit = bc.calibrate(scores, model=model, seed=seed)
+        # One chain buys more panels, and the error of an ECE falls only with their number.
+        fit = bc.calibrate(scores, model=model, seed=seed, chains=1)
         covered.append(truth.quality.between(fit.items["lower"], fit.items["upper"]).mean())
-        converged.append(fit.diagnose().ok)
         for k in (panel.items * percent // 100 for percent in (10, 25, 50)):
             probability.append(fit.select(k)["p_top"].reindex(scores.items))
             happened.append(truth.quality.rank(ascending=False, method="first") <= k)
     ece, chance = calibration_error(np.concatenate(probability), np.concatenate(happened))
     error = np.std(covered, ddof=1) / np.sqrt(trials)
-    return f"{np.mean(covered):.1%} ± {error:.1%} | {ece:.3f} | {chance:.3f} | {sum(converged)}"
+    return f"{np.mean(covered):.1%} ± {error:.1%} | {ece:.3f} | {chance:.3f}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=15)
+    parser.add_argument("--trials", type=int, default=30)
     parser.add_argument("--model", default="auto")
     parser.add_argument("--continuous", action="store_true", help="not the scale of 1 to 10")
+    parser.add_argument("--kinds", nargs="+", help="only these kinds, randomly assigned")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", bc.BayescalWarning)
     scale = {"scale": None} if arguments.continuous else {}
-    print("| Miscalibration | Assignment | Coverage | ECE of p_top | ECE by chance | Converged |")
-    print("|---" * 6 + "|")
-    for kind, assignment in REGIMES:
+    print("| Miscalibration | Assignment | Coverage | ECE of p_top | ECE by chance |")
+    print("|---" * 5 + "|")
+    for kind, assignment in [(k, "random") for k in arguments.kinds or ()] or REGIMES:
         panel = bc.simulate.Panel(miscalibration=kind, assignment=assignment, **scale)
         figures = measure(panel, arguments.model, arguments.trials)
-        print(f"| {kind} | {assignment} | {figures} of {arguments.trials} |", flush=True)
+        print(f"| {kind} | {assignment} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

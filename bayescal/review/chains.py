@@ -23,6 +23,7 @@ _EFFECTS = State._fields[2:]
 # A run that mixed slowly, judged by so many elements of each variable, is repeated once with
 # more sweeps per draw, unless it was asked to be short or would visit too many scores.
 _WATCHED = 8
+_BATCHES = 8
 _LEAST_DRAWS_TO_REPEAT = 1000
 _MOST_SWEEPS = 12
 _MOST_WORK = 10**8
@@ -82,13 +83,20 @@ def _sweeps_needed(draws: Arrays, sampling: Sampling, scores: int) -> int:
     affordable = _MOST_WORK // (scores * sampling.chains * (sampling.tune + sampling.draws))
     if affordable < 2 or sampling.chains * sampling.draws < _LEAST_DRAWS_TO_REPEAT:
         return 1
-    flat = [values.reshape(*values.shape[:2], -1) for values in draws.values()]
-    watched = np.dstack([values[..., :: -(-values.shape[2] // _WATCHED)] for values in flat])
+    watched = np.dstack([_slowest(values) for values in draws.values()])
     rhat, ess = rhat_and_ess(watched)
-    # The elements that are not watched may be a little worse.
-    if ess.min() >= 1.3 * MIN_ESS and rhat.max() <= MAX_RHAT - 0.01:
+    # The margin is for the elements that are not watched.
+    if ess.min() >= 1.1 * MIN_ESS and rhat.max() <= MAX_RHAT - 0.005:
         return 1
     return min(max(2, math.ceil(3 * MIN_ESS / ess.min())), affordable, _MOST_SWEEPS)
+
+
+def _slowest(draws: Floats) -> Floats:
+    """Return the elements of a variable whose means differ most between stretches of a chain."""
+    flat = draws.reshape(*draws.shape[:2], -1)
+    batches = np.array_split(flat, min(_BATCHES, flat.shape[1]), axis=1)
+    between = np.var([batch.mean(axis=1) for batch in batches], axis=(0, 1))
+    return flat[..., np.argsort(between / flat.var(axis=(0, 1)))[-_WATCHED:]]
 
 
 def _design(data: Scores) -> Design:
