@@ -1,13 +1,12 @@
 """One call from scores to a fit, with the model that suits them."""
 
-import re
 from typing import Any
 
 import numpy as np
 
 from bayescal.data import Scores
-from bayescal.errors import DataError
 from bayescal.inference import Model
+from bayescal.inference.rules import fit_rule
 from bayescal.inference.sampling import Seed
 from bayescal.review.estimators import ExactMLE, Mean, PlugIn, ZScore, as_scores
 from bayescal.review.fit_bayes import BayesianScoreFit
@@ -61,24 +60,7 @@ def calibrate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any
     if model is None or model == "auto":
         rule, reason = _choose(scores)
         return rule.fit(scores, seed=seed, **options)._with_reason(reason)
-    rule = _rule(model)
-    if not isinstance(rule, Model):
-        options.pop("progressbar", None)
-        if given := [f"{name}=" for name, value in options.items() if value not in (None, "auto")]:
-            raise DataError(f"{type(rule).__name__} does not sample, so drop {', '.join(given)}.")
-        options = {}
-    return rule.fit(scores, seed=seed, **options)
-
-
-def _rule(model: Any) -> Any:
-    if isinstance(model, str):
-        for name, rule in MODELS.items():
-            if name.replace("-", "") == re.sub("[-_ ]", "", model.lower()):
-                return rule()
-        raise DataError(f"There is no model named {model!r}. Choose from: {', '.join(MODELS)}.")
-    if isinstance(model, type) or not hasattr(model, "fit"):
-        raise DataError(f"model must be a name, or a rule such as review.Offset(), not {model!r}.")
-    return model
+    return fit_rule(model, MODELS, scores, seed, options)
 
 
 def _choose(scores: Scores) -> tuple[Model[Scores, BayesianScoreFit], str]:

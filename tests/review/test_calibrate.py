@@ -53,7 +53,7 @@ def test_a_model_is_a_rule_or_its_name(model, expected):
     ("options", "message"),
     [
         ({"model": "median"}, "Choose from: offset, affine, monotone"),
-        ({"model": Offset}, "such as review.Offset"),
+        ({"model": Offset}, "such as Offset"),
         ({"model": "mean", "draws": 10}, "does not sample, so drop draws="),
     ],
 )
