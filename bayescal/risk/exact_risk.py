@@ -1,5 +1,6 @@
 """Risk without simulation, for two low raters and one expert."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -125,7 +126,7 @@ def rule_risk(rule: Any, design: Crowd, low: np.ndarray, high: np.ndarray) -> np
     items = design.items
     if isinstance(rule, crowd.PlugIn) and rule.split:
         return _risk(overruling.chance_to_overrule_split(items, low, high), low, high)
-    learners = {
+    learners: dict[type, Callable[[int], overruling.Choice]] = {
         crowd.ExactMLE: overruling.mle_choice,
         crowd.PlugIn: overruling.plug_in_choice,
         crowd.Expertise: overruling.posterior_choice,

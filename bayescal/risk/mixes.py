@@ -37,7 +37,7 @@ def errors(accuracy: np.ndarray, most: Sequence[int], shares: Sequence[float]) -
     ways.flat[0] = 1
     right = np.zeros(shape)
     for entry in np.argsort(np.add.outer(np.log(values), score), axis=None, kind="stable"):
-        group, vote = divmod(entry, len(votes))
+        group, vote = divmod(int(entry), len(votes))
         size, before = sizes[group], ways.copy() if sizes[group] > 1 else ways
         for takers in range(1, size + 1):
             shift = takers * votes[vote]
@@ -49,9 +49,8 @@ def errors(accuracy: np.ndarray, most: Sequence[int], shares: Sequence[float]) -
             others = (*sizes[:group], size - takers, *sizes[group + 1 :])
             winner = values[group] * if_true[vote]
             right[target] += comb(size, takers) * winner * losers * before[others + source]
-            lead, trail = (slice(None),) * group, (slice(None),) * (len(sizes) - group - 1)
+            new, old = (np.moveaxis(table, group, 0) for table in (ways, before))
             for count in range(takers, size + 1):
-                ways[(*lead, count, *trail, *target)] += (
-                    comb(count, takers) * losers * if_false[vote]
-                ) * before[(*lead, count - takers, *trail, *source)]
+                term = comb(count, takers) * losers * if_false[vote]
+                new[count][..., *target] += term * old[count - takers][..., *source]
     return np.clip(1 - right * orders.reshape(shape), 0, 1)

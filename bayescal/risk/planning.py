@@ -61,7 +61,7 @@ def plan(
     --------
     >>> table = plan({"low": 1, "high": 4}, {"low": 0.7, "high": 0.9}, target=0.05)
     >>> table.iloc[-1].round(4).to_dict()
-    {}
+    {'low': 3.0, 'high': 2.0, 'cost': 11.0, 'error': 0.0489}
     """
     cost = keyed("cost", cost)
     if clash := {"cost", "error"} & cost.keys():

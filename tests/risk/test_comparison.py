@@ -151,3 +151,9 @@ def test_figure_2_of_the_paper(lows, low, high, expected):
 def test_a_mistaken_study_is_refused(change, message):
     with pytest.raises(bc.DataError, match=message):
         bc.risk.compare(**{"rules": fixed(), "scenario": design()} | change)
+
+
+def test_em_does_not_share_the_joint_mles_failure():
+    rules = {"mle": bc.crowd.ExactMLE(), "em": bc.crowd.EM()}
+    regret = bc.risk.compare(rules, design(2000, 0.789, 0.789), trials=5, seed=0)["regret"]
+    assert regret["em"] < regret["mle"] / 10
