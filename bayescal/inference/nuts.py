@@ -21,6 +21,7 @@ def sample_nuts(model: "pm.Model", sampling: Sampling, start: dict[str, Any]) ->
         draws=sampling.draws,
         tune=max(sampling.tune, 1),
         chains=sampling.chains,
+        cores=sampling.workers,  # PyMC would take half of them
         random_seed=sampling.seed,
         initvals=start or None,
         nuts_sampler="nutpie",

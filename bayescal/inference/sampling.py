@@ -47,6 +47,11 @@ class Sampling:
         whole_number("tune", self.tune, least=0)
         whole_number("chains", self.chains, least=1)
 
+    @property
+    def workers(self) -> int:
+        """How many chains run at once."""
+        return min(self.chains, os.cpu_count() or 1)
+
     def thinning(self, bytes_per_draw: int, budget: int = MEMORY_BUDGET) -> int:
         """Return the step between stored draws that keeps all the chains within `budget`."""
         return min(
@@ -56,7 +61,7 @@ class Sampling:
     def map_chains[T](self, run: Callable[[int, np.random.Generator], T]) -> list[T]:
         """Call ``run(chain, rng)`` for every chain, in threads, each with its own stream."""
         streams = np.random.default_rng(self.seed).spawn(self.chains)
-        with ThreadPoolExecutor(min(self.chains, os.cpu_count() or 1)) as pool:
+        with ThreadPoolExecutor(self.workers) as pool:
             results = pool.map(run, range(self.chains), streams)
             if not self.progressbar:
                 return list(results)

@@ -12,7 +12,7 @@ from bayescal.inference import Posterior, Prior, Sampling
 from bayescal.inference.posterior import Arrays
 from bayescal.review.bins import bin_of, is_discrete, log_normal_mass, midpoints
 from bayescal.review.kernels.expected import average_rise, expected_rise
-from bayescal.review.kernels.monotone import run_chain
+from bayescal.review.kernels.monotone import MANY_SCORES, run_chain
 from bayescal.review.kernels.state import Floats
 from bayescal.review.model import (
     CURVE_POINTS,
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 _OPEN = 100.0
 # Noise in the scale's units is averaged over at most this many raters in each draw.
 _NOISE_RATERS = 32
-_MANY_SCORES = 3000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,9 +92,9 @@ class Monotone(ScoreModel):
 
     def _gibbs_length(self, data: Scores) -> Mapping[str, int]:
         # Fewer chains discard fewer draws, which counts once a draw is dear.
-        if len(data) > _MANY_SCORES:
+        if len(data) > MANY_SCORES:
             return {"draws": 1000, "tune": 75, "chains": 2}
-        return {"draws": 500, "tune": 50, "chains": 4}
+        return {"draws": 1000, "tune": 100, "chains": 4}
 
     def _gibbs(self, data: Scores, sampling: Sampling) -> Posterior:
         scale = Segments.of(data)

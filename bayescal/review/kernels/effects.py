@@ -38,6 +38,8 @@ _EFFECT, _NOISE, _ROTATION, _EXPERTISE = -1, -2, -3, -4
 # Beyond this, rounding would swamp the difference of two large sums, and could get a wild
 # proposal accepted.
 _MOST_PRECISION = 1e10
+# Nearer 1, an effect would keep its distance from its mean, and intervals would mix slowly.
+_OVERSHOOT = 0.8
 
 
 @helper
@@ -108,10 +110,12 @@ def draw_effects(
     group: Codes,
     covariate: Floats,
     residual: Floats,
+    deviates: Floats,
 ) -> None:
     """Draw the SD ``scalars[which]``, the noise and then `effects`, keeping `residual` true.
 
-    Each score holds ``effects[group] * covariate``.
+    Each score holds ``effects[group] * covariate``. The standard normal `deviates` say where
+    each effect lands in its conditional distribution.
     """
     scalars, expertise, levels = state.scalars, state.expertise, len(state.expertise)
     weights, pulls = np.zeros((len(effects), levels)), np.zeros((len(effects), levels))
@@ -154,9 +158,20 @@ def draw_effects(
         for level in range(levels):
             weight += weights[g, level] * precision[level]
             pull += pulls[g, level] * precision[level]
-        effects[g] = draw_normal(rng, pull, weight)
+        effects[g] = pull / weight + deviates[g] / math.sqrt(weight)
     for n in range(len(residual)):
         residual[n] -= effects[group[n]] * covariate[n]
+
+
+@helper
+def opposite_deviate(rng: np.random.Generator, effect: float, pull: float, weight: float) -> float:
+    """Draw a standard normal that tends to the other side of an effect's conditional mean.
+
+    This is over-relaxation (Adler, 1981). The old deviate is independent of all that moves while
+    the effect is integrated out, so the new one may be used after those moves.
+    """
+    old = (effect - pull / weight) * math.sqrt(weight)
+    return -_OVERSHOOT * old + math.sqrt(1 - _OVERSHOOT**2) * rng.standard_normal()
 
 
 @helper

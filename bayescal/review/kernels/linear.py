@@ -69,7 +69,12 @@ def run_chain(
             if which != ITEM_SD:
                 for n in range(len(score)):
                     covariate[n] = state.item[item[n]] if which == SLOPE_SD else 1.0
-            draw_effects(rng, design, state, priors, which, effects, group, covariate, residual)
+            fresh = np.empty(len(effects))
+            for g in range(len(fresh)):
+                fresh[g] = rng.standard_normal()
+            draw_effects(
+                rng, design, state, priors, which, effects, group, covariate, residual, fresh
+            )
         draw_mean(rng, design, state, priors, residual)
         recentre(rng, design, state, priors)
         if sloped:

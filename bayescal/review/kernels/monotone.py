@@ -11,6 +11,7 @@ from bayescal.review.kernels.effects import (
     draw_effects,
     draw_mean,
     level_precision,
+    opposite_deviate,
     recentre,
     record,
 )
@@ -30,6 +31,7 @@ from bayescal.review.kernels.state import (
     Trace,
 )
 from bayescal.review.kernels.univariate import (
+    dot,
     draw_log_factor,
     draw_truncated,
     helper,
@@ -39,8 +41,9 @@ from bayescal.review.kernels.univariate import (
 )
 
 _BEND_SWEEPS = 4
-# The SDs of stretch and shape move slowly, so a draw takes this many sweeps of all the moves.
-_SWEEPS = 2
+#: Beyond so many scores a draw takes two sweeps, since the SDs of stretch and shape need more
+#: sweeps than there is room to store.
+MANY_SCORES = 3000
 
 
 class Bins(NamedTuple):
@@ -157,14 +160,19 @@ def _draw_bend(
     slopes: Floats,
     places: Floats,
     counts: Floats,
-) -> None:
-    """Draw the common bend with the items integrated out, and keep `slopes` true."""
-    size = len(state.bend)
+) -> Floats:
+    """Draw the common bend with the items integrated out, and keep `slopes` true.
+
+    Returns the deviates with which the items are to be drawn again.
+    """
+    size, deviates = len(state.bend), np.empty(len(state.item))
+    gaps = np.empty(size + 1)
+    gaps[size] = 1.0
     form, row, pooled = np.zeros((1, size + 1, size + 1)), np.empty(size + 1), np.zeros(size + 1)
     for m in range(size):
-        factor = math.exp(-state.bend[m])
+        gaps[m] = math.exp(state.bend[m])
         for j in range(len(slopes)):
-            slopes[j, m] *= factor
+            slopes[j, m] /= gaps[m]
     item_weight = 0.0
     for n in range(len(places)):
         j, weight = design.rater[n], precision[design.level[n]]
@@ -176,7 +184,9 @@ def _draw_bend(
         for m in range(size + 1):
             pooled[m] += weight * row[m]
         if n + 1 == len(places) or design.item[n + 1] != design.item[n]:
-            _add_outer(form, 0, pooled, -1 / (item_weight + 1 / state.scalars[ITEM_SD] ** 2))
+            i, item_weight = design.item[n], item_weight + 1 / state.scalars[ITEM_SD] ** 2
+            deviates[i] = opposite_deviate(rng, state.item[i], dot(pooled, gaps), item_weight)
+            _add_outer(form, 0, pooled, -1 / item_weight)
             transform(pooled, 0.0, 0.0)
             item_weight = 0.0
     _mirror(form)
@@ -187,6 +197,7 @@ def _draw_bend(
         factor = math.exp(state.bend[m])
         for j in range(len(slopes)):
             slopes[j, m] *= factor
+    return deviates
 
 
 @helper
@@ -198,8 +209,11 @@ def _draw_rater_curves(
     zone: Codes,
     places: Floats,
     counts: Floats,
-) -> None:
-    """Draw every rater's shape and stretch, and the SD of each, with offsets integrated out."""
+) -> Floats:
+    """Draw every rater's shape and stretch, and the SD of each, with offsets integrated out.
+
+    Returns the deviates with which the offsets are to be drawn again.
+    """
     scalars, (raters, size) = state.scalars, state.shape.shape
     precision = level_precision(state, priors)
     forms, row = np.zeros((raters, size + 1, size + 1)), np.empty(size + 1)
@@ -220,8 +234,13 @@ def _draw_rater_curves(
         weights[j] += weight
         for m in range(size + 1):
             pooled[j, m] += weight * row[m]
+    deviates = np.empty(raters)
     for j in range(raters):
-        _add_outer(forms, j, pooled[j], -1 / (weights[j] + 1 / scalars[OFFSET_SD] ** 2))
+        pull, weight = pooled[j, size], weights[j] + 1 / scalars[OFFSET_SD] ** 2
+        for m in range(size):
+            pull += pooled[j, m] * math.exp(state.shape[j, m])
+        deviates[j] = opposite_deviate(rng, state.offset[j], pull, weight)
+        _add_outer(forms, j, pooled[j], -1 / weight)
     _mirror(forms)
     sd, prior = scalars[SHAPE_SD], priors.sigma[SHAPE_SD]
     scalars[SHAPE_SD] = draw_rater_logs(rng, state.shape, counts, forms, sd, prior)
@@ -241,6 +260,7 @@ def _draw_rater_curves(
     # A second round costs little, now that the forms are at hand.
     for _ in range(2):
         sd = scalars[STRETCH_SD] = draw_rater_logs(rng, logs, sums, summed, sd, prior)
+    return deviates
 
 
 @helper
@@ -291,15 +311,15 @@ def run_chain(
             all_counts[0, bins.segment[bins.option[n]]] += 1
     families = (ITEM_SD, state.item, design.item), (OFFSET_SD, state.offset, design.rater)
     slopes, precision = _slopes(state, bins.zone), level_precision(state, priors)
-    sweeps = _SWEEPS * trace.sweeps
+    sweeps = trace.sweeps * (2 if scores > MANY_SCORES else 1)
     for sweep in range(-trace.tune * sweeps, len(trace.quality) * sweeps):
         _draw_places(rng, design, state, bins, precision, slopes, places)
         _slide_extreme_items(rng, design, state, bins, places)
-        _draw_bend(rng, design, state, priors, precision, slopes, places, all_counts)
+        deviates = _draw_bend(rng, design, state, priors, precision, slopes, places, all_counts)
         # Effects that one move integrates out are drawn afresh by the next.
         for which, effects, group in families:
             if which == OFFSET_SD:
-                _draw_rater_curves(rng, design, state, priors, bins.zone, places, counts)
+                deviates = _draw_rater_curves(rng, design, state, priors, bins.zone, places, counts)
                 slopes = _slopes(state, bins.zone)
             for n in range(scores):
                 j = design.rater[n]
@@ -307,7 +327,9 @@ def run_chain(
                 residual[n] -= state.item[design.item[n]]
                 for m in range(size):
                     residual[n] += slopes[j, m] * places[n, m]
-            draw_effects(rng, design, state, priors, which, effects, group, ones, residual)
+            draw_effects(
+                rng, design, state, priors, which, effects, group, ones, residual, deviates
+            )
         draw_mean(rng, design, state, priors, residual)
         recentre(rng, design, state, priors)
         trade_log_gaps(rng, state, priors, bins.zone)
