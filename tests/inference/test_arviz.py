@@ -32,7 +32,7 @@ def test_summary_and_plots(fits):
     import arviz as az
 
     for fit in fits.values():
-        name = "quality" if "quality" in fit.idata.posterior else "accuracy"
+        name = next(n for n in ("quality", "accuracy", "skill") if n in fit.idata.posterior)
         draws = fit.posterior.pooled(name)
         summary = az.summary(fit.idata, var_names=name, round_to="none")
         assert summary["mean"].to_numpy() == pytest.approx(draws.mean(axis=0).ravel(), rel=1e-5)
