@@ -7,8 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from bayescal.crowd.confusion_kernel import Priors, Trace, Votes, run_chain
+from bayescal.crowd.confusion_kernel import Priors, Trace, run_chain
 from bayescal.crowd.grouping import Grouping
+from bayescal.crowd.item_kernel import Votes
 from bayescal.crowd.skill_kernel import Population
 from bayescal.crowd.tilt_kernel import Tilt
 from bayescal.crowd.votes import Floats, gold_codes, vote_counts

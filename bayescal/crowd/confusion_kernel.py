@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bayescal.crowd.item_kernel import Votes, counted, sweep
 from bayescal.crowd.skill_kernel import (
     SHORT_ROW,
     Floats,
@@ -25,22 +26,9 @@ from bayescal.crowd.skill_kernel import (
 )
 from bayescal.crowd.tilt_kernel import Tilt, add_rejected, fill_response, move_effects
 
-#: So many factors can be multiplied before a float may overflow or vanish.
-_RUN = 20
 _LEAST_MASS = 1e-10
 #: Stored probabilities stay above this, so that their logarithms are finite in single precision.
 _LEAST_PROBABILITY = 1e-30
-
-
-class Votes(NamedTuple):
-    """The labels, sorted by item."""
-
-    item_start: Integers
-    source: Integers
-    cell: Integers  # source * classes + label
-    source_repeats: NDArray[np.float32]  # earlier labels of this item from the same source
-    cell_repeats: NDArray[np.float32]  # those of them that gave the same answer
-    gold: Integers
 
 
 class Priors(NamedTuple):
@@ -177,81 +165,6 @@ def _fill_record(
 
 
 @compiled
-def _sweep(
-    rng: np.random.Generator,
-    votes: Votes,
-    state: Integers,
-    weights: Floats,
-    mass: Floats,
-    row_mass: Floats,
-    learn: float,
-    proba: Floats,
-    keep: float,
-) -> None:
-    """Redraw every item's state, and add `keep` times its class probabilities to `proba`.
-
-    A label's probability is ``mass / row_mass``, and each label adds `learn` to both.
-    """
-    item_start, source, cell, source_repeats, cell_repeats, gold = votes
-    states, classes = len(weights), proba.shape[1]
-    chance, logs = np.empty(states), np.empty(states)
-    for i in range(len(state)):
-        first, last = item_start[i], item_start[i + 1]
-        old = state[i]
-        for n in range(first, last):
-            mass[cell[n], old] -= learn
-            row_mass[source[n], old] -= learn
-        short = last - first <= _RUN
-        for s in range(states):
-            top, bottom, log = weights[s], 1.0, 0.0
-            for n in range(first, last):
-                top *= mass[cell[n], s] + cell_repeats[n]
-                bottom *= row_mass[source[n], s] + source_repeats[n]
-                if not short and n % _RUN == 0:
-                    top, bottom, log = 1.0, 1.0, log + math.log(top / bottom)
-            chance[s], logs[s] = top / bottom, log
-        if gold[i] >= 0:
-            for s in range(states):
-                if s % classes != gold[i]:
-                    chance[s], logs[s] = 0.0, -math.inf
-        if not short:
-            largest = -math.inf
-            for s in range(states):
-                largest = max(largest, logs[s])
-            for s in range(states):
-                chance[s] *= math.exp(logs[s] - largest)
-        total = 0.0
-        for s in range(states):
-            total += chance[s]
-        point, below, new, k = rng.random() * total, 0.0, 0, 0
-        share = keep / total
-        for s in range(states):
-            proba[i, k] += chance[s] * share
-            k = 0 if k == classes - 1 else k + 1
-            below += chance[s]
-            new += below < point
-        state[i] = new
-        for n in range(first, last):
-            mass[cell[n], state[i]] += learn
-            row_mass[source[n], state[i]] += learn
-
-
-@compiled
-def _tally(
-    votes: Votes, state: Integers, counts: Floats, shares: Floats, subtype_shares: Floats
-) -> None:
-    """Count labels by cell and state, and add the items to their classes and subtypes."""
-    counts.fill(0.0)
-    classes = np.uint32(len(shares))
-    for i in range(len(state)):
-        for n in range(votes.item_start[i], votes.item_start[i + 1]):
-            counts[votes.cell[n], state[i]] += 1
-        subtype_shares[state[i] // classes] += 1
-        # Gold items are rarely a random sample, so they say nothing of the class shares.
-        shares[state[i] % classes] += votes.gold[i] < 0
-
-
-@compiled
 def _draw_confusion(rng: np.random.Generator, mass: Floats, out: NDArray[Any]) -> None:
     sources, subtypes, classes, _ = out.shape
     row = np.empty(classes)
@@ -297,7 +210,8 @@ def run_chain(
     learn = 0.0 if one_coin else 1.0
     _prior_mass(accuracy, mistakes, concentration, mass)
     pairs = len(tilt.level)
-    by_pair, ones = np.zeros((pairs * classes, states)), np.full((pairs, states), 1.0)
+    now = counted(votes, state, (pairs or sources) * classes, states)
+    response, ones = np.zeros((pairs * classes, states)), np.full((pairs, states), 1.0)
     effect, effect_steps = np.zeros(len(tilt.level_shares)), np.full(len(tilt.level_shares), 0.2)
     confusion = np.empty((sources if pairs else 0, subtypes, classes, classes), dtype=np.float32)
     _draw_confusion(rng, mass, confusion)
@@ -306,12 +220,19 @@ def run_chain(
         rate = 0.0 if step >= 0 else 2 / math.sqrt(step + tune + 16)
         shares.fill(priors.shares)
         subtype_shares.fill(priors.subtype_shares)
-        _tally(votes, state, by_pair if pairs else counts, shares, subtype_shares)
+        for s in range(states):
+            subtype_shares[s // classes] += now.items[0, s] + now.items[1, s]
+            # Gold items are rarely a random sample, so they say nothing of the class shares.
+            shares[s % classes] += now.items[0, s]
         if pairs:
             # A first draw of the matrices knows nothing of the labels, and must not move these.
             if step > -tune:
-                move_effects(rng, tilt, by_pair, confusion, effect, effect_steps, rate)
-            add_rejected(rng, tilt, by_pair, confusion, effect, counts)
+                move_effects(rng, tilt, now.labels, confusion, effect, effect_steps, rate)
+            add_rejected(rng, tilt, now.labels, confusion, effect, counts)
+        else:
+            for cell in range(len(counts)):
+                for s in range(states):
+                    counts[cell, s] = now.labels[cell, s]
         _dirichlet(rng, shares)
         _dirichlet(rng, subtype_shares)
         for s in range(states):
@@ -348,7 +269,7 @@ def run_chain(
             for s in range(states):
                 row_mass[g, s] += concentration
 
-        # The counts are tallied afresh at each step, so their array can hold posterior mass.
+        # The counts are filled afresh at each step, so their array can hold posterior mass.
         for cell in range(len(counts)):
             for s in range(states):
                 counts[cell, s] = learn * counts[cell, s] + mass[cell, s]
@@ -372,7 +293,7 @@ def run_chain(
         keep = (step >= 0) / draws
         if pairs:
             _draw_confusion(rng, counts, confusion)
-            fill_response(tilt, confusion, effect, by_pair)
-            _sweep(rng, votes, state, weights, by_pair, ones, 0.0, out.proba, keep)
+            fill_response(tilt, confusion, effect, response)
+            sweep(rng, votes, now, weights, response, ones, 0.0, out.proba, keep)
         else:
-            _sweep(rng, votes, state, weights, counts, row_mass, learn, out.proba, keep)
+            sweep(rng, votes, now, weights, counts, row_mass, learn, out.proba, keep)
