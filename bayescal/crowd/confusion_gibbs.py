@@ -20,7 +20,7 @@ from bayescal.inference.priors import Prior
 from bayescal.inference.sampling import Sampling
 
 #: Matrices are drawn only to be stored, so storing fewer than the budget allows saves time.
-_MOST_VALUES = 5 * 10**6
+_MOST_VALUES = 2 * 10**6
 _ENOUGH_DRAWS = 500
 
 
@@ -32,7 +32,7 @@ def sample(
     subtypes: int,
     sampling: Sampling,
 ) -> tuple[Arrays, Floats, int]:
-    """Return the stored draws, the class probabilities from all draws, and the thinning.
+    """Return the stored draws, each chain's class probabilities, and the thinning.
 
     Without a prior for the concentration the model is `OneCoin`. `pairs` are the raters at each
     level, if levels tilt the matrices of `grouping`.
@@ -78,7 +78,7 @@ def sample(
     draws = _named(trace, grouping, one_coin)
     if pairs:
         draws["level_effect"] = trace.level_effect + priors["level_effect"]["mu"]
-    return draws, trace.proba.mean(axis=0), thin
+    return draws, trace.proba, thin
 
 
 def _votes(labels: Labels, source: Codes, fixed_matrices: bool) -> Votes:

@@ -23,6 +23,7 @@ from bayescal.crowd.skill_kernel import (
     compiled,
     expit,
     move_accuracies,
+    stirling,
 )
 from bayescal.crowd.tilt_kernel import Tilt, add_rejected, fill_response, move_effects
 
@@ -90,12 +91,13 @@ def _log_rising(counts: Floats, mass: Floats, scale: float) -> float:
     """Sum the logarithms of the rising factorials of ``scale * mass``, of length `counts`."""
     total, product = 0.0, 1.0
     for x in range(len(counts)):
-        start = scale * mass[x]
-        if counts[x] > SHORT_ROW:
-            total += math.lgamma(start + counts[x]) - math.lgamma(start)
+        start, count = scale * mass[x], counts[x]
+        if count == 0:
             continue
-        for n in range(int(counts[x])):
-            product *= start + n
+        if count > SHORT_ROW:
+            total += stirling(start + count) - stirling(start + SHORT_ROW)
+        for n in range(SHORT_ROW):
+            product *= start + n if n < count else 1.0
         if not 1e-100 < product < 1e100:
             total, product = total + math.log(product), 1.0
     return total + math.log(product)

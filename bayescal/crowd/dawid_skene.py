@@ -137,6 +137,11 @@ class DawidSkene(PooledModel):
         subtype = (self.subtypes,) if self.subtypes > 1 else ()
         return {"confusion": np.tile(rows, (data.n_raters, *subtype, 1, 1))}
 
+    def _gibbs_length(self, data: Labels) -> Mapping[str, int]:
+        length = super()._gibbs_length(data)
+        # Subtypes start at random, and take longer than classes to form.
+        return length if self.subtypes == 1 else {**length, "tune": max(100, length["draws"] // 6)}
+
     def _gibbs(self, data: Labels, sampling: Sampling) -> Posterior:
         posterior = self._sample(data, sampling, self.subtypes, self._pairs(data))
         return _shuffled(posterior, sampling.seed)

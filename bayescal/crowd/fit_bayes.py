@@ -145,6 +145,15 @@ class BayesianLabelFit(LabelFit, BayesianFit):
             "items of each class (gold=), or a prior that trusts the raters more."
         ]
 
+    def _stakes(self) -> str | None:
+        if (agreement := self.posterior.summaries.get("chain_agreement")) is None:
+            return None
+        agreed = round(float(agreement) * self.data.n_items)
+        return (
+            f"All the chains give the same answer for {agreed:,} of the {self.data.n_items:,} "
+            "items. The other answers, and the intervals, may change with the seed."
+        )
+
     def _warn_of_doubts(self) -> None:
         self._warn_of_overruled_unanimity()
         if self.rule._per_rater:

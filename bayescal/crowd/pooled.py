@@ -97,7 +97,7 @@ class PooledModel(LabelModel):
         if visits > _LARGE:
             draws = 500 if visits < _HUGE else 350
             return {"draws": draws, "tune": draws // 5, "chains": 2}
-        return {"draws": draws, "tune": max(80, draws // 7), "chains": 4}
+        return {"draws": draws, "tune": max(60, draws // 10), "chains": 4}
 
     def _sample(
         self, labels: Labels, sampling: Sampling, subtypes: int = 1, pairs: Grouping | None = None
@@ -105,11 +105,14 @@ class PooledModel(LabelModel):
         from bayescal.crowd.confusion_gibbs import sample
 
         priors = {name: self._prior(name) for name in self.default_priors}
-        draws, proba, step = sample(
+        draws, by_chain, step = sample(
             labels, self._grouping(labels), pairs, priors, subtypes, sampling
         )
         dims = {name: axes for name, axes in self._dims(labels).items() if name in draws}
-        summaries = self._with_correlation(labels, proba)
+        summaries = dict(self._with_correlation(labels, by_chain.mean(axis=0)))
+        if len(by_chain) > 1:
+            agreed = np.ptp(by_chain.argmax(axis=2), axis=0) == 0
+            summaries["chain_agreement"] = np.array(agreed.mean())
         return Posterior(draws=draws, dims=dims, summaries=summaries, step=step)
 
     def _summaries(self, labels: Labels, draws: Arrays) -> Arrays:

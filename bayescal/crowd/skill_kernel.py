@@ -16,9 +16,10 @@ type Floats = NDArray[np.float64]
 type Integers = NDArray[Any]
 
 compiled = njit(cache=True, nogil=True, error_model="numpy")
+inlined = njit(cache=True, nogil=True, error_model="numpy", inline="always")
 
-#: Up to this length a rising factorial is cheaper to multiply out than to take from lgamma.
-SHORT_ROW = 12
+#: So many factors of a rising factorial are multiplied out, and Stirling's series gives the rest.
+SHORT_ROW = 8
 _ACCEPTANCE = 0.44
 _REPEATS = 2
 _CHEAP_REPEATS = 6
@@ -64,7 +65,17 @@ def expit(log_odds: float) -> float:
     return 1 / (1 + math.exp(-log_odds))
 
 
-@njit(cache=True, nogil=True, error_model="numpy", inline="always")
+@inlined
+def stirling(x: float) -> float:
+    """Return the log gamma function less a constant, to 1e-9 from `SHORT_ROW` up.
+
+    It is quicker than the library's, and the sampler needs it for every rater at every step.
+    """
+    r = 1 / x
+    return (x - 0.5) * math.log(x) - x + r * (1 / 12 - r * r * (1 / 360 - r * r * (1 / 1260)))
+
+
+@inlined
 def _log_likelihood(log_odds: float, record: Record, g: int) -> float:
     """Return the log-likelihood of one source's log-odds of being right."""
     accuracy = expit(log_odds)
@@ -75,15 +86,15 @@ def _log_likelihood(log_odds: float, record: Record, g: int) -> float:
         count = record.right[g, s]
         if start == math.inf:
             total += count * log_accuracy
-        elif count > SHORT_ROW:
-            total, long_rows = total + math.lgamma(start + count), long_rows + 1
-        else:
-            for n in range(int(count)):
-                product *= start + n
-            if not 1e-100 < product < 1e100:
-                total, product = total + math.log(product), 1.0
+            continue
+        if count > SHORT_ROW:
+            total, long_rows = total + stirling(start + count), long_rows + 1
+        for n in range(min(int(count), SHORT_ROW)):
+            product *= start + n
+        if not 1e-100 < product < 1e100:
+            total, product = total + math.log(product), 1.0
     if long_rows:
-        total -= long_rows * math.lgamma(start)
+        total -= long_rows * stirling(start + SHORT_ROW)
     return total + math.log(product)
 
 

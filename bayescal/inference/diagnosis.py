@@ -25,6 +25,7 @@ _THINNED_EFFICIENCY = 0.25
 
 _COLUMNS = ["variable", "size", "max_rhat", "min_ess", "share_failing", "ok"]
 _NAMED_VARIABLES = 3
+_STAKES = "Probabilities and intervals may change with the seed."
 
 
 @dataclass(frozen=True)
@@ -78,9 +79,16 @@ class Diagnosis:
 
 
 def diagnose(
-    posterior: Posterior, other_problems: Sequence[str] = (), *, most_values: int | None = None
+    posterior: Posterior,
+    other_problems: Sequence[str] = (),
+    *,
+    stakes: str | None = None,
+    most_values: int | None = None,
 ) -> Diagnosis:
-    """Check a posterior, reading about `most_values` numbers of each variable if that is given."""
+    """Check a posterior, reading about `most_values` numbers of each variable if that is given.
+
+    `stakes` is a sentence on what slow mixing means for the results.
+    """
     chains, length = next(iter(posterior.draws.values())).shape[:2]
     showable = _THINNED_EFFICIENCY * chains * length if posterior.step > 1 else MIN_ESS
     limits = _Limits(min(1.0, showable / MIN_ESS))
@@ -96,7 +104,7 @@ def diagnose(
             if values.size
         ]
         if failing := [row for row in rows if not row["ok"]]:
-            problems.append(_mixing_problem(failing, limits))
+            problems.append(_mixing_problem(failing, limits, stakes or _STAKES))
     if posterior.divergences:
         problems.append(
             f"NUTS diverged {posterior.divergences} times, so it may have missed part of the "
@@ -138,7 +146,7 @@ def _row(name: str, values: NDArray[Any], most: int | None, limits: _Limits) -> 
     return dict(zip(_COLUMNS, (name, size, max_rhat, min_ess, share, ok), strict=True))
 
 
-def _mixing_problem(failing: list[dict[str, Any]], limits: _Limits) -> str:
+def _mixing_problem(failing: list[dict[str, Any]], limits: _Limits, stakes: str) -> str:
     worst = sorted(failing, key=lambda row: row["min_ess"])
     named = ", ".join(
         f"{row['variable']} (R-hat {row['max_rhat']:.2f}, {row['min_ess']:.0f} effective draws)"
@@ -148,7 +156,6 @@ def _mixing_problem(failing: list[dict[str, Any]], limits: _Limits) -> str:
         named += f" and {len(worst) - _NAMED_VARIABLES} more"
     return (
         f"The chains disagree, or moved too little, on {named}; the limits are R-hat "
-        f"{limits.rhat:.3g} and {limits.ess:.0f} effective draws. "
-        "Probabilities and intervals may change with the seed. "
+        f"{limits.rhat:.3g} and {limits.ess:.0f} effective draws. {stakes} "
         f"Try a few thousand draws with {option('draws')}, or a simpler model."
     )

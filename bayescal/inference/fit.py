@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 # The check after every fit reads this many numbers per variable, to stay cheap beside sampling.
-_QUICK_CHECK_VALUES = 200_000
+_QUICK_CHECK_VALUES = 100_000
 
 
 class BayesianFit:
@@ -204,10 +204,15 @@ class BayesianFit:
 
     @cached_property
     def _diagnosis(self) -> Diagnosis:
-        return diagnose(self.posterior, self._chain_problems())
+        return diagnose(self.posterior, self._chain_problems(), stakes=self._stakes())
 
     def _quick_diagnosis(self) -> Diagnosis:
-        return diagnose(self.posterior, self._chain_problems(), most_values=_QUICK_CHECK_VALUES)
+        problems, stakes = self._chain_problems(), self._stakes()
+        return diagnose(self.posterior, problems, stakes=stakes, most_values=_QUICK_CHECK_VALUES)
+
+    def _stakes(self) -> str | None:
+        """Say what slow mixing means for this job's results, if the run can tell."""
+        return None
 
     def _chain_problems(self) -> list[str]:
         """Return a sentence or two for each fault of the chains that only this job can see."""
