@@ -4,7 +4,7 @@ from numba import njit
 from scipy import stats
 
 from bayescal.review.bins import log_normal_mass
-from bayescal.review.kernels.univariate import draw_truncated
+from bayescal.review.kernels.univariate import draw_truncated, slice_sampler
 
 BOUNDS = [(-np.inf, 0.5), (-np.inf, -6.0), (0.2, 0.2001), (-1.0, 1.5), (-2.5, 3.0), (2.0, 4.0)]
 
@@ -25,3 +25,25 @@ def test_the_mass_of_a_bin_keeps_its_precision_in_both_tails():
     central = np.log(stats.norm.cdf(2) - stats.norm.cdf(-1))
     tail = stats.norm.logsf(50)
     np.testing.assert_allclose(log_normal_mass(low, high), [central, tail, tail])
+
+
+def gamma_density(step, start):
+    return 3 * np.log(start + step) - (start + step) if start + step > 0 else -np.inf
+
+
+reflect = slice_sampler(gamma_density, reflects=True)
+
+
+@njit
+def reflected(rng, starts, width):
+    return np.array([start + reflect(rng, width, start) for start in starts])
+
+
+@pytest.mark.parametrize("width", [2.0, 8.0])
+def test_reflection_keeps_a_skewed_distribution(width):
+    rng = np.random.default_rng(0)
+    draws = starts = rng.gamma(4, size=20_000)
+    for _ in range(9):
+        draws = reflected(rng, draws, width)
+    assert stats.kstest(draws, stats.gamma(4).cdf).pvalue > 1e-3
+    assert (draws != starts).mean() > 0.9

@@ -10,6 +10,7 @@ for a matrix ``form`` that one pass over the scores gives.
 """
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -81,7 +82,7 @@ def _approximate(sd: float, pull: float, weight: float) -> tuple[float, float]:
     return sd * spread**2 * pull, spread
 
 
-@slice_sampler
+@partial(slice_sampler, reflects=True)
 def _draw_carrying_step(step: float, context: Any) -> float:
     start, prior, standard, pulls, weights, counts, forms, factors = context
     if start**2 + step <= 0:

@@ -257,9 +257,7 @@ def _draw_rater_curves(
                 summed[j, 0, 0] += row[m] * forms[j, m, other] * row[other]
     sd, prior = scalars[STRETCH_SD], priors.sigma[STRETCH_SD]
     logs = state.stretch.reshape((raters, 1))
-    # A second round costs little, now that the forms are at hand.
-    for _ in range(2):
-        sd = scalars[STRETCH_SD] = draw_rater_logs(rng, logs, sums, summed, sd, prior)
+    scalars[STRETCH_SD] = draw_rater_logs(rng, logs, sums, summed, sd, prior)
     return deviates
 
 

@@ -16,11 +16,17 @@ helper = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 _MOST_SHRINKS = 100
 
 
-def slice_sampler(log_density: Callable[..., float]) -> Callable[..., float]:
+def slice_sampler(
+    log_density: Callable[..., float], *, reflects: bool = False
+) -> Callable[..., float]:
     """Turn ``log_density(step, context)`` into ``draw(rng, width, context)``, which gives a step.
 
     This is Neal's slice sampler with shrinkage alone, started at a step of zero. The width must
     not depend on where along the line the chain stands.
+
+    If it `reflects`, then wherever a parabola through three points of the interval peaks inside
+    it, the mirror image in that peak is proposed instead. A parameter that the others hold close
+    then travels twice as far. Only the interval decides this, so the move stays reversible.
     """
     density = helper(log_density)
 
@@ -29,6 +35,13 @@ def slice_sampler(log_density: Callable[..., float]) -> Callable[..., float]:
         height = density(0.0, context) - rng.standard_exponential()
         low = -width * rng.random()
         high = low + width
+        if reflects:
+            middle, apart = low + width / 2, width / 4
+            left, right = density(middle - apart, context), density(middle + apart, context)
+            curvature = 2 * density(middle, context) - left - right
+            if 0 < curvature < math.inf and abs(right - left) < 4 * curvature:
+                step = 2 * middle + apart * (right - left) / curvature
+                return step if low < step < high and density(step, context) > height else 0.0
         for _ in range(_MOST_SHRINKS):
             step = low + (high - low) * rng.random()
             if density(step, context) > height:
