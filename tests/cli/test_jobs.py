@@ -81,9 +81,12 @@ def test_a_starved_run_warns(run):
 
 
 def test_ids_are_shown_as_text(run):
-    Path("odd.csv").write_text("item,rater,label\n[/bold],x,a\n[/bold],y,b\n\x1b[2Jb,x,a\n")
+    plain = "".join(f"{item},x,a\n{item},y,a\n" for item in range(20))
+    odd = "[/bold],x,a\n[/bold],y,b\n\x1b[2Jb,x,a\n\x1b[2Jb,y,b\n"
+    Path("odd.csv").write_text(f"item,rater,label\n{plain}{odd}")
     shown = run("aggregate odd.csv --model majority-vote").stdout
     assert "[/bold]" in shown
+    assert "\\x1b[2Jb" in shown
     assert "\x1b" not in shown
 
 
