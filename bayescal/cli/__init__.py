@@ -1,5 +1,6 @@
 """The ``bayescal`` command. Each subcommand imports the library only once it runs."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -40,4 +41,6 @@ for command in (demo, aggregate, calibrate, risk):
 
 def main() -> None:
     """Run the command line."""
+    # A pipe on Windows, or an ASCII locale, could not otherwise carry every id.
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     app(prog_name="bayescal")

@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -42,3 +43,13 @@ def test_heavy_libraries_are_imported_only_when_needed(code, heavy):
     command = [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"]
     loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert not heavy.intersection(loaded)
+
+
+@pytest.mark.parametrize("flags", [[], ["--out", "-"]])
+def test_output_is_utf8_whatever_the_locale(tmp_path, flags):
+    path = tmp_path / "labels.csv"
+    path.write_text("item,rater,label\n1,a,猫\n1,b,猫\n2,a,chèvre\n", encoding="utf-8")
+    command = [sys.executable, "-m", "bayescal", "aggregate", path, "--model", "majority-vote"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    result = subprocess.run([*command, *flags], capture_output=True, env=environment, check=True)
+    assert "猫" in result.stdout.decode("utf-8")
