@@ -11,6 +11,8 @@ from bayescal.errors import DataError
 
 type PathLike = str | os.PathLike[str]
 
+_TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".parquet", ".json", ".jsonl", ".gz")
+
 
 def check_writable(path: PathLike) -> Path:
     """Return the file that `path` names, links followed, or say why it cannot be written."""
@@ -24,6 +26,12 @@ def check_writable(path: PathLike) -> Path:
     if not os.access(target.parent, os.W_OK):
         raise DataError(f"Cannot write {path}: the folder {target.parent} is read-only.")
     return target
+
+
+def check_no_table(path: PathLike) -> None:
+    """Refuse to put a page or a fit in the place of a table, which may well be the input."""
+    if Path(path).suffix.lower() in _TABLE_ENDINGS and check_writable(path).exists():
+        raise DataError(f"Cannot write {path}: that would replace a table. Give another name.")
 
 
 @contextmanager

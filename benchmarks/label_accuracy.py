@@ -42,7 +42,7 @@ def run_set(folder, options):
         {name: measure(p, truth) | {"seconds": t} for name, (p, t) in results.items()}
     ).T.rename_axis("method")
     row = {
-        "subtypes": fit.rule.subtypes,
+        "subtypes": getattr(fit.rule, "subtypes", 1),
         "converged": "yes" if fit.diagnose().ok else "no",
         **scores.loc["bayescal", MEASURES],
         "crowd-kit accuracy": scores.loc["crowd-kit", "accuracy"],

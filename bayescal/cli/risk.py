@@ -1,7 +1,8 @@
 """``bayescal risk``: compare the rules on a design given on the command line."""
 
+import warnings
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -38,6 +39,8 @@ def risk(
             "posterior": bc.crowd.Expertise(),
         }
         with terminal.working(f"Simulating {trials:,} sets"):
+            refusals = _refusals(rules, scenario, seed)
+            rules = {name: rule for name, rule in rules.items() if name not in refusals}
             table = bc.risk.compare(
                 rules, scenario, trials=trials, seed=seed, oracle=True, progressbar=False
             )
@@ -46,6 +49,19 @@ def risk(
         )
         terminal.table(table if table["failed"].any() else table.drop(columns="failed"), digits=4)
         terminal.say("\nRegret is the excess over the oracle, which knows the true accuracies.")
+        terminal.say(*(f"Left out the {name}. {why}" for name, why in refusals.items()))
+
+
+def _refusals(rules: dict[str, Any], scenario: Any, seed: int) -> dict[str, str]:
+    """Return the reason of each rule that cannot serve the design."""
+    labels, refusals = scenario.sample(seed=seed)[0], {}
+    for name, rule in rules.items():
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                rule.fit(labels, seed=seed)
+        except DataError as error:
+            refusals[name] = str(error)
+    return refusals
 
 
 def _by_level[T](flag: str, text: str, number: Callable[[str], T], example: str) -> dict[str, T]:

@@ -42,8 +42,11 @@ def summarize_scores(terminal: Terminal, fit: Any, selection: "pd.DataFrame | No
     _say_convergence(terminal, fit)
     if selection is not None:
         terminal.heading("Least sure, at the cut")
-        nearest = (selection["p_top"] - 0.5).abs().nsmallest(_SHOWN).index
-        shown = items[columns].join(selection[["p_top", "selected"]]).loc[nearest]
+        shown = selection[["p_top", "selected"]].join(items[columns])
+        # A point estimate's chances are all 0 or 1, so its ranks must say what is near the cut.
+        apart = (shown["rank"].rank() - shown["selected"].sum() - 0.5).abs()
+        nearest = shown.assign(sure=(shown["p_top"] - 0.5).abs(), apart=apart)
+        shown = nearest.nsmallest(_SHOWN, ["sure", "apart"])[[*columns, "p_top", "selected"]]
         terminal.table(shown.sort_values("rank"))
         return
     terminal.heading("Best")

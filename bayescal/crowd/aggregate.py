@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from bayescal.crowd.dawid_skene import DawidSkene
 from bayescal.crowd.dependence import camps
 from bayescal.crowd.em import EM
@@ -10,8 +12,9 @@ from bayescal.crowd.exact_mle import ExactMLE
 from bayescal.crowd.expertise import Expertise
 from bayescal.crowd.one_coin import OneCoin
 from bayescal.crowd.plug_in import PlugIn
-from bayescal.crowd.votes import as_labels
+from bayescal.crowd.votes import as_labels, gold_codes
 from bayescal.data import Labels
+from bayescal.errors import ResultWarning, warn
 from bayescal.inference.rules import fit_rule
 from bayescal.inference.sampling import Sampling, Seed
 
@@ -35,6 +38,8 @@ _SUBTYPES = 3
 _LEAST_SPREAD = 0.09
 _LEAST_RATIO = 1.5
 _LEAST_Z = 4.0
+#: So many items must have gold, a third label or two at one level, to learn the levels' order.
+_LEAST_TELLING = 30
 
 
 def aggregate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any) -> Any:
@@ -46,8 +51,9 @@ def aggregate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any
         The labels. Use `bayescal.read_labels` first if they need any of its options.
     model : rule or str, optional
         A model or estimator, or its name, such as ``"one-coin"`` or ``"majority-vote"``. The
-        default is `DawidSkene`, with three subtypes if camps of raters err together.
-        ``fit.rule`` shows the choice.
+        default is `DawidSkene`, with three subtypes if camps of raters err together, or
+        `Expertise` if only their stated order can tell the levels apart. ``fit.rule`` shows
+        the choice.
     seed : int, optional
         The same seed gives the same fit.
     **options
@@ -70,9 +76,26 @@ def aggregate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any
     return fit_rule(rule, MODELS, labels, seed, options)
 
 
-def _choose(labels: Labels) -> DawidSkene:
-    """Add subtypes only for camps: tempering answers for errors that all raters share alike."""
+def _choose(labels: Labels) -> DawidSkene | Expertise:
+    if _only_order_tells_levels_apart(labels):
+        warn(
+            "Hardly any item has a third label, or two at one level, so agreement cannot show "
+            "which level of expertise is the more accurate. The Expertise model was used, which "
+            "takes the levels' order on trust. Gold answers would test it.",
+            ResultWarning,
+        )
+        return Expertise()
+    # Add subtypes only for camps: tempering answers for errors that all raters share alike.
     pilot = DawidSkene(use_expertise=False)._gibbs(labels, _PILOT)
     found = camps(labels, pilot.summaries["proba"])
     marked = found.spread > max(_LEAST_SPREAD, _LEAST_RATIO * found.mean) and found.z > _LEAST_Z
     return DawidSkene(subtypes=_SUBTYPES if marked else 1)
+
+
+def _only_order_tells_levels_apart(labels: Labels) -> bool:
+    """Say whether the labels come in pairs across levels, whose agreement blames neither."""
+    n, start = np.diff(labels.item_start), labels.item_start[:-1]
+    first, second = labels.level[start[n == 2]], labels.level[start[n == 2] + 1]
+    across = ((first != second) & (np.maximum(first, second) < labels.n_ordered_levels)).sum()
+    telling = (n >= 2).sum() - across + (gold_codes(labels) >= 0).sum()
+    return bool(telling < min(_LEAST_TELLING, across / 5))

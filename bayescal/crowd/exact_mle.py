@@ -12,7 +12,7 @@ from bayescal.crowd.fit_point import WeightedFit
 from bayescal.crowd.patterns import fill_unused, vote_patterns
 from bayescal.crowd.votes import TIE, Floats
 from bayescal.data import Labels
-from bayescal.data.wording import listed, option
+from bayescal.data.wording import listed
 from bayescal.errors import DataError
 
 
@@ -38,8 +38,8 @@ class ExactMLE(Estimator[LabelFit]):
         if len(used) > 2:
             raise DataError(
                 f"ExactMLE is exact for one or two levels of expertise, and these labels have "
-                f"{len(used)}: {listed(labels.levels[used])}. Merge some, leave them unread with "
-                f"{option('expertise')}, or use Expertise or PlugIn."
+                f"{len(used)}: {listed(labels.levels[used])}. Merge some, or use Expertise or "
+                "PlugIn."
             )
         # A blank level is listed last but has no rank, so it goes first: it wins no tie.
         ordered = used[-1] < labels.n_ordered_levels

@@ -40,6 +40,10 @@ class Prediction(Answers):
         return self._fit._prefer(candidates, self.data, self._level)
 
 
+#: Sole labels are overruled without a warning on up to this share of the items.
+_NOTABLE_SHARE = 0.05
+
+
 class LabelFit(Answers):
     """The result of fitting any rule to labels. Its tables are computed on first use.
 
@@ -243,7 +247,15 @@ class LabelFit(Answers):
         data = self.data
         support = self._votes[np.arange(data.n_items), self.codes]
         n_labels = np.diff(data.item_start)
-        unopposed = np.flatnonzero((support == 0) & (n_labels > 1) & (gold_codes(data) == NO_GOLD))
+        against = (support == 0) & (gold_codes(data) == NO_GOLD)
+        if (sole := (against & (n_labels == 1)).sum()) > _NOTABLE_SHARE * data.n_items:
+            warn(
+                f"The answer overrules an item's only label on {sole:,} of {data.n_items:,} items. "
+                "That is a guess unless many other items have several labels, or gold. Look at "
+                "the rows of fit.items marked overruled, and consider second labels for them.",
+                ResultWarning,
+            )
+        unopposed = np.flatnonzero(against & (n_labels > 1))
         items = data.items[unopposed[self._votes[unopposed].max(axis=1) == n_labels[unopposed]]]
         if len(items):
             warn(

@@ -17,7 +17,13 @@ from bayescal.errors import DataError
 
 def recode(new: Any, fitted: Labels) -> tuple[Labels, Codes, Codes]:
     """Return `new` in the fitted classes, with each rating's fitted rater and level, or -1."""
-    new = as_labels(new if isinstance(new, Labels | Scores) else _read(new, fitted))
+    try:
+        new = as_labels(new if isinstance(new, Labels | Scores) else _read(new, fitted))
+    except DataError as error:
+        if "=" not in str(error):
+            raise
+        advice = "For the reader's options, give predict the result of bayescal.read_labels."
+        raise DataError(f"{error} {advice}") from error
     classes = match(new.classes.tolist(), fitted.classes.tolist())
     used = new.label if new.gold is None else np.append(new.label, new.gold[new.gold != NO_GOLD])
     if len(strange := np.unique(used[classes[used] < 0])):

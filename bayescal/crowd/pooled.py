@@ -35,7 +35,8 @@ class PooledModel(LabelModel):
     temper: bool = True
 
     default_priors: ClassVar[Mapping[str, Prior]] = {
-        "shares": Prior("Dirichlet", a=1),
+        # Where few items have two labels, a flat prior lets a minority class pass for mistakes.
+        "shares": Prior("Dirichlet", a=3),
         "skill": Prior("Beta", alpha=2, beta=2),
         "rater_sd": Prior("HalfNormal", sigma=1),
     }

@@ -19,23 +19,15 @@ from bayescal.errors import DataError
 
 MAX_CLASSES = 2_000
 
-# Text that programs write for an empty cell, which is suspect however often it occurs.
+# Text that programs and people write for an empty cell, which is suspect however often it occurs.
 _PLACEHOLDERS = {
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "null",
-    "<na>",
-    "#value!",
-    "#ref!",
-    "#div/0!",
-    "#name?",
+    *("na", "n/a", "n.a", "#n/a", "nan", "null", "<na>", "\\n", "#value!", "#ref!", "#div/0!"),
+    *("#name?", "?", "??", "???", ".", "--", "–", "—", "skip", "skipped", "no answer"),
 }
 _REFUSALS = {
-    *("?", "??", "???", "-", "--", "skip", "skipped", "pass", "none", "idk", "unknown", "unsure"),
-    *("not sure", "don't know", "dont know", "i don't know", "can't tell", "cannot tell"),
-    *("no answer", "abstain", "coi", "conflict", "error", "refused", "timeout"),
+    *("-", "pass", "none", "idk", "unknown", "unsure", "not sure", "don't know", "dont know"),
+    *("i don't know", "can't tell", "cannot tell", "abstain", "coi", "conflict", "error"),
+    *("refused", "timeout"),
 }
 _APOLOGIES = ("sorry", "i'm sorry", "i am sorry", "i cannot", "i can't", "i'm unable", "as an ai")
 
@@ -113,13 +105,12 @@ def _doubt_odd_labels(column: Column, log: Log) -> None:
     typical = np.average(counts, weights=counts)  # the size of a random label's class
     rare = (counts <= 0.05 * typical) | ((counts == 1) & (typical >= 4))
     common = {meaning(value): value for value in sorted(column.values[~rare], key=str)}
+    placeholders = _PLACEHOLDERS if "+" in column.values else _PLACEHOLDERS | {"-"}
     odd = []
     for value, count, is_rare in zip(column.values, counts, rare, strict=True):
         word = meaning(value).replace("’", "'")
         described = f"{quoted(value)} ({counted(count, 'time')}"
-        if word in _PLACEHOLDERS or (
-            is_rare and (word in _REFUSALS or word.startswith(_APOLOGIES))
-        ):
+        if word in placeholders or (is_rare and (word in _REFUSALS or word.startswith(_APOLOGIES))):
             odd.append(f"{described}, perhaps no answer)")
         elif "\n" in str(value):
             odd.append(f"{described}, perhaps rows joined by a stray quote)")

@@ -75,7 +75,7 @@ def make_scores(rows: Rows, coding: Coding, log: Log) -> Scores:
     """Validate and code rows of scores."""
     rows = _rated(rows, "score", coding, log)
     order = coding.order or _own_order(rows.value, coding)
-    score, scale, positional = code_scores(rows.value, order, coding.decimal)
+    score, scale, positional = code_scores(rows.value, order, coding.decimal, log)
     if coding.duplicates == "mean" and scale is not None:
         raise DataError(
             f"A mean of repeated scores would lie off the scale. Choose another "

@@ -101,6 +101,8 @@ class Column:
     @classmethod
     def read(cls, cells: pd.Series, locate: Callable[[int], str], *, text: bool) -> Self:
         """Code `cells`. With `text`, as for a file, every value becomes tidy text."""
+        if cells.dtype == np.float16:  # pandas has no index of them
+            cells = cells.astype(float)
         try:
             codes, distinct = pd.factorize(cells.array if cells.dtype != object else cells.values)
         except (TypeError, NotImplementedError):

@@ -86,6 +86,11 @@ def _doubt_spelling(ids: pa.Array, role: str, log: Log) -> None:
             f"The {role} ids are numbers, except for {listed(words.to_pylist())}. If that is a "
             f"slip, a note or a missing id and no {role}, correct it or delete its rows."
         )
+    if len(broken := words.filter(pc.match_substring(words, "\n"))):
+        log.doubts.append(
+            f"The {role} id {quoted(broken[0].as_py())} runs over several lines. If a stray quote "
+            "or a ditto mark has joined rows, their ratings are lost until it is removed."
+        )
     rounded = words.filter(pc.match_substring(words, "E+"))
     rounded = rounded.filter(pc.match_substring_regex(rounded, _ROUNDED_ID))
     if len(rounded):

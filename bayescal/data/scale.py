@@ -1,5 +1,6 @@
 """Scores turned into numbers where higher is better."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,12 +11,22 @@ from numpy.typing import NDArray
 from bayescal.data.classes import match
 from bayescal.data.column import Column, without_point
 from bayescal.data.ids import as_index
+from bayescal.data.log import Log
 from bayescal.data.numbers import looks_numeric, read_numbers, to_number
 from bayescal.data.wording import listed, option, quoted
 from bayescal.errors import DataError
 
 # Well short of where the squares in a variance overflow.
 MAX_SCORE = 1e100
+# Strays are few, and lie this many times the others' range away from them.
+_STRAY_SHARE = 0.1
+_STRAY_DISTANCE = 3
+_LEAST_OTHERS = 3  # distinct values
+_DECLINED = re.compile(
+    r"""-?\d+ \W+ (n\W?a | not\ (applicable|rated|scored|reviewed|assessed) | abst(ain|ention)\w*
+        | coi | conflict(ed|\ of\ interest)? | recused? | no\ (score|rating|opinion|answer)) \W*""",
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 def positions(column: Column, order: Sequence[Any], decimal: str | None) -> NDArray[np.intp]:
@@ -29,7 +40,7 @@ def positions(column: Column, order: Sequence[Any], decimal: str | None) -> NDAr
 
 
 def code_scores(
-    column: Column, scale: Sequence[Any] | None, decimal: str | None
+    column: Column, scale: Sequence[Any] | None, decimal: str | None, log: Log
 ) -> tuple[NDArray[np.float64], pd.Index | None, bool]:
     """Return each score as a number, the scale, and whether the numbers are positions on it.
 
@@ -37,7 +48,9 @@ def code_scores(
     """
     column = column.compact()
     if scale is None:
-        return _plain_numbers(column, decimal)[column.codes], None, False
+        numbers = _plain_numbers(column, decimal)
+        _doubt_strays(column, numbers, log)
+        return numbers[column.codes], None, False
     numbers = np.array([to_number(entry) for entry in scale])
     numeric = bool(np.isfinite(numbers).all())
     if len(scale) < 2 or (numeric and len(set(numbers)) < len(scale)):
@@ -76,9 +89,41 @@ def _plain_numbers(column: Column, decimal: str | None) -> NDArray[np.float64]:
             f"The score {place} is not a number{others}. Correct the cell or, if it means no "
             f"score, list the text in {option('missing')}."
         )
+    if declined := [value for value in column.values if _DECLINED.fullmatch(str(value))]:
+        raise DataError(
+            f"The score {quoted(declined[0])} in {column.where(declined[0])} seems to mean no "
+            f"score. If so, list it in {option('missing')}; if not, remove its wording."
+        )
     if huge := column.values[np.abs(numbers) > MAX_SCORE].tolist():
         raise DataError(
             f"The score {quoted(huge[0])} in {column.where(huge[0])} is infinite or too large. "
             f"Scores must be finite numbers within {MAX_SCORE:g} of zero."
         )
+    if 0 < np.ptp(numbers) < 1 / MAX_SCORE:
+        raise DataError(f"The scores differ by less than {1 / MAX_SCORE:g}. Use a smaller unit.")
     return numbers + 0.0  # -0.0 becomes 0.0
+
+
+def usual_range(score: NDArray[np.float64]) -> tuple[float, float]:
+    """Return the lowest and highest score, leaving out a few that lie far from all the rest."""
+    values, counts = np.unique(score, return_counts=True)
+    while len(values) > _LEAST_OTHERS:
+        gap = int(np.diff(values).argmax()) + 1
+        kept = max(slice(gap), slice(gap, None), key=lambda side: counts[side].sum())
+        near = values[gap] - values[gap - 1] <= _STRAY_DISTANCE * np.ptp(values[kept])
+        many = counts[kept].sum() < (1 - _STRAY_SHARE) * len(score)
+        if near or many or len(values[kept]) < _LEAST_OTHERS:
+            break
+        values, counts = values[kept], counts[kept]
+    return values[0], values[-1]
+
+
+def _doubt_strays(column: Column, numbers: NDArray[np.float64], log: Log) -> None:
+    low, high = usual_range(numbers[column.codes])
+    if strays := column.values[(numbers < low) | (numbers > high)].tolist():
+        others = f", as does {listed(strays[1:])}" if strays[1:] else ""
+        log.doubts.append(
+            f"The score {quoted(strays[0])} in {column.where(strays[0])} lies far from the rest, "
+            f"which run from {low:g} to {high:g}{others}. It was kept, and can decide the ranking. "
+            f"Correct a slip, or list a code for no score in {option('missing')}."
+        )

@@ -58,7 +58,8 @@ class Scores(Ratings):
     def _describe_values(self) -> str:
         if self.scale is None:
             return f"from {self.score.min():g} to {self.score.max():g}"
-        return f"on the scale {listed(self.scale, 12)} (worst to best)"
+        counting = ", counted from 1" if self.positional else ""
+        return f"on the scale {listed(self.scale, 12)} (worst to best{counting})"
 
     def to_frame(self) -> pd.DataFrame:
         """Return the ratings as they were read: item, rater, score and any expertise."""

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayescal.errors import ResultWarning, warn
+from bayescal.errors import DataError, ResultWarning, warn
 from bayescal.files import PathLike
+from bayescal.inference.convergence import LEAST_DRAWS
 from bayescal.inference.diagnosis import Diagnosis, diagnose
 from bayescal.inference.posterior import Arrays, Posterior
 from bayescal.inference.sampling import Seed, resolve_seed
@@ -127,6 +128,9 @@ class BayesianFit:
 
         import arviz as az
 
+        chains, length = next(iter(self.posterior.draws.values())).shape[:2]
+        if length < LEAST_DRAWS or chains * length < 4 * LEAST_DRAWS:
+            raise DataError(f"Leave-one-out needs far more than {length} draws. Raise draws=.")
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", message=".*Pareto.*")
             result = az.loo(self.add_log_likelihood(), pointwise=True)

@@ -8,6 +8,8 @@ from bayescal.errors import DataError
 from bayescal.inference.model import Model
 from bayescal.inference.sampling import Seed
 
+_OPTIONS = ("engine", "draws", "tune", "chains", "progressbar")
+
 
 def fit_rule(
     model: Any,
@@ -21,6 +23,12 @@ def fit_rule(
     if isinstance(rule, type) or not hasattr(rule, "fit"):
         example = f"{next(iter(names.values())).__name__}()"
         raise DataError(f"model must be a name, or a rule such as {example}, not {model!r}.")
+    if unknown := [f"{name}=" for name in options if name not in _OPTIONS]:
+        reader = f"read_{type(data).__name__.lower()}"
+        raise DataError(
+            f"Cannot fit with {', '.join(unknown)}. Options for reading go to bayescal.{reader}, "
+            f"and a model's own go to its class. A fit takes {', '.join(_OPTIONS)}."
+        )
     if isinstance(rule, Model):
         return rule.fit(data, seed=seed, **options)
     given = [name for name, value in options.items() if value not in (None, "auto")]

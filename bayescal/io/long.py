@@ -60,6 +60,14 @@ def _without_stray_rows(rows: Rows, item: Hashable, rater: Hashable, request: Re
     header = rows.rater.holds(lambda name: name == rater)
     if header.any():
         header &= rows.item.holds(lambda name: name == item)
+    swapped = rows.rater.holds(lambda name: name == item)
+    if swapped.any():
+        swapped &= rows.item.holds(lambda name: name == rater)
+    if swapped.any():
+        raise DataError(
+            f"The header recurs with its columns in another order, in "
+            f"{rows.item.locate(int(swapped.argmax()))}. Give the joined tables one order."
+        )
     total = np.zeros_like(header)
     for blank, other in (rows.rater.blank, rows.item), (rows.item.blank, rows.rater):
         if len(lacking := np.flatnonzero(blank)):

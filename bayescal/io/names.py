@@ -104,7 +104,7 @@ def choose_columns(table: Table, request: Request, roles: Sequence[str]) -> dict
     for role in (role for role in roles if role not in named):
         free = [n for n in table.names if n not in chosen.values() and key(n) not in ignored]
         candidates = usual(role, free)
-        if len(candidates) > 1 and not _synonyms(table, role, candidates):
+        if len(set(candidates)) > 1 and not _synonyms(table, role, candidates):
             raise ask(role, sorted(candidates, key=free.index))
         if candidates:
             chosen[role] = candidates[0]

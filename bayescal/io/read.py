@@ -256,7 +256,8 @@ def _read_rows(source: Any, request: Request) -> Rows:
     if not len(table.frame):
         raise DataError(f"There are no {request.kind}s to read: no rows follow the header.")
     if request.layout is None and is_long(table, request):
-        return read_long(table, request)
+        named = request.named("rater") or request.named(request.kind)
+        return (None if named else read_slots(table, request)) or read_long(table, request)
     if request.layout != "long" and (
         rows := read_slots(table, request) or read_wide(table, request)
     ):

@@ -14,6 +14,8 @@ from bayescal.io.names import choose_columns, could_be
 from bayescal.io.request import Request
 from bayescal.io.table import Table, key
 
+_SPELLINGS = ("first|a", "second|b", "third|c", "fourth|d", "fifth|e", "sixth|f")
+
 
 def read_slots(table: Table, request: Request) -> Rows | None:
     """Read one rating from each numbered group of columns; None if there are no such groups."""
@@ -44,13 +46,28 @@ def read_slots(table: Table, request: Request) -> Rows | None:
 
 
 def _find_slots(table: Table, request: Request) -> list[dict[str, Hashable]]:
-    slots: dict[int, dict[str, Hashable]] = defaultdict(dict)
+    slots: dict[int | None, dict[str, Hashable]] = defaultdict(dict)
     for name in table.names:
-        if found := re.fullmatch(r"(\D+)(\d{1,3})(\D*)", key(name)):
-            before, number, after = found.groups()
-            for role in request.kind, "expertise", "rater":
-                # "Score 1" and "Reviewer 1 score" are values; "Reviewer 1 email" is a rater.
-                if could_be(role, before + after if role == "rater" else after or before):
-                    slots[int(number)].setdefault(role, name)
-                    break
-    return list(slots.values())
+        before, number, after = _split(name)
+        for role in request.kind, "expertise", "rater":
+            # "Score 1" and "Reviewer 1 score" are values; "Reviewer 1 email" is a rater.
+            if could_be(role, before + after if role == "rater" else after or before):
+                slots[number].setdefault(role, name)
+                break
+    # A plain "Reviewer" and "Score" are the first group only if the numbers leave them that
+    # place, as pandas does with "Score.1". Otherwise they may be the lead and the average.
+    plain = slots.pop(None, {})
+    by_pandas = any(str(name).endswith(".1") for name in slots.get(1, {}).values())
+    first = {"rater", request.kind} <= plain.keys() and (
+        by_pandas or (2 in slots and 1 not in slots)
+    )
+    return [plain, *slots.values()] if first else list(slots.values())
+
+
+def _split(name: Hashable) -> tuple[str, int | None, str]:
+    """Cut a name at its number, which may be written ``2``, ``2nd``, ``second`` or ``B``."""
+    text = re.sub(r"\b(\d)(st|nd|rd|th)\b", r"\1", str(name).casefold().replace("_", " "))
+    for number, spelling in enumerate(_SPELLINGS, start=1):
+        text = re.sub(rf"\b({spelling})\b", str(number), text)
+    found = re.fullmatch(r"(\D*)(\d{1,3})(\D*)", key(text))
+    return (found[1], int(found[2]), found[3]) if found else (key(name), None, "")

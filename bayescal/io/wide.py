@@ -28,6 +28,7 @@ def read_wide(table: Table, request: Request) -> Rows | None:
         return None
     table = _without_summary_rows(table, id_name, request)
     ids = _row_ids(table, id_name)
+    _check_row_names(ids, side, request)
     stated = _expertise_column(table, request) if side == "rater" else None
     names = [name for name in table.names if name not in (id_name, stated)]
     columns = rating_columns(table, names, side, request)
@@ -179,6 +180,22 @@ def _without_summary_rows(table: Table, id_name: Hashable | None, request: Reque
     request.log.drop("a repeat of the header", header.sum())
     request.log.drop("a total or average", footer.sum())
     return table.where(~(named | header | footer))
+
+
+def _check_row_names(ids: Column, side: str, request: Request) -> None:
+    """Look for rows that are named as columns usually are."""
+    rows = ids.compact().values
+    names = [*rows[:5], *rows[5:][-5:]]
+    if all(any(surely_is(role, name) for name in names) for role in ("item", "rater")):
+        raise DataError(
+            f"The rows are named {listed(names)}, so this looks like a long table on its side. "
+            "Transpose it, or save JSON as one object for each rating (orient='records')."
+        )
+    if request.kind == "score" and (stated := [n for n in names if surely_is("expertise", n)]):
+        request.log.doubts.append(
+            f"The row {quoted(stated[0])} was read as one {side}'s scores. If it is not, leave it "
+            f"out with {option('ignore')}."
+        )
 
 
 def _expertise_column(table: Table, request: Request) -> Hashable | None:

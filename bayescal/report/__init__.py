@@ -9,7 +9,7 @@ import pandas as pd
 from bayescal.data import Scores
 from bayescal.data.wording import option
 from bayescal.errors import BayescalWarning, DataError
-from bayescal.files import PathLike, replacing
+from bayescal.files import PathLike, check_no_table, replacing
 from bayescal.plots.checks import require_bayesian
 from bayescal.report.labels import describe_labels
 from bayescal.report.page import render
@@ -31,6 +31,7 @@ def write_report(
 ) -> None:
     """Write the page of a Bayesian fit. Its ``report`` method documents the arguments."""
     require_bayesian(fit)
+    check_no_table(path)
     scores = isinstance(fit.data, Scores)
     if k is not None and not scores:
         raise DataError("k= selects the best items by their scores, and this is a fit of labels.")

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayescal.crowd.grouping import group
+from bayescal.crowd.pooled import PooledModel
 from bayescal.plots.confusion import draw_confusion, pooled_confusion, size_for
 from bayescal.plots.probabilities import draw_reliability, outcomes
 from bayescal.plots.ranks import chance
@@ -36,6 +38,7 @@ def describe_labels(fit: Any, view: View) -> dict[str, Any]:
         "expected_wrong": (1 - items["probability"]).sum(),
         "sure": _SURE,
         "tempered": getattr(fit.rule, "temper", False),
+        "uses_expertise": _uses_expertise(fit),
         "subtypes": getattr(fit.rule, "subtypes", 1),
         "borderline": _answers(fit, view, least_sure[least_sure["probability"] < _SURE], 25),
         "overruled": _answers(fit, view, overruled, 25),
@@ -47,6 +50,13 @@ def describe_labels(fit: Any, view: View) -> dict[str, Any]:
         **_raters(fit, view),
         **_gold(fit, view),
     }
+
+
+def _uses_expertise(fit: Any) -> bool:
+    pooled = isinstance(fit.rule, PooledModel)
+    return fit.data.n_levels > 1 and (
+        not pooled or group(fit.data, fit.rule.use_expertise).by_level
+    )
 
 
 def _classes(items: pd.DataFrame, classes: pd.Index) -> Table:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayescal.data.scale import usual_range
 from bayescal.data.wording import option
 from bayescal.errors import DataError
 from bayescal.plots import style
@@ -39,6 +40,8 @@ def describe_scores(
         decision = view.of_items(decision)
         if decision.empty:
             raise DataError(f"{option('hide')} names every candidate, so there is nothing to show.")
+        # A tie that only a hidden item makes would give away its scores and its result.
+        decision["tied"] &= decision["best"][decision["tied"]].nunique() == 2
         items = ranking(fit, decision.index).join(decision)
     items["raw_rank"] = ranks(items["raw_mean"].to_numpy())
     tables = _ItemTables(fit, view)
@@ -58,11 +61,18 @@ def describe_scores(
         "variation": explain_variation(fit.variation, data),
         "reason": fit.reason,
         "scale": list(data.scale) if data.positional else [],
+        "strays": [] if data.scale is not None else _strays(data.score, view),
+        "uses_expertise": data.n_levels > 1,
         "n_groups": len(rater_groups(data)),
         "raters_overlap": count_matrix(data).count_nonzero(axis=0).max() > 1,
         "items_repeat": len(data) > data.n_items,
         **_raters(fit, view, tables.spec),
     }
+
+
+def _strays(score: np.ndarray, view: View) -> list[str]:
+    (low, high), shown = usual_range(score), np.unique(score[view.rating_shown])
+    return [f"{value:g}" for value in shown[(shown < low) | (shown > high)][:_LISTED]]
 
 
 class _ItemTables:
@@ -167,6 +177,8 @@ def _raters(fit: Any, view: View, spec: str) -> dict[str, Any]:
     }
     return {
         "raters": Table(columns, 30),
+        "has_harshness": calibrated,
+        "has_noise": "noise" in levels,
         "has_spread": "spread" in raters,
         "raters_picture": rater_picture(raters) if calibrated else None,
         "curves_picture": _curves_picture(fit, view) if "spread" in raters else None,

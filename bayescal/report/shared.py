@@ -37,6 +37,7 @@ def describe_fit(fit: Any, view: View) -> dict[str, Any]:
         **_predictive_checks(fit, view),
         "model": type(fit.rule).__name__,
         "base_model": (built_in or [type(fit.rule)])[0].__name__,
+        "own_build": fit.rule._overrides_build(),
         "own_priors": list(fit.rule.priors),
         "engine": {"gibbs": "Gibbs sampling", "nuts": "the No-U-Turn sampler"}[fit.engine],
         "chains": chains,

@@ -59,7 +59,7 @@ def calibrate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any
     scores = as_scores(data)
     if model is None or model == "auto":
         rule, reason = _choose(scores)
-        return rule.fit(scores, seed=seed, **options)._with_reason(reason)
+        return fit_rule(rule, MODELS, scores, seed, options)._with_reason(reason)
     return fit_rule(model, MODELS, scores, seed, options)
 
 

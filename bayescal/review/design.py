@@ -65,16 +65,22 @@ def warn_of_weak_design(scores: Scores) -> None:
         )
 
 
-def twins(scores: Scores) -> np.ndarray:
-    """Number the items, giving one number to those that no model of the scores can tell apart.
+def twins(scores: Scores, *, additive: bool = False) -> np.ndarray:
+    """Number the items, giving one number to those that the model cannot tell apart.
 
     Twins have the same scores at the same levels, from the same raters or from raters who gave
-    no other score. If all scores are equal, all items are twins.
+    no other score. If all scores are equal, all items are twins. To an `additive` model, it does
+    not matter which of those raters gave which score, so only the means need be the same.
     """
     if not np.ptp(scores.score):
         return np.zeros(scores.n_items, dtype=np.int64)
     rater = np.where(np.bincount(scores.rater)[scores.rater] > 1, scores.rater, -1)
-    _, kind = np.unique(np.c_[rater, scores.level, scores.score], axis=0, return_inverse=True)
+    score = scores.score
+    if additive:
+        cell = 2 * (scores.item * scores.n_levels + scores.level) + (rater < 0)
+        unit = (score - score.min()) / np.ptp(score)
+        score = group_mean(unit, cell, cell.max() + 1)[cell].round(10)
+    _, kind = np.unique(np.c_[rater, scores.level, score], axis=0, return_inverse=True)
     kind = kind.ravel()
     by_item = np.split(kind[np.lexsort((kind, scores.item))], scores.item_start[1:-1])
     numbers: dict[bytes, int] = {}

@@ -223,7 +223,10 @@ class ScoreFit:
             return np.arange(self.data.n_items)
         if isinstance(among, str) or not isinstance(among, Iterable):
             raise DataError(f"among= takes a list of item ids, not {among!r}.")
-        ids = pd.Index(list(among), tupleize_cols=False)
+        among = list(among)
+        if odd := [entry for entry in among if not isinstance(entry, Hashable)]:
+            raise DataError(f"among= takes one flat list of item ids, and {odd[0]!r} is no id.")
+        ids = pd.Index(among, tupleize_cols=False)
         if ids.empty:
             raise DataError("among= is empty, so there is nothing to select from.")
         if ids.dtype == bool and self.data.items.dtype != bool:

@@ -88,16 +88,22 @@ class BayesianScoreFit(ScoreFit, BayesianFit):
 
     def _standing(self, k: int, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         p_top = selection.top_probability(self.quality_draws, k, candidates)
-        quality = self._mean("quality")[candidates]
-        # Twins differ only by Monte Carlo error, which must not pass for a reason to prefer one.
-        twin = self._twins[candidates]
-        size = self.data.n_items
-        return group_mean(p_top, twin, size)[twin], group_mean(quality, twin, size)[twin]
+        return self._evened(p_top, candidates), self._mean("quality")[candidates]
+
+    def _mean(self, name: str) -> np.ndarray:
+        return self._evened(super()._mean(name)) if name == "quality" else super()._mean(name)
+
+    def _evened(self, values: np.ndarray, items: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Average over twins, whose Monte Carlo error must not pass for a reason to prefer one."""
+        twin = self._twins[items]
+        return group_mean(values, twin, self.data.n_items)[twin]
 
     @cached_property
     def _twins(self) -> np.ndarray:
         # A user's own model may know more about an item than its scores.
-        return np.arange(self.data.n_items) if self.rule._overrides_build() else twins(self.data)
+        if self.rule._overrides_build():
+            return np.arange(self.data.n_items)
+        return twins(self.data, additive=self.rule._additive)
 
     def _interval(self, draws: np.ndarray, prefix: str = "") -> dict[str, np.ndarray]:
         lower, upper = np.quantile(draws, _TAILS, axis=0).astype(float)

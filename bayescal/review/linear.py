@@ -126,6 +126,7 @@ class Offset(_Linear):
     """
 
     default_priors: ClassVar[Mapping[str, Prior]] = SHARED_PRIORS
+    _additive: ClassVar[bool] = True
 
     def build(self, data: Scores) -> "pm.Model":
         """Return the PyMC model. A subclass that overrides this is fitted by NUTS."""

@@ -73,6 +73,8 @@ class ScoreModel(Model[Scores, BayesianScoreFit]):
 
     #: The least noise, in SDs of the scores.
     _noise_floor: ClassVar[float] = 0.0
+    #: Whether raters differ by offsets alone.
+    _additive: ClassVar[bool] = False
 
     def _accept(self, data: Any) -> Scores:
         scores = as_scores(data)

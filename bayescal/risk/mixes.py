@@ -15,6 +15,7 @@ def work(most: Sequence[int], shares: Sequence[float]) -> int:
     return mixes * (10_000 + mixes // 2 ** len(most) * prod(n + 1 for n in alike)) * len(alike)
 
 
+@np.errstate(over="ignore", invalid="ignore")  # only mixes of over 170 raters overflow
 def errors(accuracy: np.ndarray, most: Sequence[int], shares: Sequence[float]) -> np.ndarray:
     """Return the error of the best rule, indexed by the number of raters at each level.
 

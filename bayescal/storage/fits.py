@@ -4,7 +4,7 @@ from typing import Any
 
 from bayescal import __version__
 from bayescal.errors import DataError
-from bayescal.files import PathLike
+from bayescal.files import PathLike, check_no_table
 from bayescal.inference import BayesianFit, Model, Posterior
 from bayescal.storage import container
 from bayescal.storage.models import check_same_model, decode_model, encode_model
@@ -25,6 +25,7 @@ def save(fit: BayesianFit, path: PathLike) -> None:
     """
     if not isinstance(fit, BayesianFit):
         raise DataError(f"Only the fit of a Bayesian model can be saved, not {type(fit).__name__}.")
+    check_no_table(path)
     posterior = fit.posterior
     ratings, arrays = encode_ratings(fit.data)
     header = {

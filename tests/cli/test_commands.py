@@ -53,3 +53,9 @@ def test_output_is_utf8_whatever_the_locale(tmp_path, flags):
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
     result = subprocess.run([*command, *flags], capture_output=True, env=environment, check=True)
     assert "猫" in result.stdout.decode("utf-8")
+
+
+def test_risk_leaves_out_a_rule_that_refuses_the_design(run):
+    result = run("risk --raters low=1,high=1 --accuracy low=0.7,high=0.8 --items 50 --trials 3")
+    assert "Left out the plug-in. Agreement rates do not identify" in result.stdout
+    assert "nan" not in result.stdout

@@ -5,6 +5,7 @@ import pytest
 import bayescal as bc
 from bayescal.crowd import DawidSkene, MajorityVote, OneCoin
 from tests.crowd.crowds import independent, log_loss, with_camp, with_hard_items
+from tests.support import z_limit
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")
 
@@ -80,3 +81,35 @@ def test_public_crowds(shared, name, least):
     truth = pd.read_csv(folder / "truth.csv", dtype=str).set_index("item")["truth"]
     answers = bc.aggregate(folder / "labels.csv", seed=0).labels
     assert (answers[truth.index] == truth).mean() >= least
+
+
+def test_sole_labels_of_a_minority_class_are_not_taken_for_mistakes():
+    crowd = bc.simulate.Crowd(500, {"all": 1}, {"all": 0.95}, shares=[0.8, 0.2], pool={"all": 20})
+    rules = {"model": DawidSkene(), "vote": MajorityVote()}
+    table = bc.risk.compare(rules, crowd, trials=10, seed=0)
+    excess = table["risk"]["model"] - table["risk"]["vote"]
+    assert excess < z_limit(1) * table["se"]["vote"]
+
+
+def test_overruling_many_sole_labels_is_warned_of():
+    labels, _ = bc.simulate.Crowd(200, {"all": 1}, {"all": 0.8}, shares=[0.9, 0.1]).sample(seed=0)
+    # A rater known to be right 75% of the time would give all these minority labels by mistake.
+    known = {"skill": bc.Prior("Beta", alpha=500, beta=500)}
+    doubting = OneCoin(priors=known | {"rater_sd": bc.Prior("HalfNormal", sigma=0.01)})
+    with pytest.warns(bc.ResultWarning, match="only label"):
+        doubting.fit(labels, seed=0)
+
+
+def test_one_novice_and_one_expert_are_told_apart_by_their_order():
+    crowd = bc.simulate.Crowd(500, {"low": 1, "high": 1}, {"low": 0.7, "high": 0.9})
+    labels, truth = crowd.sample(seed=0)
+    with pytest.warns(bc.ResultWarning, match="on trust"):
+        fit = bc.aggregate(labels, seed=0)
+    assert fit.labels.equals(bc.crowd.FollowExpert().fit(labels).labels)
+    with_gold = bc.read_labels(labels, gold=truth.labels[:50])
+    assert bc.aggregate(with_gold, **SHORT).rule == DawidSkene()
+
+
+def test_predict_says_where_the_readers_options_go(frame):
+    with pytest.raises(bc.DataError, match=r"missing=.*read_labels"):
+        bc.aggregate(frame, **SHORT).predict(frame.assign(label="skip"))

@@ -31,7 +31,7 @@ def exact_proba(model, labels, rng, size=40_000):
     typical = 1 / n_classes + (1 - 1 / n_classes) * rng.beta(2, 2, size)
     offset = np.abs(rng.normal(size=size)) * rng.normal(size=(labels.n_raters, size))
     accuracy = special.expit(special.logit(typical) + offset)
-    shares = rng.dirichlet(np.ones(n_classes), size).T
+    shares = rng.dirichlet(np.full(n_classes, 3), size).T
     kinds = rng.dirichlet(np.ones(subtypes), size).T
     concentration = rng.lognormal(2.3, 1.5, size)
     mistakes = rng.dirichlet(np.full(n_classes - 1, 10.0), (size, n_classes)).T

@@ -79,7 +79,7 @@ def trial(model, subtypes=0, tilted=False):
         if not tilted and subtypes:
             level = rater % 3
         true = {
-            "shares": rng.dirichlet(np.ones(3)),
+            "shares": rng.dirichlet(np.full(3, 3)),
             "skill": rng.beta(2, 2, size=1 if tilted else 3),
             "rater_sd": abs(rng.normal()),
             "rater_z": rng.normal(size=5),

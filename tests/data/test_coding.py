@@ -277,3 +277,32 @@ def test_printing_says_what_was_read_and_dropped():
         "Dropped 1 row: no label.",
         "1 item left with no rating: 'd'.",
     ]
+
+
+@pytest.mark.parametrize("strays", [[77], [-99, -99, -99], [55, 999]])
+def test_scores_far_from_the_rest_are_kept_with_a_warning(strays):
+    with pytest.warns(bc.DataWarning, match=f"score {strays[0]} in .* run from 1 to 10"):
+        scores = scores_of([*strays, *range(1, 11)] + [5] * 30)
+    assert set(strays) <= set(scores.score)
+    assert scores_of([*strays, *range(1, 11)], missing=strays).score.max() == 10
+
+
+@pytest.mark.parametrize("values", [[0] * 40 + [100], [7, 8, 9] * 9 + [1], [1, 2, 3, 50, 51] * 9])
+def test_a_skewed_or_split_scale_holds_no_strays(values):
+    assert not scores_of(values).reading.doubts
+
+
+def test_scores_too_close_to_square_are_refused():
+    with pytest.raises(bc.DataError, match="differ by less than"):
+        scores_of([1e-200, 2e-200])
+
+
+@pytest.mark.parametrize("mark", ["-", "?", "—", ".", "\\N", "n.a.", "skip"])
+def test_a_mark_for_no_answer_is_doubted_however_common(mark):
+    with pytest.warns(bc.DataWarning, match="perhaps no answer"):
+        bc.read_labels(table(label=["yes", "no", mark] * 10))
+
+
+def test_a_minus_beside_a_plus_is_a_class_and_half_precision_a_number():
+    assert bc.read_labels(table(label=["+", "-"] * 10)).n_classes == 2
+    assert bc.read_labels(table(label=np.float16([0, 1] * 10))).classes.tolist() == [0, 1]

@@ -228,3 +228,52 @@ def test_titles_from_any_two_columns(saved):
     assert read_titles(saved("nr,what\n007,Socks\n7,\n")).to_dict() == {"007": "Socks"}
     with pytest.raises(bc.DataError, match="'1' has more than one title"):
         read_titles(saved("item,title\n1,Socks\n1,Sheds\n"))
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Reviewer,Score,Reviewer 2,Score 2",
+        "Reviewer,Score,Reviewer.1,Score.1",
+        "reviewer,score,second_reviewer,second_score",
+        "1st reviewer,1st score,2nd reviewer,2nd score",
+        "Reviewer A,Score A,Reviewer B,Score B",
+    ],
+)
+def test_every_group_of_columns_is_read_however_it_is_numbered(saved, header):
+    frame = bc.read_scores(saved(f"paper,{header}\na,11,3,12,4\nb,12,2,13,1\n")).to_frame()
+    given = [["a", "11", 3], ["a", "12", 4], ["b", "12", 2], ["b", "13", 1]]
+    assert sorted(frame.to_numpy().tolist()) == given
+
+
+def test_a_lead_and_an_average_are_no_third_rating(saved):
+    text = "paper,Reviewer,Score,Reviewer 1,Score 1,Reviewer 2,Score 2\na,r,3.5,r,3,s,4\n"
+    assert bc.read_scores(saved(text)).score.tolist() == [3, 4]
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "cause"),
+    [
+        (HEAD + "a,x,1\nrater,item,score\nx,b,2\n", "a.csv", "another order"),
+        (FRAME.to_json(orient="index"), "a.json", "on its side"),
+        ("paper,Reviewer,Score,Reviewer,Score\na,r,3,s,4\n", "a.csv", "2 columns are named"),
+        (HEAD + "a,x,0: N/A\na,y,4: good\n", "a.csv", "seems to mean no score"),
+        (HEAD + "a,x,0 (abstain)\na,y,4\n", "a.csv", "seems to mean no score"),
+        (HEAD + "a,x,0 - conflict of interest\na,y,4\n", "a.csv", "seems to mean no score"),
+    ],
+)
+def test_what_would_be_misread_is_refused(saved, content, name, cause):
+    with pytest.raises(bc.DataError, match=cause):
+        bc.read_scores(saved(content, name))
+
+
+@pytest.mark.parametrize(
+    ("content", "doubt"),
+    [
+        (HEAD + 'a,r,3\n",s,4\nb,r,2\n",s,5\n', "runs over several lines"),
+        ("Paper,Ada,Bo,Cy\nexpertise,1,3,2\na,1,2,3\nb,2,3,4\n", "row 'expertise'"),
+    ],
+)
+def test_what_may_be_misread_is_doubted(saved, content, doubt):
+    with pytest.warns(bc.DataWarning, match=doubt):
+        bc.read_scores(saved(content))

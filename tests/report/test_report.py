@@ -102,7 +102,7 @@ def test_a_hidden_item_is_not_named_in_a_tie_or_among_the_unrated(tmp_path):
     with warnings.catch_warnings(action="error"):
         page = page_of(fit, tmp_path, k=1, hide=["secret-1", "secret-2"])
     assert "secret" not in page.source
-    assert "exact tie" in page.text[""]
+    assert "exact tie" not in page.source
     assert page.column("items", "Item") == ["open", "low", "blank"]
 
 
@@ -215,3 +215,28 @@ def test_the_smallest_data_give_a_page_without_nan(tmp_path, rows, job):
         page = page_of(fit, tmp_path, **options)
     assert not re.search(r"\b(nan|inf|<NA>)\b", " ".join(page.text.values()))
     assert set(page.column("items", "Item")) == set(table["item"])
+
+
+def small_panel(last=3):
+    given = {"a": (5, 4, 5), "b": (4, 3, 4), "c": (4, 3, 4), "d": (1, 2, 2), "e": (2, 2, last)}
+    rows = [(i, r, s) for i, row in given.items() for r, s in enumerate(row)]
+    return quietly(bc.review.Offset(), pd.DataFrame(rows, columns=["item", "rater", "score"]))
+
+
+def test_a_tie_with_a_hidden_item_is_not_told(tmp_path):
+    assert "exact tie" in page_of(small_panel(), tmp_path, k=2).source
+    assert "exact tie" not in page_of(small_panel(), tmp_path, k=2, hide=["c"]).source
+
+
+def test_a_stray_score_is_an_alert_unless_its_item_is_hidden(tmp_path):
+    assert "far from all the rest: 99." in page_of(small_panel(99), tmp_path).source
+    assert "far from all the rest" not in page_of(small_panel(99), tmp_path, hide=["e"]).source
+
+
+def test_the_method_names_expertise_only_where_it_is_used(tmp_path):
+    crowd = bc.simulate.Crowd(60, {"low": 2, "high": 1}, {"low": 0.7, "high": 0.9})
+    labels, _ = crowd.sample(seed=0)
+    for used in True, False:
+        fit = quietly(bc.crowd.OneCoin(use_expertise=used), labels)
+        assert ("expertise" in page_of(fit, tmp_path).text["method"]) == used
+    assert "expertise" not in page_of(small_panel(), tmp_path).text["method"]

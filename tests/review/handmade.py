@@ -20,6 +20,7 @@ class KnownNoise:
     """Stands in for a model: a score is quality plus normal noise."""
 
     noise: float = 1.0
+    _additive = False
 
     def _overrides_build(self):
         return False

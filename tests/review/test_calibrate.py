@@ -60,3 +60,37 @@ def test_a_model_is_a_rule_or_its_name(model, expected):
 def test_bad_choices_are_refused(options, message):
     with pytest.raises(bc.DataError, match=message):
         bc.calibrate(panel(10, 5), **options)
+
+
+def test_under_offsets_equal_means_from_the_same_raters_tie():
+    given = {"a": (5, 4, 5), "b": (4, 3, 4), "c": (3, 4, 4), "d": (4, 4, 3), "e": (2, 2, 3)}
+    scores = scores_of(*((i, r, s) for i, row in given.items() for r, s in enumerate(row)))
+    fit = bc.calibrate(scores, seed=0)
+    assert fit.items["rank"].tolist() == [1, 2, 2, 2, 5]
+    with pytest.warns(bc.ResultWarning, match="3 items tie exactly"):
+        assert fit.select(2)["tied"].tolist() == [False, True, True, True, False]
+    assert not Monotone().fit(scores, seed=0).select(2)["tied"].any()
+
+
+@pytest.mark.parametrize("model", [None, "offset", "mean"])
+def test_a_readers_keyword_is_sent_to_the_reader(model):
+    with pytest.raises(bc.DataError, match=r"scale=.*bayescal\.read_scores"):
+        bc.calibrate(panel(10, 5), model=model, scale=range(1, 11))
+
+
+def test_nested_candidates_and_a_starved_loo_are_refused():
+    fit = bc.calibrate(panel(10, 5), seed=0, draws=5)
+    with pytest.raises(bc.DataError, match="one flat list"):
+        fit.select(1, among=[[1, 2], [3]])
+    with pytest.raises(bc.DataError, match="Raise draws="):
+        fit.loo()
+
+
+@pytest.mark.parametrize("output", ["save", "report"])
+def test_an_output_does_not_replace_the_input(tmp_path, output):
+    path = tmp_path / "scores.csv"
+    panel(10, 5).to_frame().to_csv(path, index=False)
+    before = path.read_bytes()
+    with pytest.raises(bc.DataError, match="replace a table"):
+        getattr(bc.calibrate(path, seed=0), output)(path)
+    assert path.read_bytes() == before

@@ -155,6 +155,7 @@ DEGENERATE = {
 @short_runs
 @every_model
 @pytest.mark.parametrize("case", DEGENERATE)
+@pytest.mark.filterwarnings("ignore::bayescal.DataWarning")
 def test_degenerate_panels_give_finite_tables(model, case):
     fit = model().fit(scores_of(*DEGENERATE[case]), **SHORT)
     assert np.isfinite(fit.items.to_numpy(float)).all()
