@@ -42,6 +42,12 @@ def mostly_one(rng):
     return np.where(rng.random(3000) < 0.9, 1, 3)
 
 
+def spot_checked(rng):
+    frame, truth = crowd(rng, 1000, 10, np.where(rng.random(1000) < 0.05, 2, 1))
+    frame["rater"] = np.where(frame["item"].duplicated(), frame["rater"] + 1, 0)
+    return answer(rng, frame, truth.to_numpy(), 0.85, 2)
+
+
 CASES = {
     "independent, 2 classes": lambda rng: crowd(rng, 5000, skill=(3, 3)),
     "independent, 5 classes": lambda rng: crowd(rng, 5000, 100, 3, [0.2] * 5, (3, 3)),
@@ -49,9 +55,11 @@ CASES = {
     "90% of items have one label": lambda rng: crowd(rng, 3000, per_item=mostly_one(rng)),
     "the same, classes 80:20": lambda rng: crowd(rng, 3000, 40, mostly_one(rng), (0.8, 0.2)),
     "every item has one label": lambda rng: crowd(rng, per_item=1, shares=(0.6, 0.3, 0.1)),
+    "the same, 80:20, accurate raters": lambda rng: crowd(rng, 500, 20, 1, (0.8, 0.2), (18, 2)),
     "a class has a share of 0.5%": lambda rng: crowd(rng, 4000, shares=(0.995, 0.005)),
     "the same, of three classes": lambda rng: crowd(rng, 4000, shares=(0.6, 0.395, 0.005)),
     "one rater gives 70% of the labels": lambda rng: crowd(rng, per_item=2, first=0.7),
+    "one rater labels all, others 5% again": spot_checked,
     "expertise matters": lambda rng: stated(rng, 1.0),
     "expertise is noise": lambda rng: stated(rng, 0.0),
 }
@@ -61,6 +69,7 @@ def run_case(simulate, seed):
     frame, truth = simulate(np.random.default_rng(seed))
     fit = bc.aggregate(frame, seed=seed)
     row = measure(fit.proba, truth) | {"vote accuracy": measure(vote(frame), truth)["accuracy"]}
+    row["worst loss to the vote"] = row["vote accuracy"] - row["accuracy"]
     if "expertise" in frame:
         blind = bc.aggregate(frame.drop(columns="expertise"), seed=seed)
         row["log loss without expertise"] = measure(blind.proba, truth)["log loss"]
@@ -69,13 +78,13 @@ def run_case(simulate, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=5)
+    parser.add_argument("--trials", type=int, default=10)
     trials = parser.parse_args().trials
     warnings.simplefilter("ignore")
-    rows = {
-        name: pd.DataFrame([run_case(simulate, seed) for seed in range(trials)]).mean()
-        for name, simulate in CASES.items()
-    }
+    rows = {}
+    for name, simulate in CASES.items():
+        runs = pd.DataFrame([run_case(simulate, seed) for seed in range(trials)])
+        rows[name] = runs.agg({c: "max" if c.startswith("worst") else "mean" for c in runs})
     print_table(pd.DataFrame(rows).T[list(rows["expertise matters"].index)].rename_axis("case"))
 
 

@@ -13,10 +13,11 @@ from bayescal.inference.convergence import rhat_and_ess
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--items", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=0, help="of the panel")
     arguments = parser.parse_args()
     noise = {"low": 0.9, "medium": 0.55, "high": 0.3}
     panel = bc.simulate.Panel(arguments.items, arguments.items * 3 // 10, noise=noise)
-    scores, _ = panel.sample(seed=0)
+    scores, _ = panel.sample(seed=arguments.seed)
     print("| Engine | Seconds | CPU seconds | Median ESS | Least ESS | Median ESS per second |")
     print("|---" * 6 + "|")
     rates = {}

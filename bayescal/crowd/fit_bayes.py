@@ -149,9 +149,10 @@ class BayesianLabelFit(LabelFit, BayesianFit):
         if (agreement := self.posterior.summaries.get("chain_agreement")) is None:
             return None
         agreed = round(float(agreement) * self.data.n_items)
+        unsure = "The intervals" if agreement == 1 else "The other answers, and the intervals,"
         return (
             f"All the chains give the same answer for {agreed:,} of the {self.data.n_items:,} "
-            "items. The other answers, and the intervals, may change with the seed."
+            f"items. {unsure} may change with the seed."
         )
 
     def _warn_of_doubts(self) -> None:
