@@ -139,8 +139,10 @@ class DawidSkene(PooledModel):
 
     def _gibbs_length(self, data: Labels) -> Mapping[str, int]:
         length = super()._gibbs_length(data)
-        # Subtypes start at random, and take longer than classes to form.
-        return length if self.subtypes == 1 else {**length, "tune": max(100, length["draws"] // 6)}
+        if self.subtypes == 1 and not self._pairs(data):
+            return length
+        # Subtypes start at random, and tilted matrices are not integrated out: both settle later.
+        return {**length, "tune": max(120, length["draws"] // 6)}
 
     def _gibbs(self, data: Labels, sampling: Sampling) -> Posterior:
         posterior = self._sample(data, sampling, self.subtypes, self._pairs(data))
