@@ -58,9 +58,8 @@ def _find_slots(table: Table, request: Request) -> list[dict[str, Hashable]]:
     # place, as pandas does with "Score.1". Otherwise they may be the lead and the average.
     plain = slots.pop(None, {})
     by_pandas = any(str(name).endswith(".1") for name in slots.get(1, {}).values())
-    first = {"rater", request.kind} <= plain.keys() and (
-        by_pandas or (2 in slots and 1 not in slots)
-    )
+    vacant = by_pandas or (2 in slots and 1 not in slots)
+    first = vacant and {"rater", request.kind} <= plain.keys()
     return [plain, *slots.values()] if first else list(slots.values())
 
 
@@ -68,6 +67,7 @@ def _split(name: Hashable) -> tuple[str, int | None, str]:
     """Cut a name at its number, which may be written ``2``, ``2nd``, ``second`` or ``B``."""
     text = re.sub(r"\b(\d)(st|nd|rd|th)\b", r"\1", str(name).casefold().replace("_", " "))
     for number, spelling in enumerate(_SPELLINGS, start=1):
-        text = re.sub(rf"\b({spelling})\b", str(number), text)
+        if not re.search(r"\d", text):  # the e of "Reviewer 1 e-mail" is no number
+            text = re.sub(rf"\b({spelling})\b", str(number), text)
     found = re.fullmatch(r"(\D*)(\d{1,3})(\D*)", key(text))
     return (found[1], int(found[2]), found[3]) if found else (key(name), None, "")

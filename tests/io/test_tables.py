@@ -238,6 +238,7 @@ def test_titles_from_any_two_columns(saved):
         "reviewer,score,second_reviewer,second_score",
         "1st reviewer,1st score,2nd reviewer,2nd score",
         "Reviewer A,Score A,Reviewer B,Score B",
+        "Reviewer 1 e-mail,Score 1,Reviewer 2 e-mail,Score 2",
     ],
 )
 def test_every_group_of_columns_is_read_however_it_is_numbered(saved, header):
