@@ -118,7 +118,7 @@ class BayesianLabelFit(LabelFit, BayesianFit):
     def _contradicted_share(self) -> float:
         """The largest share of items on which two chains are sure of different classes."""
         draws, rng = self.posterior.draws, np.random.default_rng(self.seed)
-        n_chains = len(next(iter(draws.values())))
+        n_chains = self.posterior.shape[0]
         labels = some_items(self.data, min(2000, 100_000 // self.data.n_classes**2), rng)
         by_chain = [
             self.rule._mean_proba(
@@ -169,7 +169,7 @@ class BayesianLabelFit(LabelFit, BayesianFit):
         else:
             rater, level, source = self.rule._sources(self.data.rater, self.data.level)
             evidence = Evidence(self.data, source)
-            chains, length = next(iter(self.posterior.draws.values())).shape[:2]
+            chains, length = self.posterior.shape
             values = np.fromiter(
                 map(evidence.log_likelihood, self._mixtures(rater, level)),
                 dtype=(float, (self.data.n_items,)),
@@ -182,9 +182,7 @@ class BayesianLabelFit(LabelFit, BayesianFit):
 
     def _summary(self) -> list[str]:
         wrong = (1 - self.items["probability"]).sum()
-        converged = (
-            "converged" if self._quick_diagnosis().ok else "did not converge: see diagnose()"
-        )
+        converged = "converged" if self._quick_diagnosis.ok else "did not converge: see diagnose()"
         return [
             *super()._summary(),
             f"The model expects about {wrong:,.0f} wrong answers. Sampling {converged}.",

@@ -89,7 +89,7 @@ def diagnose(
 
     `stakes` is a sentence on what slow mixing means for the results.
     """
-    chains, length = next(iter(posterior.draws.values())).shape[:2]
+    chains, length = posterior.shape
     showable = _THINNED_EFFICIENCY * chains * length if posterior.step > 1 else MIN_ESS
     limits = _Limits(min(1.0, showable / MIN_ESS))
     problems = list(other_problems)

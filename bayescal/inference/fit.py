@@ -128,7 +128,7 @@ class BayesianFit:
 
         import arviz as az
 
-        chains, length = next(iter(self.posterior.draws.values())).shape[:2]
+        chains, length = self.posterior.shape
         if length < LEAST_DRAWS or chains * length < 4 * LEAST_DRAWS:
             raise DataError(f"Leave-one-out needs far more than {length} draws. Raise draws=.")
         with warnings.catch_warnings():
@@ -210,6 +210,7 @@ class BayesianFit:
     def _diagnosis(self) -> Diagnosis:
         return diagnose(self.posterior, self._chain_problems(), stakes=self._stakes())
 
+    @cached_property
     def _quick_diagnosis(self) -> Diagnosis:
         problems, stakes = self._chain_problems(), self._stakes()
         return diagnose(self.posterior, problems, stakes=stakes, most_values=_QUICK_CHECK_VALUES)

@@ -102,7 +102,7 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
                 "Try a simpler model, or the other engine."
             )
         fit = self._make_fit(data, posterior, sampling.seed)
-        if not (diagnosis := fit._quick_diagnosis()).ok:
+        if not (diagnosis := fit._quick_diagnosis).ok:
             warn(diagnosis.explanation, ConvergenceWarning)
         fit._warn_of_doubts()
         return fit

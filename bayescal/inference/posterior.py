@@ -39,6 +39,12 @@ class Posterior:
     divergences: int = 0
     engine: str = "gibbs"
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of chains, and of stored draws in each."""
+        chains, length = next(iter(self.draws.values())).shape[:2]
+        return chains, length
+
     def pooled(self, name: str) -> NDArray[Any]:
         """Return the draws of one variable with its chains laid end to end."""
         values = self.draws[name]

@@ -20,7 +20,7 @@ _RATERS_NAMED = 5
 def describe_fit(fit: Any, view: View) -> dict[str, Any]:
     """Return the part of the templates' context that does not depend on the job."""
     diagnosis = fit.diagnose()
-    chains = len(next(iter(fit.posterior.draws.values())))
+    chains = fit.posterior.shape[0]
     built_in = [cls for cls in type(fit.rule).__mro__ if cls.__module__.startswith(_JOBS)]
     return {
         "version": __version__,

@@ -5,14 +5,13 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from bayescal.data import Scores
 from bayescal.inference import Prior, Sampling
 from bayescal.inference.convergence import rhat_and_ess
 from bayescal.inference.diagnosis import MAX_RHAT, MIN_ESS
 from bayescal.inference.posterior import Arrays
+from bayescal.review.design import connected_parts
 from bayescal.review.kernels.state import SCALARS, Design, Floats, Priors, State, Trace
 
 type Shapes = Mapping[str, tuple[int, ...]]
@@ -100,13 +99,11 @@ def _slowest(draws: Floats) -> Floats:
 
 
 def _design(data: Scores) -> Design:
-    nodes = data.n_items + data.n_raters
-    edges = np.ones(len(data)), (data.item, data.n_items + data.rater)
-    n_parts, part = connected_components(sparse.coo_array(edges, (nodes, nodes)), directed=False)
+    n_parts, *parts = connected_parts(data)
     # Fresh copies are writable and contiguous, so the kernel is compiled for one signature.
-    codes = data.item, data.rater, data.level, part[: data.n_items], part[data.n_items :]
+    codes = data.item, data.rater, data.level, *parts
     item, rater, level, item_part, rater_part = (np.array(c, dtype=np.int64) for c in codes)
-    return Design(item, rater, level, item_part, rater_part, int(n_parts))
+    return Design(item, rater, level, item_part, rater_part, n_parts)
 
 
 def _views(values: Floats, shapes: Shapes) -> Arrays:

@@ -22,13 +22,18 @@ def group_mean(values: np.ndarray, group: np.ndarray, size: int) -> np.ndarray:
     return np.bincount(group, values, size) / np.maximum(np.bincount(group, minlength=size), 1)
 
 
-def rater_groups(scores: Scores) -> list[np.ndarray]:
-    """Split the raters' codes into groups that share no items, the largest first."""
+def connected_parts(scores: Scores) -> tuple[int, np.ndarray, np.ndarray]:
+    """Return the number of connected parts of the design, each item's part and each rater's."""
     nodes = scores.n_items + scores.n_raters
     edges = np.ones(len(scores)), (scores.item, scores.n_items + scores.rater)
-    _, part = connected_components(sparse.coo_array(edges, shape=(nodes, nodes)), directed=False)
+    count, part = connected_components(sparse.coo_array(edges, (nodes, nodes)), directed=False)
+    return int(count), part[: scores.n_items], part[scores.n_items :]
+
+
+def rater_groups(scores: Scores) -> list[np.ndarray]:
+    """Split the raters' codes into groups that share no items, the largest first."""
     active = np.unique(scores.rater)
-    part = part[scores.n_items + active]
+    part = connected_parts(scores)[2][active]
     order = np.argsort(part, kind="stable")
     groups = np.split(active[order], np.flatnonzero(np.diff(part[order])) + 1)
     return sorted(groups, key=len, reverse=True)

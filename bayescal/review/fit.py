@@ -51,7 +51,7 @@ class ScoreFit:
     @cached_property
     def quality(self) -> pd.Series:
         """For each item, the score expected from a random rater; higher is better."""
-        return pd.Series(self._mean("quality"), index=self.data.items, name="quality")
+        return pd.Series(self._quality, index=self.data.items, name="quality", copy=True)
 
     @cached_property
     def items(self) -> pd.DataFrame:
@@ -60,7 +60,7 @@ class ScoreFit:
         A Bayesian fit adds the 90% intervals ``lower``, ``upper``, ``rank_lower`` and
         ``rank_upper``.
         """
-        quality = self._mean("quality")
+        quality = self._quality
         columns = {
             "raw_mean": self._raw_mean,
             "quality": quality,
@@ -111,7 +111,7 @@ class ScoreFit:
         if "curves" in self._summaries:
             grid, curves = self._summaries["curve_quality"], self._summaries["curves"]
         else:
-            quality = self._mean("quality")
+            quality = self._quality
             grid = np.unique(np.linspace(quality.min(), quality.max(), 21))
             ones = np.ones(self.data.n_raters)
             harshness = self._mean("harshness") if "harshness" in self._summaries else 0 * ones
@@ -241,7 +241,7 @@ class ScoreFit:
 
     def _standing(self, k: int, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the candidates' chances of being among the best `k`, and their quality."""
-        quality = self._mean("quality")[candidates]
+        quality = self._quality[candidates]
         return selection.top_share(quality, k), quality
 
     def _interval(self, draws: np.ndarray, prefix: str = "") -> dict[str, np.ndarray]:
@@ -252,6 +252,10 @@ class ScoreFit:
 
     def _mean(self, name: str) -> np.ndarray:
         return self._summaries[name].mean(axis=0, dtype=float)
+
+    @cached_property
+    def _quality(self) -> np.ndarray:
+        return self._mean("quality")
 
     @cached_property
     def _raw_mean(self) -> np.ndarray:

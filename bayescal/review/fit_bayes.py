@@ -62,7 +62,7 @@ class BayesianScoreFit(ScoreFit, BayesianFit):
             yield from self._pymc_replicas(rng)
             return
         draws = self.posterior.draws
-        chains, length = next(iter(draws.values())).shape[:2]
+        chains, length = self.posterior.shape
         for position in np.arange(REPLICAS) * chains * length // REPLICAS:
             point = {name: values[divmod(position, length)] for name, values in draws.items()}
             yield self.rule._replicate(self.data, point, rng)
@@ -88,10 +88,11 @@ class BayesianScoreFit(ScoreFit, BayesianFit):
 
     def _standing(self, k: int, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         p_top = selection.top_probability(self.quality_draws, k, candidates)
-        return self._evened(p_top, candidates), self._mean("quality")[candidates]
+        return self._evened(p_top, candidates), self._quality[candidates]
 
-    def _mean(self, name: str) -> np.ndarray:
-        return self._evened(super()._mean(name)) if name == "quality" else super()._mean(name)
+    @cached_property
+    def _quality(self) -> np.ndarray:
+        return self._evened(self._mean("quality"))
 
     def _evened(self, values: np.ndarray, items: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Average over twins, whose Monte Carlo error must not pass for a reason to prefer one."""
@@ -111,7 +112,7 @@ class BayesianScoreFit(ScoreFit, BayesianFit):
 
     def _rank_interval(self) -> dict[str, np.ndarray]:
         lower, upper = selection.rank_interval(self.quality_draws, _TAILS)
-        rank = selection.ranks(self._mean("quality"))
+        rank = selection.ranks(self._quality)
         return {"rank_lower": np.minimum(lower, rank), "rank_upper": np.maximum(upper, rank)}
 
     def _warn_of_doubts(self) -> None:

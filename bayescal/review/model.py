@@ -61,7 +61,7 @@ def level_shares(data: Scores) -> Floats:
 
 def points(posterior: Posterior, most: int | None = None) -> Iterator[Arrays]:
     """Yield single draws by variable name, chain after chain: all, or `most` evenly spaced."""
-    chains, length = next(iter(posterior.draws.values())).shape[:2]
+    chains, length = posterior.shape
     count = min(most or chains * length, chains * length)
     for position in np.arange(count) * chains * length // count:
         yield {name: draws[divmod(position, length)] for name, draws in posterior.draws.items()}
