@@ -1,6 +1,7 @@
 """Spreadsheets: xlsx, and the XML of Excel 2003."""
 
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,6 +12,7 @@ from xml.etree.ElementTree import Element
 import pandas as pd
 from defusedxml import DefusedXmlException, ElementTree
 
+from bayescal.data.wording import counted, quoted
 from bayescal.errors import DataError
 from bayescal.io import limits
 from bayescal.io.header import ROWS_SEARCHED, find_header, table_below
@@ -19,6 +21,8 @@ from bayescal.io.table import Table
 
 _SS = "{urn:schemas-microsoft-com:office:spreadsheet}"
 _MOST_ROWS, _MOST_COLUMNS = 2**20, 2**14  # Excel's own
+# Scripts store a blank or 0 as each formula's result, and leave this request to calculate them.
+_UNCALCULATED = re.compile(rb'fullCalcOnLoad="(1|true)"')
 
 
 def read_xlsx(raw: bytes, request: Request) -> list[Table]:
@@ -31,14 +35,29 @@ def read_xlsx(raw: bytes, request: Request) -> list[Table]:
             raise DataError(
                 "it is a zip archive but no xlsx workbook. Unpack it, or save it as xlsx or CSV"
             )
+        calculated = not _UNCALCULATED.search(archive.read("xl/workbook.xml"))
     tables = []
     with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
-        book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
+        book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=calculated)
         for sheet in book.worksheets:
             if sheet.sheet_state == "visible" or request.sheet is not None:
                 sheet.reset_dimensions()  # some programs state a size that hides rows
-                tables += _as_table(sheet.title, sheet.iter_rows(values_only=True), request)
+                tables += _as_table(sheet.title, _xlsx_rows(sheet, request), request)
     return tables
+
+
+def _xlsx_rows(sheet: Any, request: Request) -> Iterator[list[Any]]:
+    """Yield each row's values. A formula with no result stands as its text, with a doubt."""
+    formulas = []
+    for row in sheet.iter_rows():
+        formulas += [cell.coordinate for cell in row if cell.data_type == "f"]
+        yield [cell.value for cell in row]
+    if formulas:
+        request.log.doubts.append(
+            f"Sheet {quoted(sheet.title)} has {counted(len(formulas), 'formula')} with no result, "
+            f"from cell {formulas[0]}, read as text. To get results, recalculate the workbook in "
+            "a spreadsheet program and save it."
+        )
 
 
 def read_xml(text: str, request: Request) -> list[Table]:

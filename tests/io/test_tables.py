@@ -1,4 +1,5 @@
 import gzip
+import re
 import zipfile
 
 import numpy as np
@@ -205,6 +206,36 @@ def test_sheets(tmp_path):
     with pytest.raises(bc.DataError, match=r"'May', 'June'.*sheet="):
         bc.read_scores(tmp_path / "a.xlsx")
     assert rows(bc.read_scores(tmp_path / "a.xlsx", sheet="June")) == SCORES[:1]
+
+
+def workbook_with_formula(path, *, result, calculated):
+    """Save FRAME with its last score as a formula, and `result` as what is stored beside it."""
+    FRAME.assign(score=[1, 2.5, "=1+2"]).to_excel(path, index=False)
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, text in parts.items():
+            text = re.sub(r"</f>.*?</c>", f"</f><v>{result}</v></c>", text)
+            archive.writestr(name, text.replace('fullCalcOnLoad="1"', "") if calculated else text)
+    return path
+
+
+def test_a_calculated_formula_gives_its_result(tmp_path):
+    path = workbook_with_formula(tmp_path / "a.xlsx", result=3, calculated=True)
+    assert rows(bc.read_scores(path)) == SCORES
+
+
+@pytest.mark.parametrize("placeholder", ["", 0])
+def test_an_uncalculated_formula_is_neither_a_blank_nor_a_zero(tmp_path, placeholder):
+    path = workbook_with_formula(tmp_path / "a.xlsx", result=placeholder, calculated=False)
+    with pytest.raises(bc.DataError, match=r"'=1\+2' in row 4"):
+        bc.read_scores(path)
+
+
+def test_an_id_that_a_script_saved_as_a_formula_is_kept(tmp_path):
+    FRAME.assign(item=["=1+1", "=1+1", "b"]).to_excel(tmp_path / "a.xlsx", index=False)
+    with pytest.warns(bc.DataWarning, match="2 formulas with no result, from cell A2"):
+        assert list(bc.read_scores(tmp_path / "a.xlsx").items) == ["=1+1", "b"]
 
 
 def test_limits_on_size(saved, tmp_path, monkeypatch):
