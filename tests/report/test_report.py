@@ -122,9 +122,12 @@ def test_codes_follow_neither_the_names_nor_the_seed():
     def order(fit, hide=()):
         return list(View(fit, titles=None, hide=hide, anonymize=True).rater_names.index)
 
-    assert order(score_fit()) != sorted(order(score_fit()))
-    assert order(score_fit()) != order(label_fit())  # the same names and seed
-    assert order(score_fit()) == order(score_fit(), hide=ITEMS[0])
+    # Draws differ between processors, so there must be too many orders for two to meet by chance.
+    scores, _ = bc.simulate.Panel(60, 20).sample(seed=0)
+    offset, affine = quietly(bc.review.Offset(), scores), quietly(bc.review.Affine(), scores)
+    assert order(offset) not in (list(scores.raters), sorted(scores.raters))
+    assert order(offset) != order(affine)  # the same names and seed
+    assert order(offset) == order(offset, hide=scores.items[:1])
 
 
 def test_a_near_copy_is_named_by_its_code(tmp_path):
