@@ -20,6 +20,7 @@ from bayescal.data.wording import listed, quoted
 # Not a long number with an exponent, whose last digits a spreadsheet has thrown away.
 _WHOLE_ID = re.compile(r"-?\d+([.,]0+)?|\d(\.\d+)?[eE](\+0\d|-01)")
 _ROUNDED_ID = r"^\d[.,]\d+E\+\d\d$"
+_SPREADSHEET_ERRORS = pa.array(["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!"])
 
 
 def as_index(values: Iterable[Any], name: str | None = None) -> pd.Index:
@@ -81,7 +82,12 @@ def _doubt_spelling(ids: pa.Array, role: str, log: Log) -> None:
             f"{listed(sorted(twins, key=str.lower))}. If they are the same, spell them alike."
         )
     words = ids.filter(pc.invert(pc.ascii_is_decimal(ids)))
-    if 0 < len(words) <= min(3, len(ids) / 5):
+    if len(errors := words.filter(pc.is_in(words, _SPREADSHEET_ERRORS))):
+        log.doubts.append(
+            f"The {role} id {quoted(errors[0].as_py())} is a spreadsheet's mark of a failed "
+            f"formula. All its rows count as one {role}, so correct or delete them."
+        )
+    elif 0 < len(words) <= min(3, len(ids) / 5):
         log.doubts.append(
             f"The {role} ids are numbers, except for {listed(words.to_pylist())}. If that is a "
             f"slip, a note or a missing id and no {role}, correct it or delete its rows."
@@ -93,6 +99,10 @@ def _doubt_spelling(ids: pa.Array, role: str, log: Log) -> None:
         )
     rounded = words.filter(pc.match_substring(words, "E+"))
     rounded = rounded.filter(pc.match_substring_regex(rounded, _ROUNDED_ID))
+    # A spreadsheet keeps 15 digits, and where it shows the whole number it fills in zeros.
+    long = ids.filter(pc.and_(pc.ascii_is_decimal(ids), pc.greater(pc.binary_length(ids), 16)))
+    if pc.all(pc.match_substring_regex(long, r"^[1-9]\d{14}0+$")).as_py():
+        rounded = long
     if len(rounded):
         log.doubts.append(
             f"The {role} id {quoted(rounded[0].as_py())} looks like a long number that a "

@@ -51,7 +51,7 @@ def _xlsx_rows(sheet: Any, request: Request) -> Iterator[list[Any]]:
     formulas = []
     for row in sheet.iter_rows():
         formulas += [cell.coordinate for cell in row if cell.data_type == "f"]
-        yield [cell.value for cell in row]
+        yield [getattr(cell.value, "text", cell.value) for cell in row]  # arrays wrap their text
     if formulas:
         request.log.doubts.append(
             f"Sheet {quoted(sheet.title)} has {counted(len(formulas), 'formula')} with no result, "

@@ -70,12 +70,20 @@ def test_ids_in_a_frame_change_only_where_they_collide():
     [
         (["Ann", "ann"], "letter case"),
         (["1.23457E+11", "5"], "rounded"),
-        ([*"12345", "#N/A"], "except"),
+        (["1234567890123450000", "1234567890999990000", "5"], "rounded"),
+        ([*"12345", "n/a"], "except"),
+        ([*"12345", "#N/A"], "failed formula"),
+        (["Ann", "Bo", "#REF!"], "failed formula"),
     ],
 )
 def test_doubtful_ids_are_warned_of(items, doubt):
     with pytest.warns(bc.DataWarning, match=doubt):
         bc.read_scores(table(item=items, score=range(len(items))))
+
+
+def test_one_long_id_may_end_in_zeros_among_others_that_do_not():
+    items = ["1234567890123450000", "1234567890123456789"]
+    assert not bc.read_scores(table(item=items, score=[1, 2])).reading.doubts
 
 
 def test_spellings_of_a_class_merge_unless_they_are_listed_apart():
