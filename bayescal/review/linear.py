@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from scipy import stats
 
 from bayescal.data import Scores
 from bayescal.inference import Posterior, Prior, Sampling
@@ -67,6 +66,8 @@ class _Linear(ScoreModel):
         return options[bin_of(options, observed)] if is_discrete(data) else observed
 
     def _log_likelihoods(self, data: Scores, draws: Iterator[Arrays]) -> Iterator[Floats]:
+        from scipy import stats  # slow to import, and no command needs it
+
         edges = np.r_[-np.inf, midpoints(data.options), np.inf]
         option, discrete = bin_of(data.options, data.score), is_discrete(data)
         for point in draws:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from numbers import Integral
 
 import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
 
 from bayescal.errors import DataError
 
@@ -32,14 +32,14 @@ def tiers(values: np.ndarray) -> np.ndarray:
 
 def ranks(values: np.ndarray) -> np.ndarray:
     """Rank values from 1 for the highest; ties share the best of their ranks."""
-    return rankdata(-tiers(values), method="min").astype(np.int64)
+    return np.array(pd.Series(-tiers(values)).rank(method="min"), np.int64)
 
 
 def rank_interval(draws: np.ndarray, tails: tuple[float, float]) -> np.ndarray:
     """Return each item's best and worst plausible rank, from draws of shape (sample, item)."""
     rank = np.empty(draws.shape, np.min_scalar_type(draws.shape[1]))
     for rows in _blocks(draws.shape):
-        rank[rows] = rankdata(-draws[rows], method="min", axis=1)
+        rank[rows] = pd.DataFrame(draws[rows]).rank(axis=1, method="min", ascending=False)
     best = np.quantile(rank, tails[0], axis=0, method="lower", overwrite_input=True)
     worst = np.quantile(rank, tails[1], axis=0, method="higher", overwrite_input=True)
     return np.array([best, worst], dtype=np.int64)

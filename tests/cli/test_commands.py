@@ -36,7 +36,10 @@ def test_risk_finds_the_oracles_exact_error(run):
     ("code", "heavy"),
     [
         ("import bayescal.cli", {"numpy", "pandas", "numba"}),
-        ("from bayescal import aggregate, calibrate", {"pymc", "arviz", "matplotlib", "xarray"}),
+        (
+            "from bayescal import aggregate, calibrate",
+            {"pymc", "arviz", "matplotlib", "xarray", "scipy.stats"},
+        ),
     ],
 )
 def test_heavy_libraries_are_imported_only_when_needed(code, heavy):
