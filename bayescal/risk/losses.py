@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import kendalltau
 
 from bayescal.data.wording import counted, listed
 from bayescal.errors import DataError
@@ -25,6 +24,8 @@ def error(fit: Any, truth: Any) -> float:
 
 def ranking(fit: Any, truth: Any) -> float:
     """Return the share of unequal pairs of items put in the wrong order; a tie counts half."""
+    from scipy.stats import kendalltau  # slow to import, and crowds never need it
+
     estimate, quality = _tiers(fit, truth)
     told_apart, unequal = _unequal_pairs(estimate), _unequal_pairs(quality)
     if not unequal:

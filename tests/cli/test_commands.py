@@ -40,6 +40,7 @@ def test_risk_finds_the_oracles_exact_error(run):
             "from bayescal import aggregate, calibrate",
             {"pymc", "arviz", "matplotlib", "xarray", "scipy.stats"},
         ),
+        ("from bayescal.risk import compare", {"scipy.stats"}),
     ],
 )
 def test_heavy_libraries_are_imported_only_when_needed(code, heavy):
