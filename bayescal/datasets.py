@@ -8,8 +8,8 @@ from typing import Literal
 import pandas as pd
 import pooch
 
+from bayescal.core.errors import DataError
 from bayescal.data import Labels, Scores
-from bayescal.errors import DataError
 from bayescal.io import read_labels, read_scores
 
 __all__ = ["Dataset", "available", "load"]

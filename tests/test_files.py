@@ -1,7 +1,7 @@
 import pytest
 
 import bayescal as bc
-from bayescal.files import replacing
+from bayescal.core.files import replacing
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):

@@ -7,7 +7,7 @@ from bayescal.cli import options
 from bayescal.cli.job import Job, entries
 from bayescal.cli.options import FITTING, READING, option
 from bayescal.cli.summaries import summarize_scores
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
 
 _SELECTING = "Selecting"
 _MODELS = "A rule other than the recommended one, such as offset, affine, monotone or mean."
@@ -87,7 +87,7 @@ def calibrate(
 
 
 def _candidates(scores: Any, withdrawn: list[str]) -> Any:
-    from bayescal.data.wording import listed
+    from bayescal.core.wording import listed
 
     if not withdrawn:
         return None

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from bayescal.cli.terminal import Terminal
-from bayescal.errors import DataError
-from bayescal.files import check_writable
+from bayescal.core.errors import DataError
+from bayescal.core.files import check_writable
 
 _STANDARD_OUTPUT = Path("-")
 _INPUTS = ("file", "gold", "groups", "titles")

@@ -8,7 +8,7 @@ import typer
 
 import bayescal as bc
 from bayescal.cli.terminal import Terminal
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
 
 
 def risk(

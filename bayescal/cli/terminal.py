@@ -12,7 +12,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from bayescal.errors import BayescalWarning, DataError
+from bayescal.core.errors import BayescalWarning, DataError
 
 if TYPE_CHECKING:
     import pandas as pd

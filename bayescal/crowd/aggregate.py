@@ -4,19 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from bayescal.crowd.dawid_skene import DawidSkene
-from bayescal.crowd.dependence import camps
-from bayescal.crowd.em import EM
-from bayescal.crowd.estimators import FollowExpert, MajorityVote
-from bayescal.crowd.exact_mle import ExactMLE
-from bayescal.crowd.expertise import Expertise
-from bayescal.crowd.one_coin import OneCoin
-from bayescal.crowd.plug_in import PlugIn
+from bayescal.core.errors import ResultWarning, warn
+from bayescal.core.types import Seed
+from bayescal.crowd.checks.dependence import camps
+from bayescal.crowd.estimators.em import EM
+from bayescal.crowd.estimators.exact_mle import ExactMLE
+from bayescal.crowd.estimators.plug_in import PlugIn
+from bayescal.crowd.estimators.voting import FollowExpert, MajorityVote
+from bayescal.crowd.models.dawid_skene import DawidSkene
+from bayescal.crowd.models.expertise import Expertise
+from bayescal.crowd.models.one_coin import OneCoin
 from bayescal.crowd.votes import as_labels, gold_codes
 from bayescal.data import Labels
-from bayescal.errors import ResultWarning, warn
 from bayescal.inference.rules import fit_rule
-from bayescal.inference.sampling import Sampling, Seed
+from bayescal.inference.sampling import Sampling
 
 #: The rules that have a name, for `aggregate` and the command line.
 MODELS: dict[str, Any] = {

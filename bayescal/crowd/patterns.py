@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayescal.crowd.votes import Floats, cross_count, gold_codes
+from bayescal.core.types import Codes, Floats
+from bayescal.crowd.votes import cross_count, gold_codes
 from bayescal.data import Labels
 from bayescal.data.labels import NO_GOLD
-from bayescal.data.ratings import Codes
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

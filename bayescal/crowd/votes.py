@@ -7,13 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayescal.core.errors import DataError
+from bayescal.core.types import Codes, Floats
+from bayescal.core.wording import listed
 from bayescal.data import Labels, Scores
 from bayescal.data.labels import NO_GOLD
-from bayescal.data.ratings import Codes
-from bayescal.data.wording import listed
-from bayescal.errors import DataError
-
-type Floats = NDArray[np.float64]
 
 #: Scores closer than this differ only by rounding.
 TIE = 1e-9

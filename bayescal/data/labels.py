@@ -5,8 +5,9 @@ from typing import Any, Self
 
 import pandas as pd
 
-from bayescal.data.ratings import Codes, Ratings, fields_from_codes
-from bayescal.data.wording import counted, listed
+from bayescal.core.types import Codes
+from bayescal.core.wording import counted, listed
+from bayescal.data.ratings import Ratings, fields_from_codes
 
 #: The code in `Labels.gold` of an item whose answer is not known.
 NO_GOLD = -1

@@ -6,11 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from bayescal.data.wording import counted, listed
-
-type Codes = NDArray[np.int64]
+from bayescal.core.types import Codes
+from bayescal.core.wording import counted, listed
 
 #: The only level of data that state no expertise.
 ONLY_LEVEL = "all"

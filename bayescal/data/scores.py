@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayescal.data.ratings import Codes, Ratings, fields_from_codes
-from bayescal.data.wording import listed
+from bayescal.core.types import Codes
+from bayescal.core.wording import listed
+from bayescal.data.ratings import Ratings, fields_from_codes
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -5,6 +5,6 @@ from bayescal.inference.fit import BayesianFit
 from bayescal.inference.model import Model
 from bayescal.inference.posterior import Posterior
 from bayescal.inference.priors import Prior
-from bayescal.inference.sampling import Sampling, resolve_seed
+from bayescal.inference.sampling import Sampling
 
-__all__ = ["BayesianFit", "Diagnosis", "Model", "Posterior", "Prior", "Sampling", "resolve_seed"]
+__all__ = ["BayesianFit", "Diagnosis", "Model", "Posterior", "Prior", "Sampling"]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, special
 
-type Floats = NDArray[np.float64]
+from bayescal.core.types import Floats
 
 #: Fewer draws per chain than this cannot be split and compared.
 LEAST_DRAWS = 8

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayescal.data.wording import option
+from bayescal.core.wording import option
 from bayescal.inference.convergence import LEAST_DRAWS, rhat_and_ess
 from bayescal.inference.posterior import Posterior
 

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayescal.errors import DataError, ResultWarning, warn
-from bayescal.files import PathLike
+from bayescal.core.errors import DataError, ResultWarning, warn
+from bayescal.core.files import PathLike
+from bayescal.core.types import Arrays, Seed
+from bayescal.core.validation import resolve_seed
 from bayescal.inference.convergence import LEAST_DRAWS
 from bayescal.inference.diagnosis import Diagnosis, diagnose
-from bayescal.inference.posterior import Arrays, Posterior
-from bayescal.inference.sampling import Seed, resolve_seed
+from bayescal.inference.posterior import Posterior
 
 if TYPE_CHECKING:
     import pymc as pm

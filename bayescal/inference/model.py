@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from bayescal.core.errors import ConvergenceWarning, DataError, warn
+from bayescal.core.types import Arrays, Seed
+from bayescal.core.validation import resolve_seed
 from bayescal.data.ratings import Ratings
-from bayescal.errors import ConvergenceWarning, DataError, warn
 from bayescal.inference.fit import BayesianFit
 from bayescal.inference.nuts import sample_nuts
-from bayescal.inference.posterior import Arrays, Posterior
+from bayescal.inference.posterior import Posterior
 from bayescal.inference.priors import Prior, add_variable, is_prior, same_form
-from bayescal.inference.sampling import Sampling, Seed, resolve_seed
+from bayescal.inference.sampling import Sampling
 
 if TYPE_CHECKING:
     import pymc as pm

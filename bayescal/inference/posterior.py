@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 
-type Arrays = dict[str, NDArray[Any]]
+from bayescal.core.types import Arrays
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
 
 _POSITIVE_PARAMETERS = {"a", "alpha", "b", "beta", "lam", "nu", "sigma", "tau"}
 

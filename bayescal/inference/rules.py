@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
+from bayescal.core.types import Seed
 from bayescal.inference.model import Model
-from bayescal.inference.sampling import Seed
 
 _OPTIONS = ("engine", "draws", "tune", "chains", "progressbar")
 

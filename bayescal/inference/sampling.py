@@ -5,31 +5,13 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from numbers import Integral
-from typing import Any
 
 import numpy as np
 
-from bayescal.errors import DataError
+from bayescal.core.validation import whole_number
 
 #: The bytes of draws that a fit keeps; beyond this they are thinned.
 MEMORY_BUDGET = 320 * 2**20
-
-type Seed = int | np.random.Generator | np.random.SeedSequence | None
-
-
-def resolve_seed(seed: Seed) -> int:
-    """Return an integer seed, a fresh one if none is given, so that a fit can record it."""
-    if seed is None or isinstance(seed, np.random.Generator | np.random.SeedSequence):
-        return int(np.random.default_rng(seed).integers(2**63))
-    return whole_number("seed", seed, least=0)
-
-
-def whole_number(name: str, value: Any, *, least: int) -> int:
-    """Return `value` as an int, or refuse it by name."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise DataError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from bayescal.data.column import Column, objects
-from bayescal.data.wording import option
-from bayescal.errors import DataError
-from bayescal.io.names import could_be, usual
+from bayescal.core.errors import DataError
+from bayescal.core.wording import option
+from bayescal.data.coding.column import Column, objects
+from bayescal.io.formats.sources import open_source
+from bayescal.io.layouts.names import could_be, usual
 from bayescal.io.request import Request
-from bayescal.io.sources import open_source
 from bayescal.io.table import Table, is_unnamed, key
 
 _ANSWERS = {"gold", "goldlabel", "golden", "truth", "truelabel", "groundtruth", "true", "correct"}

@@ -6,21 +6,21 @@ from typing import Any
 
 import pandas as pd
 
+from bayescal.core.errors import DataError, DataWarning, warn
+from bayescal.core.wording import option
 from bayescal.data import Labels, Scores
-from bayescal.data.coding import Coding, Rows, make_labels, make_scores
-from bayescal.data.column import meaning
-from bayescal.data.gold import with_gold
+from bayescal.data.coding.column import meaning
+from bayescal.data.coding.gold import with_gold
+from bayescal.data.coding.log import Log
+from bayescal.data.coding.rows import Coding, Rows, make_labels, make_scores
 from bayescal.data.labels import NO_GOLD
-from bayescal.data.log import Log
-from bayescal.data.wording import option
-from bayescal.errors import DataError, DataWarning, warn
 from bayescal.io import exports
+from bayescal.io.formats.sources import open_source
 from bayescal.io.gold import read_gold
-from bayescal.io.long import is_long, read_long
+from bayescal.io.layouts.long import is_long, read_long
+from bayescal.io.layouts.slots import read_slots
+from bayescal.io.layouts.wide import read_wide
 from bayescal.io.request import LAYOUTS, Request, as_list, one_of
-from bayescal.io.slots import read_slots
-from bayescal.io.sources import open_source
-from bayescal.io.wide import read_wide
 
 type Listed = Iterable[Any] | str | None
 

@@ -4,10 +4,10 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from bayescal.data.column import as_text, tidy
-from bayescal.data.log import Log
-from bayescal.data.wording import listed, option, quoted
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
+from bayescal.core.wording import listed, option, quoted
+from bayescal.data.coding.column import as_text, tidy
+from bayescal.data.coding.log import Log
 
 LAYOUTS = ("long", "wide", "items-in-rows", "items-in-columns")
 

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayescal.data.column import Column
-from bayescal.data.wording import listed, quoted
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
+from bayescal.core.wording import listed, quoted
+from bayescal.data.coding.column import Column
 
 
 @lru_cache(maxsize=4096, typed=True)

@@ -4,12 +4,12 @@ from typing import Any
 
 import pandas as pd
 
-from bayescal.data.ids import clean_ids
-from bayescal.data.wording import quoted
-from bayescal.errors import DataError
-from bayescal.io.names import usual
+from bayescal.core.errors import DataError
+from bayescal.core.wording import quoted
+from bayescal.data.coding.ids import clean_ids
+from bayescal.io.formats.sources import open_source
+from bayescal.io.layouts.names import usual
 from bayescal.io.request import Request
-from bayescal.io.sources import open_source
 from bayescal.io.table import Table, is_unnamed, key
 
 

@@ -10,9 +10,9 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
-from bayescal.data.wording import listed, quoted
-from bayescal.errors import DataError, DataWarning, warn
-from bayescal.files import PathLike, check_writable, replacing
+from bayescal.core.errors import DataError, DataWarning, warn
+from bayescal.core.files import PathLike, check_writable, replacing
+from bayescal.core.wording import listed, quoted
 
 STANDARD_OUTPUT = "-"
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from bayescal.core.errors import DataError
+from bayescal.core.wording import listed
 from bayescal.data import Labels, Scores
-from bayescal.data.wording import listed
-from bayescal.errors import DataError
 from bayescal.inference.fit import BayesianFit
 
 

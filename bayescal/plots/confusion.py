@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bayescal.core.errors import DataError
+from bayescal.core.wording import counted
 from bayescal.data import Labels
-from bayescal.data.wording import counted
-from bayescal.errors import DataError
 from bayescal.plots import style
 from bayescal.plots.checks import known, require_bayesian
 

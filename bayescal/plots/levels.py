@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.stats import gaussian_kde
 
 from bayescal import crowd
+from bayescal.core.errors import DataError
 from bayescal.data import Labels
-from bayescal.errors import DataError
 from bayescal.plots import style
 from bayescal.plots.checks import known, require_bayesian
 from bayescal.plots.risk import accuracy_of, draw_boundary

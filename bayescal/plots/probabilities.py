@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import beta
 
-from bayescal.data.wording import counted, listed
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
+from bayescal.core.wording import counted, listed
 from bayescal.plots import style
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from bayescal.data import Scores
+from bayescal.decisions.selection import rank_interval, ranks
 from bayescal.plots import style
 from bayescal.plots.checks import check_count, require_bayesian
-from bayescal.review.selection import rank_interval, ranks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

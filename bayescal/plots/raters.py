@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bayescal.core.errors import DataError
 from bayescal.data import Scores
-from bayescal.errors import DataError
 from bayescal.plots import style
 from bayescal.plots.checks import check_count, known, require_bayesian
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from bayescal.data.wording import listed
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
+from bayescal.core.wording import listed
 from bayescal.plots import style
 from bayescal.plots.checks import known
 

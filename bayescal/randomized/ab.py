@@ -5,8 +5,8 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayescal.errors import DataError
-from bayescal.inference.sampling import Seed
+from bayescal.core.errors import DataError
+from bayescal.core.types import Seed
 from bayescal.randomized.pair import Curve, finite_pair, generator, pair_probability
 
 type Rule = Literal["randomized", "sign", "mean", "median"]

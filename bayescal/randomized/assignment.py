@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 import pandas as pd
 
-from bayescal.errors import DataError
-from bayescal.inference.sampling import Seed
+from bayescal.core.errors import DataError
+from bayescal.core.types import Seed
 from bayescal.randomized.pair import generator
 
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayescal.errors import DataError
-from bayescal.inference.sampling import Seed, resolve_seed
+from bayescal.core.errors import DataError
+from bayescal.core.types import Seed
+from bayescal.core.validation import resolve_seed
 
 type Curve = Callable[[float], float]
 

@@ -8,13 +8,13 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from bayescal.core.errors import DataError
+from bayescal.core.types import Seed
+from bayescal.core.wording import listed
 from bayescal.data import Scores
-from bayescal.data.wording import listed
-from bayescal.errors import DataError
-from bayescal.inference.sampling import Seed
 from bayescal.randomized.assignment import distinct_ids
 from bayescal.randomized.pair import Curve, generator, pair_probability
-from bayescal.review.estimators import as_scores
+from bayescal.review.estimators.plain import as_scores
 
 type _Given = dict[int, dict[int, float]]  # item -> rater -> score
 

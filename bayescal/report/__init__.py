@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from bayescal.core.errors import BayescalWarning, DataError
+from bayescal.core.files import PathLike, check_no_table, replacing
+from bayescal.core.wording import option
 from bayescal.data import Scores
-from bayescal.data.wording import option
-from bayescal.errors import BayescalWarning, DataError
-from bayescal.files import PathLike, check_no_table, replacing
 from bayescal.plots.checks import require_bayesian
 from bayescal.report.labels import describe_labels
 from bayescal.report.page import render

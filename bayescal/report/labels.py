@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayescal.crowd.grouping import group
-from bayescal.crowd.pooled import PooledModel
+from bayescal.crowd.models.grouping import group
+from bayescal.crowd.models.pooled import PooledModel
 from bayescal.plots.confusion import draw_confusion, pooled_confusion, size_for
 from bayescal.plots.probabilities import draw_reliability, outcomes
 from bayescal.plots.ranks import chance

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from bayescal.data.wording import counted
+from bayescal.core.wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

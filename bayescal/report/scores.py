@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayescal.data.scale import usual_range
-from bayescal.data.wording import option
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
+from bayescal.core.wording import option
+from bayescal.data.coding.scale import usual_range
+from bayescal.decisions.selection import ranks
 from bayescal.plots import style
 from bayescal.plots.ranks import chance, draw_ranks, ranking
 from bayescal.plots.raters import draw_curves
 from bayescal.report.page import Figures, Table, figures, picture, spans
 from bayescal.report.shared import rater_picture, shown_levels
 from bayescal.report.view import View
-from bayescal.review.design import count_matrix, rater_groups
-from bayescal.review.explanation import explain_variation
-from bayescal.review.selection import ranks
+from bayescal.review.checks.design import count_matrix, rater_groups
+from bayescal.review.results.variation import explain_variation
 
 #: An item is borderline if its chance of belonging above the cut lies between these.
 _BORDERLINE = (0.1, 0.9)

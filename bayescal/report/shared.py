@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayescal import __version__
-from bayescal.data.wording import counted
+from bayescal.core.wording import counted
 from bayescal.plots import style
 from bayescal.plots.raters import draw_intervals
 from bayescal.report.page import Table, figures, picture

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayescal.data.wording import listed, option
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
+from bayescal.core.wording import listed, option
 from bayescal.plots.checks import known
 
 

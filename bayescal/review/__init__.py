@@ -1,13 +1,13 @@
 """Scores: how good each item is, and which are the best."""
 
+from bayescal.decisions.lottery import draw
 from bayescal.review.calibrate import calibrate
-from bayescal.review.estimators import ExactMLE, Mean, PlugIn, ZScore
-from bayescal.review.fit import ScoreFit
-from bayescal.review.fit_bayes import BayesianScoreFit
-from bayescal.review.linear import Affine, Offset
-from bayescal.review.lottery import draw
-from bayescal.review.monotone import Monotone
-from bayescal.review.oracle import Oracle
+from bayescal.review.estimators.oracle import Oracle
+from bayescal.review.estimators.plain import ExactMLE, Mean, PlugIn, ZScore
+from bayescal.review.models.linear import Affine, Offset
+from bayescal.review.models.monotone import Monotone
+from bayescal.review.results.bayesian import BayesianScoreFit
+from bayescal.review.results.fit import ScoreFit
 
 __all__ = [
     "Affine",

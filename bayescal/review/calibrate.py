@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from bayescal.core.types import Seed
 from bayescal.data import Scores
 from bayescal.inference import Model
 from bayescal.inference.rules import fit_rule
-from bayescal.inference.sampling import Seed
-from bayescal.review.estimators import ExactMLE, Mean, PlugIn, ZScore, as_scores
-from bayescal.review.fit_bayes import BayesianScoreFit
-from bayescal.review.linear import Affine, Offset
-from bayescal.review.monotone import Monotone
+from bayescal.review.estimators.plain import ExactMLE, Mean, PlugIn, ZScore, as_scores
+from bayescal.review.models.linear import Affine, Offset
+from bayescal.review.models.monotone import Monotone
+from bayescal.review.results.bayesian import BayesianScoreFit
 
 #: The rules that have a name, for `calibrate` and the command line.
 MODELS = {

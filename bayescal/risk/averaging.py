@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from bayescal.errors import DataError
-from bayescal.inference.sampling import Seed
+from bayescal.core.errors import DataError
+from bayescal.core.types import Seed
 from bayescal.risk import exact_risk
 from bayescal.risk.losses import LossOption
 from bayescal.risk.overruling import unit_nodes

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayescal.inference.sampling import Seed
+from bayescal.core.types import Seed
 from bayescal.risk.losses import LossOption
 from bayescal.risk.study import Rules, check_scenario, named_rules, run_study
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bayescal import crowd
-from bayescal.data.wording import quoted
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
+from bayescal.core.wording import quoted
 from bayescal.risk import overruling
 from bayescal.risk.study import ORACLE, Rules, named_rules
 from bayescal.simulate import Crowd

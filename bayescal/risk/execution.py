@@ -12,7 +12,7 @@ import cloudpickle
 import loky
 from tqdm import tqdm
 
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
 from bayescal.risk.isolation import isolation
 
 #: Starting workers, which import the package and load its kernels, takes a few seconds.

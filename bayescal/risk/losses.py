@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayescal.data.wording import counted, listed
-from bayescal.errors import DataError
-from bayescal.review.selection import check_k, tiers
+from bayescal.core.errors import DataError
+from bayescal.core.wording import counted, listed
+from bayescal.decisions.selection import check_k, tiers
 
 type Loss = Callable[[Any, Any], float]
 type LossOption = str | Loss | Sequence[str | Loss] | None

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
-from bayescal.data.wording import listed, quoted
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
+from bayescal.core.wording import listed, quoted
 
 
 def changed_fields(scenario: Any, parameters: Mapping[str, Any]) -> dict[str, Any]:

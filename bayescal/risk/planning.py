@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayescal.data.wording import quoted
-from bayescal.errors import DataError, ResultWarning, warn
-from bayescal.inference.sampling import whole_number
+from bayescal.core.errors import DataError, ResultWarning, warn
+from bayescal.core.validation import whole_number
+from bayescal.core.wording import quoted
 from bayescal.risk import mixes
 from bayescal.simulate.options import class_names, class_shares, keyed, number
 

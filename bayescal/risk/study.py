@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayescal.data.wording import quoted
-from bayescal.errors import DataError, ResultWarning, warn
-from bayescal.inference.sampling import Seed, resolve_seed, whole_number
+from bayescal.core.errors import DataError, ResultWarning, warn
+from bayescal.core.types import Seed
+from bayescal.core.validation import resolve_seed, whole_number
+from bayescal.core.wording import quoted
 from bayescal.risk import execution
 from bayescal.risk.isolation import catching
 from bayescal.risk.losses import Loss, LossOption, resolve_losses

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayescal.errors import DataError
-from bayescal.inference.sampling import Seed
+from bayescal.core.errors import DataError
+from bayescal.core.types import Seed
 from bayescal.risk import exact_risk
 from bayescal.risk.losses import Loss
 from bayescal.risk.parameters import changed_fields, varied

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bayescal.core.errors import DataError, DataWarning, warn
+from bayescal.core.types import Seed
+from bayescal.core.validation import resolve_seed, whole_number
+from bayescal.core.wording import listed, quoted
 from bayescal.data import Labels
-from bayescal.data.wording import listed, quoted
-from bayescal.errors import DataError, DataWarning, warn
-from bayescal.inference.sampling import Seed, resolve_seed, whole_number
 from bayescal.simulate.options import class_names, class_shares, keyed, number
 
 if TYPE_CHECKING:

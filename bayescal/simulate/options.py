@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from bayescal.data.wording import listed, quoted
-from bayescal.errors import DataError
-from bayescal.inference.sampling import whole_number
+from bayescal.core.errors import DataError
+from bayescal.core.validation import whole_number
+from bayescal.core.wording import listed, quoted
 
 
 def number(name: str, value: Any, least: float = 0, most: float = inf) -> float:

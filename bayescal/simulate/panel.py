@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from bayescal.core.errors import DataError
+from bayescal.core.types import Seed
+from bayescal.core.validation import resolve_seed, whole_number
 from bayescal.data import Scores
-from bayescal.errors import DataError
-from bayescal.inference.sampling import Seed, resolve_seed, whole_number
-from bayescal.review.oracle import Noise, Oracle, check_noise
+from bayescal.review.estimators.oracle import Noise, Oracle, check_noise
 
 _MISCALIBRATIONS = ("none", "offset", "affine", "monotone", "adversarial")
 _ASSIGNMENTS = ("random", "blocks")

@@ -11,9 +11,9 @@ import h5netcdf
 import h5py
 import numpy as np
 
-from bayescal.errors import DataError
-from bayescal.files import PathLike, replacing
-from bayescal.inference.posterior import Arrays
+from bayescal.core.errors import DataError
+from bayescal.core.files import PathLike, replacing
+from bayescal.core.types import Arrays
 
 FORMAT = "bayescal fit"
 FORMAT_VERSION = 1

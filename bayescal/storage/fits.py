@@ -3,8 +3,8 @@
 from typing import Any
 
 from bayescal import __version__
-from bayescal.errors import DataError
-from bayescal.files import PathLike, check_no_table
+from bayescal.core.errors import DataError
+from bayescal.core.files import PathLike, check_no_table
 from bayescal.inference import BayesianFit, Model, Posterior
 from bayescal.storage import container
 from bayescal.storage.models import check_same_model, decode_model, encode_model

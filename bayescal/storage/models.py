@@ -4,7 +4,7 @@ from dataclasses import fields
 from typing import Any, NoReturn
 
 from bayescal import crowd, review
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
 from bayescal.inference import Model, Prior
 from bayescal.storage.values import decode, encode
 

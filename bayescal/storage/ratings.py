@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayescal.core.types import Arrays
 from bayescal.data import Labels, Scores
 from bayescal.data.ratings import Reading
-from bayescal.inference.posterior import Arrays
 from bayescal.storage.values import decode, decode_index, encode, encode_index
 
 # The fields are named one by one, so that a change to a class cannot change the format unseen.

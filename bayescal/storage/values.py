@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
 
 
 def _zone(moment: dt.datetime) -> str | None:

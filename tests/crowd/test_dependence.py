@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bayescal.crowd import DawidSkene
-from bayescal.crowd.dependence import error_correlation, tempered
+from bayescal.crowd.checks.dependence import error_correlation, tempered
 from tests.crowd.crowds import independent, labelled, log_loss, with_hard_items
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")

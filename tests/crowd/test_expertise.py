@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import bayescal as bc
-from bayescal.crowd import Expertise, expertise_sampler
+from bayescal.crowd import Expertise
+from bayescal.crowd.gibbs import expertise_engine
 from tests.crowd.made_up import answers, crowd, from_table, written
 from tests.support import assert_same_posterior, mean_and_error, miscalibrated, z_limit
 
@@ -83,7 +84,7 @@ def assert_matches_grid(fit, shares, prior):
 def test_agrees_with_a_grid_integration(case, classes_summed_out, monkeypatch):
     rule, labels, shares, prior = CASES[case]
     if not classes_summed_out:
-        monkeypatch.setattr(expertise_sampler, "_MOST_SUMMED_SLOTS", 0)
+        monkeypatch.setattr(expertise_engine, "_MOST_SUMMED_SLOTS", 0)
     fit = rule.fit(labels, seed=0, draws=5000 if classes_summed_out else 1000)
     assert fit.engine == "gibbs"
     assert_matches_grid(fit, shares, prior)
@@ -139,13 +140,13 @@ class TestCalibration:
         assert failures(Expertise(priors={"gaps": bc.Prior("Dirichlet", a=[1, 3, 1])}))
 
     def test_fails_under_a_kernel_that_counts_the_labels_twice(self, monkeypatch):
-        walk = expertise_sampler._walk
+        walk = expertise_engine._walk
 
         def broken(skill, directions, steps, target, rng):
             doubled = target._replace(counts=2 * target.counts, total=2 * target.total)
             return walk(skill, directions, steps, doubled, rng)
 
-        monkeypatch.setattr(expertise_sampler, "_walk", broken)
+        monkeypatch.setattr(expertise_engine, "_walk", broken)
         assert failures(Expertise())
 
 

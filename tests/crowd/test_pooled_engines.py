@@ -7,7 +7,8 @@ import pytest
 from scipy import special
 
 import bayescal as bc
-from bayescal.crowd import DawidSkene, OneCoin, confusion_gibbs
+from bayescal.crowd import DawidSkene, OneCoin
+from bayescal.crowd.gibbs import confusion_engine
 from tests.crowd.crowds import answers, choose, design, labelled
 from tests.support import assert_same_posterior, miscalibrated
 
@@ -139,12 +140,12 @@ def test_calibration_catches_a_wrong_prior():
 
 
 def test_calibration_catches_a_kernel_that_counts_each_label_twice(monkeypatch):
-    run_chain = confusion_gibbs.run_chain
+    run_chain = confusion_engine.run_chain
 
     def broken(rng, votes, *rest):
         per_label = "source", "cell", "source_repeats", "cell_repeats"
         twice = {name: np.repeat(getattr(votes, name), 2) for name in per_label}
         run_chain(rng, votes._replace(item_start=2 * votes.item_start, **twice), *rest)
 
-    monkeypatch.setattr(confusion_gibbs, "run_chain", broken)
+    monkeypatch.setattr(confusion_engine, "run_chain", broken)
     assert miscalibrated(trial(DawidSkene(use_expertise=True), 1), trials=150, seed=0)

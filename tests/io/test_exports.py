@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import bayescal as bc
-from bayescal.data.column import as_text
+from bayescal.data.coding.column import as_text
 from bayescal.io import read_titles
 
 SAMPLES = Path(__file__).parent / "samples"

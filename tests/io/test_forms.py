@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayescal as bc
-from bayescal.io import text
+from bayescal.io.formats import text
 from tests.io.test_exports import CASES, SAMPLES, loaded, read, rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayescal.DataWarning")

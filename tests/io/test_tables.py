@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import bayescal as bc
-from bayescal.io import limits, read_titles
+from bayescal.io import read_titles
+from bayescal.io.formats import limits
 from tests.io.test_exports import SAMPLES, rows
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
 from bayescal.randomized import ab_probability, ab_test, pair_probability
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
 from bayescal.randomized import assign
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
 from bayescal.randomized import choose, pair_probability, success_probability
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from bayescal import DataError, ResultWarning
 from bayescal.review import ExactMLE, Mean, PlugIn, ZScore, draw
-from bayescal.review.design import warn_of_weak_design
+from bayescal.review.checks.design import warn_of_weak_design
 from bayescal.simulate import Panel
 from tests.review.handmade import exact_fit, fit_of, scores_of
 

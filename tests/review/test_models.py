@@ -7,7 +7,7 @@ from scipy import stats
 
 import bayescal as bc
 from bayescal.review import Affine, Monotone, Offset
-from bayescal.review.model import points
+from bayescal.review.models.base import points
 from tests.review.handmade import scores_of
 from tests.support import z_limit
 
@@ -121,8 +121,8 @@ def test_on_a_continuous_scale_log_likelihoods_are_comparable_densities():
 
 @pytest.mark.parametrize("scale", [(1, 3, 5, 6, 8, 10), None])
 def test_quality_is_the_mean_score_of_all_raters_by_brute_force(scale):
-    from bayescal.review.monotone import _cuts
-    from bayescal.review.segments import Segments
+    from bayescal.review.models.monotone import _cuts
+    from bayescal.review.models.segments import Segments
 
     fit, _ = fitted(Monotone, scale=scale)
     layout, point = Segments.of(fit.data), next(points(fit.posterior))

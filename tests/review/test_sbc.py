@@ -11,11 +11,11 @@ from scipy.special import ndtr
 
 from bayescal import Prior, Scores
 from bayescal.inference import Sampling
+from bayescal.inference.univariate import draw_log_factor, helper
 from bayescal.review import Affine, Monotone, Offset
-from bayescal.review.chains import run_chains
-from bayescal.review.kernels import linear, monotone
-from bayescal.review.kernels.univariate import draw_log_factor, helper
-from bayescal.review.segments import Segments
+from bayescal.review.gibbs import linear, monotone
+from bayescal.review.gibbs.engine import run_chains
+from bayescal.review.models.segments import Segments
 from tests.support import miscalibrated
 
 pytestmark = pytest.mark.slow

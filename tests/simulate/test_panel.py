@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bayescal import DataError
-from bayescal.review.design import rater_groups
+from bayescal.review.checks.design import rater_groups
 from bayescal.simulate import Panel
 from tests.support import z_limit
 

@@ -1,11 +1,11 @@
 """One small module for each tool's export. Each has ``recognises`` and ``read``."""
 
-from bayescal.data.coding import Rows
-from bayescal.data.wording import option
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
+from bayescal.core.wording import option
+from bayescal.data.coding.rows import Rows
 from bayescal.io.exports import cmt, easychair, hotcrp, labelstudio, mturk, openreview, toloka
+from bayescal.io.formats.sources import Source
 from bayescal.io.request import Request
-from bayescal.io.sources import Source
 
 _MODULES = {
     "openreview": openreview,

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import pandas as pd
 
-from bayescal.data.coding import Rows
-from bayescal.data.wording import listed, option, quoted
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
+from bayescal.core.wording import listed, option, quoted
+from bayescal.data.coding.rows import Rows
 from bayescal.io.exports.form import id_column, pick_questions, read_form
+from bayescal.io.formats.sources import Source
 from bayescal.io.request import Request
-from bayescal.io.sources import Source
 from bayescal.io.table import Table, key
 
 _QUESTION = re.compile(r"Q\d+ ?\((.*?)( ?[-–—] ?Value)? ?\)", re.IGNORECASE)

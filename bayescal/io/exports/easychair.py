@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayescal.data.coding import Rows
-from bayescal.data.column import Column, as_text, objects, without_point
-from bayescal.data.numbers import to_number
-from bayescal.data.wording import quoted
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
+from bayescal.core.wording import quoted
+from bayescal.data.coding.column import Column, as_text, objects, without_point
+from bayescal.data.coding.numbers import to_number
+from bayescal.data.coding.rows import Rows
 from bayescal.io.exports.form import first_filled, id_column, read_form
+from bayescal.io.formats.sources import Source
 from bayescal.io.request import Request
-from bayescal.io.sources import Source
 from bayescal.io.table import Table, key
 
 _NEEDED = ("submission #", "member #", "scores")

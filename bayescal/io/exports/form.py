@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayescal.data.coding import Rows
-from bayescal.data.column import Column
-from bayescal.data.wording import listed, option, quoted
-from bayescal.errors import DataError
-from bayescal.io.long import point_out_expertise
-from bayescal.io.names import ask, named_column, surely_is, usual
+from bayescal.core.errors import DataError
+from bayescal.core.wording import listed, option, quoted
+from bayescal.data.coding.column import Column
+from bayescal.data.coding.rows import Rows
+from bayescal.io.layouts.long import point_out_expertise
+from bayescal.io.layouts.names import ask, named_column, surely_is, usual
 from bayescal.io.request import Request
 from bayescal.io.table import Table, key
 

@@ -6,14 +6,14 @@ from string import ascii_uppercase
 
 import numpy as np
 
-from bayescal.data.coding import Rows
-from bayescal.data.column import Column, meaning
-from bayescal.data.wording import counted, option
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
+from bayescal.core.wording import counted, option
+from bayescal.data.coding.column import Column, meaning
+from bayescal.data.coding.rows import Rows
 from bayescal.io.exports.form import first_filled, id_column, read_form, short_answers
-from bayescal.io.names import surely_is
+from bayescal.io.formats.sources import Source
+from bayescal.io.layouts.names import surely_is
 from bayescal.io.request import Request
-from bayescal.io.sources import Source
 from bayescal.io.table import Table, is_unnamed, key
 
 _STOCK = ("Overall merit", "OveMer")

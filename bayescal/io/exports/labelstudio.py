@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayescal.data.coding import Rows
-from bayescal.data.column import Column, Several, as_text, tidy
-from bayescal.data.numbers import to_number
-from bayescal.data.wording import counted, option
+from bayescal.core.wording import counted, option
+from bayescal.data.coding.column import Column, Several, as_text, tidy
+from bayescal.data.coding.numbers import to_number
+from bayescal.data.coding.rows import Rows
 from bayescal.io.exports.form import (
     Questions,
     from_records,
@@ -20,9 +20,9 @@ from bayescal.io.exports.form import (
     objects_in,
     read_form,
 )
-from bayescal.io.names import could_be
+from bayescal.io.formats.sources import Source
+from bayescal.io.layouts.names import could_be
 from bayescal.io.request import Request
-from bayescal.io.sources import Source
 from bayescal.io.table import Table, is_unnamed, key
 
 _ANSWER_KEYS = ("choices", "rating", "number", "taxonomy")

@@ -7,13 +7,13 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
-from bayescal.data.coding import Rows
-from bayescal.data.column import objects
-from bayescal.data.wording import listed, option, quoted
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
+from bayescal.core.wording import listed, option, quoted
+from bayescal.data.coding.column import objects
+from bayescal.data.coding.rows import Rows
 from bayescal.io.exports.form import id_column, read_form
+from bayescal.io.formats.sources import Source
 from bayescal.io.request import Request
-from bayescal.io.sources import Source
 from bayescal.io.table import Table, key
 
 _PACKED = "Answer.taskAnswers"

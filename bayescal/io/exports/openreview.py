@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from bayescal.data.coding import Rows
-from bayescal.data.column import Column, objects
-from bayescal.data.numbers import looks_numeric
-from bayescal.data.wording import counted, listed, option
-from bayescal.errors import DataError
+from bayescal.core.errors import DataError
+from bayescal.core.wording import counted, listed, option
+from bayescal.data.coding.column import Column, objects
+from bayescal.data.coding.numbers import looks_numeric
+from bayescal.data.coding.rows import Rows
 from bayescal.io.exports.form import from_records, id_column, object_in, objects_in, read_form
+from bayescal.io.formats.sources import Source, open_source
 from bayescal.io.request import Request
-from bayescal.io.sources import Source, open_source
 from bayescal.io.table import Table, key
 
 type Note = dict[str, Any]

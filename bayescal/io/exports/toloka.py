@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayescal.data.coding import Rows
-from bayescal.data.column import Column
+from bayescal.data.coding.column import Column
+from bayescal.data.coding.rows import Rows
 from bayescal.io.exports.form import id_column, pick_questions, read_form
+from bayescal.io.formats.sources import Source
 from bayescal.io.request import Request
-from bayescal.io.sources import Source
 from bayescal.io.table import Table, key
 
 _WORKER = "ASSIGNMENT:worker_id"

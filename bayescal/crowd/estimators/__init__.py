@@ -1,0 +1,1 @@
+"""The rules for labels that do not sample."""

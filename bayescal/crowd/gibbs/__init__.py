@@ -1,0 +1,1 @@
+"""The fast engines of the label models, and their moves."""

@@ -1,0 +1,131 @@
+"""The form that every label model takes, given one value of its parameters.
+
+An item is in one of a few hidden states, each of which belongs to a class. Given the state,
+its labels are independent, with a distribution that depends on their source: a rater at a level.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from bayescal.core.types import Codes, Floats
+from bayescal.data import Labels
+from bayescal.data.labels import NO_GOLD
+
+#: The code of a rater or level that the fit has not seen.
+UNSEEN = -1
+_TINY = np.finfo(float).tiny
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """One value of a label model's parameters.
+
+    Attributes
+    ----------
+    weights : numpy.ndarray
+        The probability of each state.
+    response : numpy.ndarray
+        The probability of each label, shaped ``(source, state, label)``.
+    classes : numpy.ndarray, optional
+        The class of each state, unless the states are the classes.
+    """
+
+    weights: Floats
+    response: Floats
+    classes: Codes | None = None
+
+    @property
+    def state_class(self) -> Codes:
+        """The class of each state."""
+        return np.arange(len(self.weights)) if self.classes is None else np.asarray(self.classes)
+
+    @property
+    def membership(self) -> NDArray[np.bool_]:
+        """Whether each state belongs to each class."""
+        return self.state_class[:, None] == np.arange(self.response.shape[2])
+
+    def accuracy(self) -> Floats:
+        """Return each source's chance of labelling a random item rightly."""
+        return self.response[:, np.arange(len(self.weights)), self.state_class] @ self.weights
+
+    def confusion(self) -> Floats:
+        """Return each source's probability of each label given each true class."""
+        if self.classes is None:
+            return self.response
+        within = self.membership * np.maximum(self.weights, _TINY)[:, None]
+        return (within / within.sum(axis=0)).T @ self.response
+
+    def item_weights(self, labels: Labels) -> Floats:
+        """Return each item's prior over the states. A gold item's class is given."""
+        weights = np.maximum(self.weights, _TINY)
+        if labels.gold is None:
+            return weights[None]
+        allowed = allowed_states(labels.gold, self.state_class) * weights
+        return allowed / allowed.sum(axis=1, keepdims=True)
+
+    def simulate(self, labels: Labels, source: Codes, rng: np.random.Generator) -> Codes:
+        """Draw new states for the items, and a new label for each of their ratings."""
+        state = _categorical(self.item_weights(labels), labels.n_items, rng)
+        return _categorical(self.response[source, state[labels.item]], len(labels), rng)
+
+
+def allowed_states(gold: Codes, state_class: Codes) -> NDArray[np.bool_]:
+    """Mark, for each item, the states that its gold answer leaves open."""
+    return (gold[:, None] == NO_GOLD) | (gold[:, None] == state_class)
+
+
+def _categorical(proba: Floats, size: int, rng: np.random.Generator) -> Codes:
+    return (rng.random((size, 1)) >= proba.cumsum(axis=1)[:, :-1]).sum(axis=1)
+
+
+def distinct_sources(rater: Codes, level: Codes) -> tuple[Codes, Codes, Codes]:
+    """Return the rater and level of each distinct pair, and each rating's pair."""
+    width = int(level.max()) + 2
+    pairs, source = np.unique((rater + 1) * width + level + 1, return_inverse=True)
+    return pairs // width - 1, pairs % width - 1, source
+
+
+def sources(labels: Labels) -> tuple[Codes, Codes, Codes]:
+    """Return the rater and level of each source in the data, and each rating's source."""
+    return distinct_sources(labels.rater, labels.level)
+
+
+class Evidence:
+    """Labels laid out so that any number of mixtures can be weighed against them quickly."""
+
+    def __init__(self, labels: Labels, source: Codes) -> None:
+        self.labels = labels
+        cells, cell = np.unique(source * labels.n_classes + labels.label, return_inverse=True)
+        self._source, self._label = np.divmod(cells, labels.n_classes)
+        self._counts = sparse.csr_array((np.ones(len(cell)), (labels.item, cell)))
+
+    def weigh(self, mixture: Mixture) -> tuple[Floats, Floats]:
+        """Return each item's class probabilities, and the log probability of its labels."""
+        response = np.maximum(mixture.response[self._source, :, self._label], _TINY)
+        with np.errstate(divide="ignore"):
+            joint = self._counts @ np.log(response) + np.log(mixture.item_weights(self.labels))
+        # NumPy reduces over a few long rows much faster than over many short ones.
+        joint = np.ascontiguousarray(joint.T)
+        top = joint.max(axis=0)
+        states = np.exp(joint - top)
+        total = states.sum(axis=0)
+        states = (states / total).T
+        proba = states if mixture.classes is None else states @ mixture.membership
+        return proba, top + np.log(total)
+
+    def proba(self, mixture: Mixture) -> Floats:
+        """Return each item's class probabilities."""
+        return self.weigh(mixture)[0]
+
+    def log_likelihood(self, mixture: Mixture) -> Floats:
+        """Return the log probability of each item's labels."""
+        return self.weigh(mixture)[1]
+
+
+def one_coin(accuracy: Floats, n_classes: int) -> Floats:
+    """Return the confusion matrices of sources whose errors fall evenly on the wrong classes."""
+    right = accuracy[:, None, None]
+    return np.where(np.eye(n_classes, dtype=bool), right, (1 - right) / (n_classes - 1))

@@ -1,0 +1,1 @@
+"""From rows of ratings to validated integer codes."""

@@ -1,0 +1,216 @@
+"""From the rows that every source yields to validated `Labels` and `Scores`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from operator import eq
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayescal.core.errors import DataError
+from bayescal.core.types import Codes
+from bayescal.core.wording import counted, option, quoted
+from bayescal.data.coding.classes import code_classes
+from bayescal.data.coding.column import Column, Several, meaning
+from bayescal.data.coding.ids import as_index, clean_ids, code_ids, natural_order
+from bayescal.data.coding.levels import code_levels
+from bayescal.data.coding.log import Log
+from bayescal.data.coding.scale import code_scores
+from bayescal.data.labels import Labels
+from bayescal.data.ratings import BLANK_LEVEL, ONLY_LEVEL, Reading
+from bayescal.data.scores import Scores
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rows:
+    """One row for each rating that a source offers, and the rules that its format fixes.
+
+    `excluded` marks, by reason, rows that the format says are no rating. Items that appear
+    among the values of `item` but in no row count as left with no rating.
+    """
+
+    item: Column
+    rater: Column
+    value: Column
+    expertise: Column | None = None
+    gold: Column | None = None
+    excluded: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)
+    duplicates: str = "keep"
+    from_file: bool = True
+
+    def take(self, positions: NDArray[np.intp]) -> "Rows":
+        """Keep the rows at `positions`."""
+        names = "item", "rater", "value", "expertise"
+        columns = {name: c.take(positions) for name in names if (c := getattr(self, name))}
+        return replace(self, **columns, gold=None, excluded={})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Coding:
+    """The user's options for coding. `order` lists the classes, or the options of the scale."""
+
+    order: Sequence[Any] | None = None
+    levels: Sequence[Any] | None = None
+    missing: Sequence[Any] = ()
+    duplicates: str | None = None
+    decimal: str | None = None
+
+
+def make_labels(rows: Rows, coding: Coding, log: Log) -> Labels:
+    """Validate and code rows of labels."""
+    rows = _rated(rows, "label", coding, log)
+    label, classes = code_classes(rows.value, coding.order, log)
+    if len(classes) < 2:
+        raise DataError(
+            f"Every label is {quoted(classes[0])}, so there is nothing to decide. If other "
+            f"answers were possible, list them all in {option('classes')}."
+        )
+    label, shared = _arrange(rows, label, coding, log)
+    return Labels(**shared, classes=classes, label=label)
+
+
+def make_scores(rows: Rows, coding: Coding, log: Log) -> Scores:
+    """Validate and code rows of scores."""
+    rows = _rated(rows, "score", coding, log)
+    order = coding.order or _own_order(rows.value, coding)
+    score, scale, positional = code_scores(rows.value, order, coding.decimal, log)
+    if coding.duplicates == "mean" and scale is not None:
+        raise DataError(
+            f"A mean of repeated scores would lie off the scale. Choose another "
+            f"{option('duplicates')}, or give numbers without {option('scale')}."
+        )
+    score, shared = _arrange(rows, score, coding, log)
+    return Scores(**shared, score=score, scale=scale, positional=positional)
+
+
+def _own_order(column: Column, coding: Coding) -> list[Any] | None:
+    missing = set(map(meaning, coding.missing))
+    return [entry for entry in column.order or () if meaning(entry) not in missing] or None
+
+
+def _rated(rows: Rows, kind: str, coding: Coding, log: Log) -> Rows:
+    """Drop and count the rows that hold no rating, and check the ids of the rest."""
+    missing = set(map(meaning, coding.missing))
+    reasons = {**rows.excluded, f"no {kind}": rows.value.blank}
+    for text in sorted(rows.value.values, key=str) if missing else ():
+        if meaning(text) in missing:
+            reasons[f"{quoted(text)} means no {kind}"] = rows.value.holds(partial(eq, text))
+    kept = np.ones(len(rows.value.codes), dtype=bool)
+    for reason, marked in reasons.items():
+        log.drop(reason, np.count_nonzero(kept & marked))
+        kept &= ~marked
+    if not kept.any():
+        why = "; ".join(f"{counted(n, 'row')}: {reason}" for reason, n in log.dropped.items())
+        raise DataError(f"There are no {kind}s to read" + (f" (dropped {why})." if why else "."))
+
+    rows = rows if kept.all() else rows.take(np.flatnonzero(kept))
+    for role, column in ("item", rows.item), ("rater", rows.rater):
+        if column.blank.any():
+            raise DataError(
+                f"The {role} id is blank in {column.locate(int(column.blank.argmax()))}, which "
+                f"has a {kind} ({counted(int(column.blank.sum()), 'such row')} in all). Fill it "
+                "in, also where cells are merged, or delete the row."
+            )
+    for role, column in (kind, rows.value), ("item", rows.item), ("rater", rows.rater):
+        _refuse_several(column, role)
+    expertise = rows.expertise
+    if expertise and missing:
+        expertise = expertise.map(lambda value: None if meaning(value) in missing else value)
+    return replace(
+        rows,
+        item=clean_ids(rows.item, from_file=rows.from_file),
+        rater=clean_ids(rows.rater, from_file=rows.from_file),
+        expertise=expertise,
+    )
+
+
+def _refuse_several(column: Column, role: str) -> None:
+    if Several not in map(type, column.values):
+        return
+    for cell in (value for value in column.compact().values if isinstance(value, Several)):
+        raise DataError(
+            f"The {role} in {column.where(cell)} holds several values, {quoted(cell)}. A rating "
+            f"has one {role}; multiple choices need one question, or one row, for each."
+        )
+
+
+def _arrange(
+    rows: Rows, value: NDArray[Any], coding: Coding, log: Log
+) -> tuple[NDArray[Any], dict[str, Any]]:
+    """Sort the ratings, settle repeats, and return the values with the shared fields."""
+    item, items = code_ids(rows.item, "item", log)
+    rater, raters = code_ids(rows.rater, "rater", log)
+    pair = item * len(raters) + rater
+    row = np.argsort(pair)
+    again = np.flatnonzero(np.diff(pair[row]) == 0) + 1
+    policy = coding.duplicates or rows.duplicates
+    if len(again):
+        tied = np.union1d(again - 1, again)
+        row[tied] = row[tied][np.lexsort((row[tied], pair[row[tied]]))]
+        _report_repeats(rows, row[again - 1], row[again], policy, log)
+        if policy == "mean":
+            value = _pair_means(pair, value)
+        if policy != "keep":
+            row = np.delete(row, again - 1 if policy == "last" else again)
+
+    expertise = _code_expertise(rows, row, coding, log)
+    if len(again) and policy == "keep":
+        stated = expertise["expertise"]
+        last = tied if stated is None else stated.codes[tied]
+        ties = np.arange(len(row))
+        ties[tied] = tied[np.lexsort((last, value[row[tied]], pair[row[tied]]))]
+        row, expertise["level"] = row[ties], expertise["level"][ties]
+        expertise["expertise"] = None if stated is None else stated[ties]
+
+    unrated = rows.item.values[rows.item.counts() == 0]
+    reading = Reading(unrated=tuple(unrated[natural_order(unrated)]), repeats=len(again))
+    ids = {"items": items, "raters": raters, "item": item[row], "rater": rater[row]}
+    return value[row], {**ids, **expertise, "row": row, "reading": reading}
+
+
+def _pair_means(pair: Codes, score: NDArray[np.float64]) -> NDArray[np.float64]:
+    order = np.argsort(score)  # so that rounding does not depend on the order of the rows
+    group = np.unique(pair, return_inverse=True)[1]
+    return (np.bincount(group[order], score[order]) / np.bincount(group))[group]
+
+
+def _report_repeats(rows: Rows, first: Codes, second: Codes, policy: str, log: Log) -> None:
+    item, rater = (ids.values[ids.codes[first[0]]] for ids in (rows.item, rows.rater))
+    found = (
+        f"Found {counted(len(second), 'repeated rating')}: for one, {quoted(rater)} rated "
+        f"{quoted(item)} in both {rows.value.locate(first[0])} and {rows.value.locate(second[0])}."
+    )
+    advice = f"Set {option('duplicates')} to 'keep', 'first', 'last' or, for scores, 'mean'."
+    if policy == "error":
+        raise DataError(f"{found} {advice}")
+    if policy == "keep":
+        log.doubts.append(f"{found} All were kept, and each counts as independent. {advice}")
+    else:
+        log.drop(f"repeated rating (the {policy} was kept)", len(second))
+
+
+def _code_expertise(rows: Rows, row: Codes, coding: Coding, log: Log) -> dict[str, Any]:
+    none = {
+        "levels": pd.Index([ONLY_LEVEL], name="level"),
+        "level": np.zeros_like(row),
+        "expertise": None,
+    }
+    if rows.expertise is None:
+        return none
+    given = coding.levels or _own_order(rows.expertise, coding)
+    level, levels, stated = code_levels(rows.expertise.take(row), given, coding.decimal, log)
+    blank = level < 0
+    if blank.all():
+        log.notes.append("No rating states its expertise.")
+        return none
+    order = natural_order(stated.values)
+    codes = np.append(np.argsort(order), -1)[stated.codes]
+    return {
+        "levels": as_index([*levels, BLANK_LEVEL] if blank.any() else levels, "level"),
+        "level": np.where(blank, len(levels), level),
+        "has_blank_level": bool(blank.any()),
+        "expertise": pd.Categorical.from_codes(codes, as_index(stated.values[order])),
+    }

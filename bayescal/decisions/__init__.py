@@ -1,0 +1,1 @@
+"""Decisions that need only draws of quality, whichever job drew them."""

@@ -1,0 +1,138 @@
+"""The usual names of columns, and the choice among them."""
+
+import re
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from bayescal.core.errors import DataError
+from bayescal.core.wording import listed, option, quoted
+from bayescal.io.request import Request
+from bayescal.io.table import Table, is_unnamed, key
+
+# For each role: the names that settle it, and those that serve only when none of the first does.
+_NAMES = {
+    "item": (
+        "item task paper submission proposal application applicant candidate manuscript "
+        "abstractid entry example instance stimulus",
+        "id question image photo video document doc sample case subject object project product "
+        "movie essay sentence tweet text title name grant file filename url unit hit uid pid",
+    ),
+    "rater": (
+        "rater worker annotator reviewer judge assessor grader labeler labeller coder performer "
+        "referee evaluator voter panelist panellist scorer examiner juror",
+        "user participant respondent reader observer contributor member person expert model llm "
+        "email emailaddress username",
+    ),
+    "label": (
+        "label answer annotation response vote judgment judgement",
+        "class category choice value prediction tag verdict decision code rating score grade",
+    ),
+    "score": (
+        "score rating grade overallscore overallrating overallmerit overallevaluation "
+        "overallassessment",
+        "value mark points stars overall recommendation evaluation vote answer response label",
+    ),
+    "expertise": (
+        "expertise confidence expertiselevel confidencelevel reviewerexpertise reviewerconfidence "
+        "reviewersconfidence reviewersexpertise raterexpertise raterconfidence workerexpertise "
+        "annotatorexpertise annotatorconfidence",
+        "familiarity certainty revexp revcon",
+    ),
+}
+# What may follow an item's or a rater's name, from the surest identifier to the least.
+_ENDINGS = ("id", "#", "number", "no", "nr", "code", "email", "", "name", "title")
+_WEAK = len(_ENDINGS)
+
+
+def _ranks(role: str) -> dict[str, tuple[int, str]]:
+    """Map each known name to its rank, lower being surer, and to its stem."""
+    endings = _ENDINGS if role in ("item", "rater") else ("",)
+    return {
+        stem + ending: (tier * _WEAK + place, stem)
+        for tier, stems in reversed(list(enumerate(_NAMES[role])))
+        for stem in stems.split()
+        for place, ending in enumerate(endings)
+    }
+
+
+_RANKS = {role: _ranks(role) for role in _NAMES}
+
+
+def could_be(role: str, name: Hashable) -> bool:
+    """Tell whether `name` is one of the usual names for a role."""
+    return key(name) in _RANKS[role]
+
+
+def surely_is(role: str, name: Hashable) -> bool:
+    """Tell whether `name` is one of the names that settle a role."""
+    return could_be(role, name) and _RANKS[role][key(name)][0] < _WEAK
+
+
+def usual(role: str, names: Sequence[Hashable]) -> list[Hashable]:
+    """Return the best of `names` for a role; more than one means that there is doubt."""
+    found = [name for name in names if could_be(role, name)]
+    found = [name for name in found if surely_is(role, name)] or found
+    ranks = [_RANKS[role][key(name)] for name in found]
+    best = {stem: rank for rank, stem in sorted(ranks, reverse=True)}
+    ranked = sorted(zip(ranks, range(len(found)), strict=True))
+    return [found[at] for (rank, stem), at in ranked if rank == best[stem]]
+
+
+def named_column(table: Table, role: str, name: Hashable) -> Hashable:
+    """Return the column that the user named for a role."""
+    if (found := table.find(name)) is None:
+        raise DataError(f"There is no column {quoted(name)} for {option(role)}. {table.found()}")
+    return found
+
+
+def ask(role: str, candidates: Sequence[Hashable]) -> DataError:
+    """Make the error that asks which of several columns has a role."""
+    return DataError(
+        f"The {role} could be any of {listed(candidates, 40)}. Name one with {option(role)}."
+    )
+
+
+def choose_columns(table: Table, request: Request, roles: Sequence[str]) -> dict[str, Hashable]:
+    """Find the column for each role. Expertise alone may have none."""
+    named = {role: name for role in roles if (name := request.named(role)) is not None}
+    chosen = {role: named_column(table, role, name) for role, name in named.items()}
+    if len(set(chosen.values())) < len(chosen):
+        options = " and ".join(map(option, chosen))
+        raise DataError(f"{options} must name different columns, not {listed(chosen.values())}.")
+    ignored = set(map(key, request.ignore))
+    for role in (role for role in roles if role not in named):
+        free = [n for n in table.names if n not in chosen.values() and key(n) not in ignored]
+        candidates = usual(role, free)
+        if len(set(candidates)) > 1 and not _synonyms(table, role, candidates):
+            raise ask(role, sorted(candidates, key=free.index))
+        if candidates:
+            chosen[role] = candidates[0]
+    if absent := [role for role in roles if role not in chosen and role != "expertise"]:
+        raise _no_column(table, absent, chosen)
+    return chosen
+
+
+def _synonyms(table: Table, role: str, names: Sequence[Hashable]) -> bool:
+    """Tell whether columns such as ``id`` and ``text`` name the same things one to one."""
+    if role not in ("item", "rater") or surely_is(role, names[0]):
+        return False
+    first, *others = (table.column(name).codes for name in names)
+    return all(np.array_equal(first, codes) for codes in others)
+
+
+def _no_column(table: Table, absent: list[str], chosen: dict[str, Hashable]) -> DataError:
+    advice = f"Name {'it' if len(absent) == 1 else 'them'} with {', '.join(map(option, absent))}."
+    if table.has("left", "right"):
+        advice = "Comparisons of pairs are a different problem, which bayescal does not read."
+    elif not chosen and not any(re.search(r"[^\W\d]{3}", str(n)) for n in table.names):
+        advice += " If that is a row of data, add a header such as item,rater,label above it."
+    elif not chosen:
+        advice += " The first row must be a header."
+    if "rater" in absent and sum(not is_unnamed(name) for name in table.names) > 1:
+        advice += f" If each rater has a column, set {option('layout')} to 'wide'."
+    elif "item" in absent and len(absent) > 1 and len(table.names) > 1:
+        advice += f" If each item has a column, set {option('layout')} to 'items-in-columns'."
+    if len(table.names) == 1:
+        advice = "Columns must be separated by commas, semicolons or tabs, outside any quotes."
+    return DataError(f"Found no column for the {' or the '.join(absent)}. {table.found()} {advice}")

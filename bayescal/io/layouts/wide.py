@@ -1,0 +1,219 @@
+"""Tables with the items along one side and the raters along the other."""
+
+import re
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from bayescal.core.errors import DataError
+from bayescal.core.wording import listed, option, quoted
+from bayescal.data.coding.column import Column, meaning, objects
+from bayescal.data.coding.numbers import looks_numeric, to_number
+from bayescal.data.coding.rows import Rows
+from bayescal.io.layouts.long import SUMMARIES
+from bayescal.io.layouts.names import could_be, named_column, surely_is, usual
+from bayescal.io.layouts.wide_columns import NOT_RATINGS, rating_columns
+from bayescal.io.request import Request
+from bayescal.io.table import Table, is_unnamed, key
+
+# What programs call the columns of a file that has no header, which may well be a long one.
+_DEFAULT_STEMS = {"", "v", "x", "c", "f", "col", "column", "field", "var"}
+
+
+def read_wide(table: Table, request: Request) -> Rows | None:
+    """Read a matrix of ratings. With no ``layout=``, give None unless it plainly is one."""
+    side, id_name = _find_side(table, request)
+    if request.layout is None and not _plainly_wide(table, id_name):
+        return None
+    table = _without_summary_rows(table, id_name, request)
+    ids = _row_ids(table, id_name)
+    _check_row_names(ids, side, request)
+    stated = _expertise_column(table, request) if side == "rater" else None
+    names = [name for name in table.names if name not in (id_name, stated)]
+    columns = rating_columns(table, names, side, request)
+    if request.layout is None and len(columns) < 2:
+        return None
+    if not columns:
+        raise DataError(f"No column holds {request.kind}s. {table.found()}")
+    if request.wants_expertise and request.expertise is not None and stated is None:
+        raise DataError(
+            f"With a column for each rater there is no place for {option('expertise')}. Give "
+            "each rating a row of its own, or each rater one."
+        )
+    _report(side, id_name, list(columns), request)
+
+    filled = [np.flatnonzero(~column.blank) for column in columns.values()]
+    value = Column.stack([c.take(at) for c, at in zip(columns.values(), filled, strict=True)])
+    row = np.concatenate(filled)
+    heading = np.repeat(np.arange(len(columns)), list(map(len, filled)))
+    across = Column(heading, objects(columns), value.locate)
+    item, rater = (ids.take(row), across) if side == "item" else (across, ids.take(row))
+    expertise = None if stated is None else table.column(stated).take(row)
+    rows = Rows(item=item, rater=rater, value=value, expertise=expertise, from_file=table.from_file)
+    return rows.take(np.argsort(row, kind="stable"))
+
+
+def _find_side(table: Table, request: Request) -> tuple[str, Hashable | None]:
+    """Return what each row stands for, and the column that names it, if any does."""
+    sides = {"items-in-rows": ["item"], "items-in-columns": ["rater"]}
+    possible = sides.get(request.layout or "", ["item", "rater"])
+    for side in possible:
+        if (name := request.named(side)) is not None:
+            return side, named_column(table, side, name)
+    for side in possible:
+        if found := [name for name in usual(side, table.names) if surely_is(side, name)]:
+            return side, min(found, key=table.names.index)
+    if "rater" in possible and table.has("Timestamp", "Email Address"):  # an online form's answers
+        return "rater", table.find("Email Address")
+    # A less certain name, such as "model" or "Grant", may as well head one rater's column.
+    for name in table.names:
+        for side in possible if name == table.names[0] else possible[:1]:
+            if could_be(side, name) and (name == table.names[0] or _distinct(table.column(name))):
+                return side, name
+    return possible[0], _unknown_id_column(table, request)
+
+
+def _distinct(column: Column) -> bool:
+    """Tell whether next to no value occurs twice."""
+    return len(column.values) >= max(1, 0.75 * np.count_nonzero(~column.blank))
+
+
+def _unknown_id_column(table: Table, request: Request) -> Hashable | None:
+    first = table.names[0]
+    if is_unnamed(first):
+        following = table.names[1:2]
+        return following[0] if following and _holds_names(table, following[0], request) else first
+    if _numbered_alike(table.names):
+        return None
+    ends = (name for name in (first, table.names[-1]) if _holds_names(table, name, request))
+    if (name := next(ends, None)) is not None:
+        return name
+    if is_unnamed(table.names[-1]) and not table.column(table.names[-1]).blank.any():
+        return table.names[-1]
+    column = table.column(first)
+    numbers = np.array([to_number(value) for value in column.values])
+    distinct = len(numbers) == len(column.codes) > 1 and (numbers % 1 == 0).all()
+    if distinct and request.layout is not None and _index_is_default(table):
+        raise DataError(
+            f"The column {quoted(first)} could hold ids or {request.kind}s. If it holds ids, name "
+            f"it with {option('item')} or {option('rater')}; if not, add a column 'item'."
+        )
+    return None
+
+
+def _holds_names(table: Table, name: Hashable, request: Request) -> bool:
+    """Tell whether a column's cells are all different words that no other column has."""
+    column = table.column(name)
+    if len(column.values) < np.count_nonzero(~column.blank) or not len(column.values):
+        return False
+    if any(map(looks_numeric, column.values)) or key(name) in NOT_RATINGS:
+        return False
+    others = (table.column(other).values for other in table.names[:20] if other != name)
+    answers = {meaning(v) for values in (*others, request.missing, request.order) for v in values}
+    return answers.isdisjoint(map(meaning, column.values))
+
+
+def _numbered_alike(names: list[Hashable]) -> bool:
+    """Tell whether names run like ``A0, A1, A2``."""
+    found = [re.fullmatch(r"(\D*)\d+", key(name)) for name in names]
+    return all(found) and len({match[1] for match in found if match}) == 1
+
+
+def _index_is_default(table: Table) -> bool:
+    index = table.frame.index
+    counts_rows = index.dtype.kind == "i" and index.min() == 0
+    return table.first_row is not None or isinstance(index, pd.RangeIndex) or counts_rows
+
+
+def _row_ids(table: Table, name: Hashable | None) -> Column:
+    if name is not None:
+        return table.column(name)
+    index = table.frame.index.to_flat_index()
+    labels = pd.Series(index if table.first_row is None else index - table.first_row)
+    return Column.read(labels, lambda at: f"the index at position {at}", text=table.from_file)
+
+
+def _plainly_wide(table: Table, id_name: Hashable | None) -> bool:
+    """Rule out a long table whose columns have unusual names, or no names."""
+    if id_name is not None and not is_unnamed(id_name):
+        return _distinct(table.column(id_name))
+    names = [name for name in table.names if name != id_name]
+    if len(names) < 2 or any(surely_is("rater", name) for name in names):
+        return False
+    first, second = table.column(names[0]), table.column(names[1])
+    if id_name is not None or not _index_is_default(table):
+        return _distinct(_row_ids(table, id_name)) and not _pairs_of_ids(first, second, names)
+    if key(names[0]).rstrip("0123456789") in _DEFAULT_STEMS:
+        return bool(first.blank.any() and second.blank.any()) and table.first_row is None
+    same_words = any(not looks_numeric(value) for value in {*first.values} & {*second.values})
+    return _numbered_alike(names) or same_words or bool(first.blank.any() and second.blank.any())
+
+
+def _pairs_of_ids(first: Column, second: Column, names: list[Hashable]) -> bool:
+    """Tell whether two columns repeat as items and raters do, yet never as a pair."""
+    count = len(first.codes)
+    if count < 12 or len(names) > 4 or first.blank.any() or second.blank.any():
+        return False
+    pairs = np.unique(first.codes * len(second.values) + second.codes)
+    return len(pairs) == count and max(len(first.values), len(second.values)) <= count / 2
+
+
+def _without_summary_rows(table: Table, id_name: Hashable | None, request: Request) -> Table:
+    ids = _row_ids(table, id_name)
+    ignored = set(map(key, request.ignore))
+    named = ids.holds(lambda value: key(value) in ignored) if ignored else ids.blank & False
+    header = ids.holds(lambda value: value == id_name) & table.from_file
+    # Only at the foot of the table, since "mean" may well be an item that was rated.
+    summary = ids.holds(lambda value: key(value) in SUMMARIES)
+    footer = np.zeros_like(summary)
+    if summary.any():
+        footer = summary | ids.holds(lambda value: key(value) in ("min", "max"))
+        notes = np.all([table.column(n).blank for n in table.names if n != id_name], axis=0)
+        footer &= np.logical_and.accumulate((footer | named | notes)[::-1])[::-1] & ~named
+    if request.kind == "score" and (kept := summary & ~footer & ~named).any():
+        request.log.doubts.append(
+            f"The row {quoted(ids.cells()[kept][0])} was read as scores. If it sums up the "
+            f"others, leave it out with {option('ignore')}."
+        )
+    request.log.drop(f"named in {option('ignore')}", named.sum())
+    request.log.drop("a repeat of the header", header.sum())
+    request.log.drop("a total or average", footer.sum())
+    return table.where(~(named | header | footer))
+
+
+def _check_row_names(ids: Column, side: str, request: Request) -> None:
+    """Look for rows that are named as columns usually are."""
+    rows = ids.compact().values
+    names = [*rows[:5], *rows[5:][-5:]]
+    if all(any(surely_is(role, name) for name in names) for role in ("item", "rater")):
+        raise DataError(
+            f"The rows are named {listed(names)}, so this looks like a long table on its side. "
+            "Transpose it, or save JSON as one object for each rating (orient='records')."
+        )
+    if request.kind == "score" and (stated := [n for n in names if surely_is("expertise", n)]):
+        request.log.doubts.append(
+            f"The row {quoted(stated[0])} was read as one {side}'s scores. If it is not, leave it "
+            f"out with {option('ignore')}."
+        )
+
+
+def _expertise_column(table: Table, request: Request) -> Hashable | None:
+    if not request.wants_expertise:
+        return None
+    if request.expertise is not None:
+        return named_column(table, "expertise", request.expertise)
+    return next(iter(usual("expertise", table.names)), None)
+
+
+def _report(side: str, id_name: Hashable | None, names: list[Hashable], request: Request) -> None:
+    named = "numbered by position" if id_name is None else f"named in {quoted(id_name)}"
+    request.log.notes.append(
+        f"Read as a wide table: each row is one {side}, {named}, and the "
+        f"{'raters' if side == 'item' else 'items'} are {listed(names)}."
+    )
+    if side == "item" and all(re.fullmatch(r"(score|rating|review)\d+", key(n)) for n in names):
+        request.log.doubts.append(
+            f"Each of {listed(names)} was taken for one rater. If different people fill a "
+            "column, add who they were, as in 'Reviewer 1' beside 'Score 1'."
+        )

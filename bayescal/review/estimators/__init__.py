@@ -1,0 +1,1 @@
+"""The rules for scores that do not sample."""

@@ -1,0 +1,1 @@
+"""Fits of scores, and their tables."""

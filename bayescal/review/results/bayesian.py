@@ -1,0 +1,130 @@
+"""The fit of a Bayesian model to scores."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from bayescal.core.types import Seed
+from bayescal.core.validation import resolve_seed
+from bayescal.data import Scores
+from bayescal.decisions import selection
+from bayescal.inference import BayesianFit, Diagnosis, Posterior
+from bayescal.review.checks.design import group_mean, twins, warn_of_weak_design
+from bayescal.review.checks.predictive import REPLICAS, check_replicas
+from bayescal.review.results.fit import ScoreFit
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_TAILS = (0.05, 0.95)
+
+
+class BayesianScoreFit(ScoreFit, BayesianFit):
+    """A `ScoreFit` with 90% intervals, real probabilities and the posterior behind them."""
+
+    def __init__(self, data: Scores, rule: Any, posterior: Posterior, seed: int) -> None:
+        super().__init__(data, rule, posterior.summaries, seed)
+        self.posterior = posterior
+
+    @property
+    def quality_draws(self) -> np.ndarray:
+        """The draws of quality behind the tables and decisions, shaped ``(draw, item)``."""
+        return self._summaries["quality"]
+
+    def check_predictions(self, *, seed: Seed = None) -> Diagnosis:
+        """Compare the scores with panels simulated from the posterior.
+
+        The checks cover agreement within items, and each rater's use of the scale.
+
+        Parameters
+        ----------
+        seed : int, optional
+            The fit's own seed by default.
+
+        Returns
+        -------
+        Diagnosis
+            With ``ok``, a plain ``explanation``, and a ``table`` that has a row for each check of
+            the whole panel, then one for each check of a rater who gave five scores or more.
+        """
+        rng = np.random.default_rng(self.seed if seed is None else resolve_seed(seed))
+        return check_replicas(self.data, self._replicas(rng))
+
+    def _with_reason(self, reason: str) -> Self:
+        summaries = {**self.posterior.summaries, "reason": np.array(reason)}
+        posterior = replace(self.posterior, summaries=summaries)
+        return type(self)(self.data, self.rule, posterior, self.seed)
+
+    def _replicas(self, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        if self.rule._overrides_build():
+            yield from self._pymc_replicas(rng)
+            return
+        draws = self.posterior.draws
+        chains, length = self.posterior.shape
+        for position in np.arange(REPLICAS) * chains * length // REPLICAS:
+            point = {name: values[divmod(position, length)] for name, values in draws.items()}
+            yield self.rule._replicate(self.data, point, rng)
+
+    def _pymc_replicas(self, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        import pymc as pm
+
+        posterior = self.idata["posterior"].to_dataset()
+        chains, length = posterior.sizes["chain"], posterior.sizes["draw"]
+        per_chain = -(-REPLICAS // chains)
+        posterior = posterior.isel(draw=np.arange(per_chain) * length // per_chain)
+        name = self.model.observed_RVs[0].name
+        replicas = pm.sample_posterior_predictive(
+            posterior.assign_coords(draw=np.arange(per_chain)),
+            model=self.model,
+            freeze_vars=[variable.name for variable in self.model.free_RVs],
+            random_seed=rng,
+            progressbar=False,
+            return_inferencedata=False,
+        )[name]
+        for observed in replicas.reshape(-1, len(self.data)):
+            yield self.rule._to_scores(self.data, observed)
+
+    def _standing(self, k: int, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        p_top = selection.top_probability(self.quality_draws, k, candidates)
+        return self._evened(p_top, candidates), self._quality[candidates]
+
+    @cached_property
+    def _quality(self) -> np.ndarray:
+        return self._evened(self._mean("quality"))
+
+    def _evened(self, values: np.ndarray, items: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Average over twins, whose Monte Carlo error must not pass for a reason to prefer one."""
+        twin = self._twins[items]
+        return group_mean(values, twin, self.data.n_items)[twin]
+
+    @cached_property
+    def _twins(self) -> np.ndarray:
+        # A user's own model may know more about an item than its scores.
+        if self.rule._overrides_build():
+            return np.arange(self.data.n_items)
+        return twins(self.data, additive=self.rule._additive)
+
+    def _interval(self, draws: np.ndarray, prefix: str = "") -> dict[str, np.ndarray]:
+        lower, upper = np.quantile(draws, _TAILS, axis=0).astype(float)
+        return {f"{prefix}lower": lower, f"{prefix}upper": upper}
+
+    def _rank_interval(self) -> dict[str, np.ndarray]:
+        lower, upper = selection.rank_interval(self.quality_draws, _TAILS)
+        rank = selection.ranks(self._quality)
+        return {"rank_lower": np.minimum(lower, rank), "rank_upper": np.maximum(upper, rank)}
+
+    def _warn_of_doubts(self) -> None:
+        warn_of_weak_design(self.data)
+
+    def _observed(self) -> dict[str, tuple[tuple[str, ...], Any]]:
+        return self.rule._observed(self.data)
+
+    def _log_likelihood(self) -> "xr.Dataset":
+        values = self.rule._log_likelihood(self.data, self.posterior)
+        if values is None:
+            return super()._log_likelihood()
+        ((name, (dims, _)),) = self._observed().items()
+        return self._dataset({name: values}, {name: dims})
