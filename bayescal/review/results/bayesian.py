@@ -10,29 +10,22 @@ import numpy as np
 from bayescal.core.types import Seed
 from bayescal.core.validation import resolve_seed
 from bayescal.data import Scores
-from bayescal.decisions import selection
+from bayescal.decisions.bayesian import BayesianQualityFit
 from bayescal.inference import BayesianFit, Diagnosis, Posterior
-from bayescal.review.checks.design import group_mean, twins, warn_of_weak_design
+from bayescal.review.checks.design import twins, warn_of_weak_design
 from bayescal.review.checks.predictive import REPLICAS, check_replicas
 from bayescal.review.results.fit import ScoreFit
 
 if TYPE_CHECKING:
     import xarray as xr
 
-_TAILS = (0.05, 0.95)
 
-
-class BayesianScoreFit(ScoreFit, BayesianFit):
+class BayesianScoreFit(ScoreFit, BayesianQualityFit, BayesianFit):
     """A `ScoreFit` with 90% intervals, real probabilities and the posterior behind them."""
 
     def __init__(self, data: Scores, rule: Any, posterior: Posterior, seed: int) -> None:
         super().__init__(data, rule, posterior.summaries, seed)
         self.posterior = posterior
-
-    @property
-    def quality_draws(self) -> np.ndarray:
-        """The draws of quality behind the tables and decisions, shaped ``(draw, item)``."""
-        return self._summaries["quality"]
 
     def check_predictions(self, *, seed: Seed = None) -> Diagnosis:
         """Compare the scores with panels simulated from the posterior.
@@ -87,34 +80,12 @@ class BayesianScoreFit(ScoreFit, BayesianFit):
         for observed in replicas.reshape(-1, len(self.data)):
             yield self.rule._to_scores(self.data, observed)
 
-    def _standing(self, k: int, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        p_top = selection.top_probability(self.quality_draws, k, candidates)
-        return self._evened(p_top, candidates), self._quality[candidates]
-
-    @cached_property
-    def _quality(self) -> np.ndarray:
-        return self._evened(self._mean("quality"))
-
-    def _evened(self, values: np.ndarray, items: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Average over twins, whose Monte Carlo error must not pass for a reason to prefer one."""
-        twin = self._twins[items]
-        return group_mean(values, twin, self.data.n_items)[twin]
-
     @cached_property
     def _twins(self) -> np.ndarray:
         # A user's own model may know more about an item than its scores.
         if self.rule._overrides_build():
             return np.arange(self.data.n_items)
         return twins(self.data, additive=self.rule._additive)
-
-    def _interval(self, draws: np.ndarray, prefix: str = "") -> dict[str, np.ndarray]:
-        lower, upper = np.quantile(draws, _TAILS, axis=0).astype(float)
-        return {f"{prefix}lower": lower, f"{prefix}upper": upper}
-
-    def _rank_interval(self) -> dict[str, np.ndarray]:
-        lower, upper = selection.rank_interval(self.quality_draws, _TAILS)
-        rank = selection.ranks(self._quality)
-        return {"rank_lower": np.minimum(lower, rank), "rank_upper": np.maximum(upper, rank)}
 
     def _warn_of_doubts(self) -> None:
         warn_of_weak_design(self.data)

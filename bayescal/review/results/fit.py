@@ -1,30 +1,27 @@
 """What every fit to scores offers: its tables and its decisions."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
-from html import escape
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayescal.core.errors import DataError, ResultWarning, warn
-from bayescal.core.wording import counted, listed
+from bayescal.core.wording import counted
 from bayescal.data import Scores
-from bayescal.decisions import selection
-from bayescal.decisions.lottery import draw
+from bayescal.decisions.fit import QualityFit
 from bayescal.review.checks.design import group_mean
 from bayescal.review.results.variation import explain_variation
 
 _SOURCES = ["items", "raters", "noise"]
-_SHOWN_ITEMS = 10
 
 
-class ScoreFit:
+class ScoreFit(QualityFit):
     """Estimates of quality, and the decisions that follow from them.
 
-    Tables list items and raters in the order of ``data.items`` and ``data.raters``. They have
-    columns only for what the rule estimates.
+    An item's quality is the score expected from a random rater. Tables list items and raters in
+    the order of ``data.items`` and ``data.raters``. They have columns only for what the rule
+    estimates.
 
     Attributes
     ----------
@@ -35,6 +32,8 @@ class ScoreFit:
     seed : int
         Breaks exact ties at the cut.
     """
+
+    data: Scores
 
     # Summaries are in units of the scores. Those with a leading axis of draws have one draw in a
     # point fit. Only "quality" is required.
@@ -49,26 +48,14 @@ class ScoreFit:
         self._summaries = summaries
 
     @cached_property
-    def quality(self) -> pd.Series:
-        """For each item, the score expected from a random rater; higher is better."""
-        return pd.Series(self._quality, index=self.data.items, name="quality", copy=True)
-
-    @cached_property
     def items(self) -> pd.DataFrame:
         """By item: ``raw_mean``, ``quality``, ``rank`` (1 is best) and ``n``, its scores.
 
         A Bayesian fit adds the 90% intervals ``lower``, ``upper``, ``rank_lower`` and
         ``rank_upper``.
         """
-        quality = self._quality
-        columns = {
-            "raw_mean": self._raw_mean,
-            "quality": quality,
-            **self._interval(self._summaries["quality"]),
-            "rank": selection.ranks(quality),
-            **self._rank_interval(),
-            "n": np.diff(self.data.item_start),
-        }
+        counts = np.diff(self.data.item_start)
+        columns = {"raw_mean": self._plain_quality, **self._quality_columns(), "n": counts}
         return pd.DataFrame(columns, index=self.data.items)
 
     @cached_property
@@ -136,129 +123,19 @@ class ScoreFit:
         ]
         return " ".join(filter(None, sentences))
 
-    def select(self, k: int, *, among: Iterable[Hashable] | None = None) -> pd.DataFrame:
-        """Select the `k` items that are most likely to be among the best `k`.
-
-        Equal chances are settled by quality. An exact tie at the cut is broken by the fit's seed,
-        with a warning.
-
-        Parameters
-        ----------
-        k
-            How many items to select.
-        among
-            The ids of the candidates; all items by default. The scores of the others still
-            inform the calibration.
-
-        Returns
-        -------
-        pandas.DataFrame
-            By candidate: ``p_top``, its chance of being among the best `k`, which adds up to `k`;
-            ``selected``; ``moved``, whether the raw mean puts it on the other side of the cut;
-            and ``tied``, whether the seed decided.
-        """
-        table = self._selection(k, among)
-        if len(tied := table[table["tied"]]):
-            warn(
-                f"{len(tied)} items tie exactly at the cut: {listed(tied.index)}. "
-                f"Seed {self.seed} chose {tied['selected'].sum()} of them.",
-                ResultWarning,
-            )
-        return table
-
-    def lottery(
-        self, k: int, seed: int, *, among: Iterable[Hashable] | None = None
-    ) -> pd.DataFrame:
-        """Draw exactly `k` items, each with its ``p_top`` as its chance.
-
-        Parameters
-        ----------
-        k, among
-            As for `select`.
-        seed
-            The draw's own seed. With it and ``p_top``, `bayescal.review.draw` repeats the draw.
-
-        Returns
-        -------
-        pandas.DataFrame
-            The table of `select`, with the winners as ``selected``. ``moved`` and ``tied`` still
-            describe the cut of `select`, not the luck of the draw. ``attrs["cost"]`` holds the
-            `lottery_cost`.
-        """
-        table = self._selection(k, among)
-        table.attrs["cost"] = _cost(table)
-        table["selected"] = draw(table["p_top"], seed).to_numpy()
-        return table
-
-    def lottery_cost(self, k: int, *, among: Iterable[Hashable] | None = None) -> float:
-        """Return how many fewer of the truly best `k` a `lottery` is expected to pick.
-
-        The comparison is with `select`, whose arguments this takes.
-        """
-        return _cost(self._selection(k, among))
-
-    def __repr__(self) -> str:
-        return f"{self.explain()}\n\n{self._best_items()}"
-
-    def _repr_html_(self) -> str:
-        return f"<p>{escape(self.explain())}</p>{self._best_items().to_html()}"
-
-    def _best_items(self) -> pd.DataFrame:
-        return self.items.nsmallest(_SHOWN_ITEMS, "rank").round(2)
-
-    def _selection(self, k: int, among: Iterable[Hashable] | None) -> pd.DataFrame:
-        candidates = self._candidates(among)
-        k = selection.check_k(k, len(candidates))
-        p_top, quality = self._standing(k, candidates)
-        luck = np.random.default_rng(self.seed).random(self.data.n_items)[candidates]
-        selected, tied = selection.take_top(p_top, quality, k, luck)
-        # An item that the raw mean leaves tied at the cut is on neither side of it.
-        raw = selection.top_share(self._raw_mean[candidates], k)
-        moved = np.where(selected, raw == 0, raw == 1)
-        columns = {"p_top": p_top, "selected": selected, "moved": moved, "tied": tied}
-        return pd.DataFrame(columns, index=self.data.items[candidates])
-
-    def _candidates(self, among: Iterable[Hashable] | None) -> np.ndarray:
-        if among is None:
-            return np.arange(self.data.n_items)
-        if isinstance(among, str) or not isinstance(among, Iterable):
-            raise DataError(f"among= takes a list of item ids, not {among!r}.")
-        among = list(among)
-        if odd := [entry for entry in among if not isinstance(entry, Hashable)]:
-            raise DataError(f"among= takes one flat list of item ids, and {odd[0]!r} is no id.")
-        ids = pd.Index(among, tupleize_cols=False)
-        if ids.empty:
-            raise DataError("among= is empty, so there is nothing to select from.")
-        if ids.dtype == bool and self.data.items.dtype != bool:
-            raise DataError("among= takes item ids, not a mask. Try fit.items.index[mask].")
-        positions = self.data.items.get_indexer(ids)
-        if unknown := ids[positions < 0].tolist():
-            raise DataError(
-                f"among= names items that have no scores: {listed(unknown)}. "
-                f"The ids here look like {self.data.items[:1].tolist()[0]!r}."
-            )
-        return np.unique(positions)
-
-    def _standing(self, k: int, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the candidates' chances of being among the best `k`, and their quality."""
-        quality = self._quality[candidates]
-        return selection.top_share(quality, k), quality
-
-    def _interval(self, draws: np.ndarray, prefix: str = "") -> dict[str, np.ndarray]:
-        return {}
-
-    def _rank_interval(self) -> dict[str, np.ndarray]:
-        return {}
-
     def _mean(self, name: str) -> np.ndarray:
         return self._summaries[name].mean(axis=0, dtype=float)
 
-    @cached_property
-    def _quality(self) -> np.ndarray:
-        return self._mean("quality")
+    @property
+    def _draws(self) -> np.ndarray:
+        return self._summaries["quality"]
+
+    @property
+    def _sign(self) -> int:
+        return getattr(self.data, "sign", 1)
 
     @cached_property
-    def _raw_mean(self) -> np.ndarray:
+    def _plain_quality(self) -> np.ndarray:
         return group_mean(self.data.score, self.data.item, self.data.n_items)
 
     def _table(self, codes: np.ndarray, index: pd.Index, *names: str) -> pd.DataFrame:
@@ -268,8 +145,3 @@ class ScoreFit:
                 columns[name] = self._mean(name)
                 columns |= self._interval(self._summaries[name], f"{name}_")
         return pd.DataFrame(columns, index=index)
-
-
-def _cost(table: pd.DataFrame) -> float:
-    p_top = table["p_top"].to_numpy()
-    return max(0.0, float(p_top @ (table["selected"].to_numpy() - p_top)))
