@@ -14,6 +14,8 @@ from .crowd import aggregate as aggregate
 from .data import Labels as Labels
 from .data import Scores as Scores
 from .inference import Prior as Prior
+from .interrater import agreement as agreement
+from .interrater import can_replace as can_replace
 from .io import read_labels as read_labels
 from .io import read_scores as read_scores
 from .review import calibrate as calibrate

@@ -1,0 +1,116 @@
+"""One call from labels or scores to how far the raters agree."""
+
+from functools import cached_property
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayescal.core.errors import DataError
+from bayescal.core.types import Seed
+from bayescal.core.validation import resolve_seed
+from bayescal.core.wording import counted, quoted
+from bayescal.data import Labels, Scores
+from bayescal.interrater.breakdown import by_pair, by_rater
+from bayescal.interrater.coefficients import coefficients
+from bayescal.interrater.judgments import as_ratings, judgments
+
+#: Scores with more options than this are measurements, which have no kappa.
+_MOST_OPTIONS = 25
+
+
+class Agreement:
+    """How far raters agree. Make one with `bayescal.agreement`.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        The ``estimate`` of each coefficient, with a 90% interval from ``lower`` to ``upper``.
+    level : str
+        The level of measurement of alpha, and of the kappas in `pairs` and `raters`.
+    """
+
+    def __init__(self, data: Labels | Scores, level: str | None, seed: int) -> None:
+        self._ratings = ratings = judgments(data, level)
+        if data.n_raters < 2:
+            raise DataError(
+                f"Agreement needs two raters, and {quoted(data.raters[0])} is the only one."
+            )
+        if ratings.size.max() < 2:
+            raise DataError("No item was rated by two raters, so there is nothing to agree on.")
+        names = ["percent", "alpha"]
+        if isinstance(data, Labels) or len(ratings.points) <= _MOST_OPTIONS:
+            names += ["fleiss_kappa", "gwet_ac1"]
+        if isinstance(data, Scores):
+            names += ["icc"]
+        self.level = ratings.level
+        self.table = coefficients(ratings, names, np.random.default_rng(seed))
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        """A row for each two raters who share items.
+
+        ``n`` counts those items, ``percent`` is the share with equal answers, and ``kappa`` is
+        Cohen's, with a 90% interval. Above the nominal level it has quadratic weights.
+        """
+        return by_pair(self._ratings)
+
+    @cached_property
+    def raters(self) -> pd.DataFrame:
+        """The columns of `pairs` for each rater, against a random other rater of each item."""
+        return by_rater(self._ratings)
+
+    @property
+    def explanation(self) -> str:
+        """The main figures in two sentences."""
+        alpha, lower, upper = self.table.loc["alpha"]
+        ratings = self._ratings
+        shared = counted(len(np.unique(ratings.item[ratings.size > 1])), "item")
+        percent = self.table.loc["percent", "estimate"]
+        same = f"Two raters of an item give the same answer {percent:.0%} of the time ({shared})."
+        if np.isnan(alpha):
+            return f"{same} The answers never vary, so agreement beyond chance is undefined."
+        return (
+            f"{same} Krippendorff's alpha ({self.level}) is {alpha:.2f}, with a 90% interval from "
+            f"{lower:.2f} to {upper:.2f}, where 0 is chance and 1 is perfect agreement."
+        )
+
+    def __repr__(self) -> str:
+        return f"{self.explanation}\n\n{self.table.round(3)}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{escape(self.explanation)}</p>{self.table.round(3).to_html()}"
+
+
+def agreement(data: Any, *, level: str | None = None, seed: Seed = 0) -> Agreement:
+    """Measure how far raters agree, overall, by pair and by rater.
+
+    Any rater may rate any items. The intervals allow for the choice of items, and take the
+    raters as given.
+
+    Parameters
+    ----------
+    data : Labels, Scores, path or DataFrame
+        The ratings. A path or a DataFrame is read as labels.
+    level : {"nominal", "ordinal", "interval"}, optional
+        Whether two answers differ all alike, by their ranks or by their values. The default
+        is nominal for labels, ordinal for ordered labels and interval for scores.
+    seed : int, optional
+        Deals the items into blocks for the intervals, if there are more than 2,000.
+
+    Returns
+    -------
+    Agreement
+        Its ``table`` has the rows ``percent`` (the share of pairs of ratings that are equal),
+        ``alpha`` (Krippendorff's), ``fleiss_kappa``, ``gwet_ac1`` and, for scores, ``icc`` (the
+        one-way intraclass correlation of a single score). It also has ``pairs`` and ``raters``.
+
+    Examples
+    --------
+    >>> import bayescal as bc
+    >>> labels, _ = bc.simulate.Crowd(200, {"all": 5}, {"all": 0.8}).sample(seed=0)
+    >>> list(bc.agreement(labels).table.index)
+    ['percent', 'alpha', 'fleiss_kappa', 'gwet_ac1']
+    """
+    return Agreement(as_ratings(data), level, resolve_seed(seed))
