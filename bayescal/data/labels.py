@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
-from bayescal.core.types import Codes
-from bayescal.core.wording import counted, listed
+from bayescal.core.types import Codes, Mask
+from bayescal.core.wording import listed, option
+from bayescal.data.coding.numbers import looks_numeric
+from bayescal.data.kinds import LABELS
 from bayescal.data.ratings import Ratings, fields_from_codes
 
 #: The code in `Labels.gold` of an item whose answer is not known.
@@ -24,12 +27,21 @@ class Labels(Ratings):
     label : numpy.ndarray
         For each rating, its position in `classes`.
     gold : numpy.ndarray or None
-        For each item, the position of its known class, or -1.
+        For each item, the position of its known class, or -1. With several questions it has a
+        column for each.
+    ordered : bool
+        Whether `classes` run from low to high, so that a near miss differs from a far one.
+    offered : numpy.ndarray or None
+        With several questions, which of `classes` each can take, shaped ``(question, class)``.
     """
+
+    kind = LABELS
 
     classes: pd.Index
     label: Codes
     gold: Codes | None = None
+    ordered: bool = False
+    offered: Mask | None = None
 
     @classmethod
     def from_codes(
@@ -53,11 +65,40 @@ class Labels(Ratings):
         """The number of classes."""
         return len(self.classes)
 
+    @property
+    def coords(self) -> dict[str, Any]:
+        """The named dimensions. ``given`` is the class answered, and ``slot`` counts an item's."""
+        slots = np.arange(np.diff(self.item_start).max())
+        return super().coords | {"class": self.classes, "given": self.classes, "slot": slots}
+
+    def describe(self) -> list[str]:
+        """Say in a few sentences what was read, what was left out and why."""
+        lines = super().describe()
+        if not self.ordered and self.n_classes > 2 and all(map(looks_numeric, self.classes)):
+            lines.append(
+                "The classes are numbers, but are taken as unordered. If they are grades, set "
+                f"{option('ordered')}."
+            )
+        return lines
+
     def _describe_values(self) -> str:
-        known = 0 if self.gold is None else int((self.gold != NO_GOLD).sum())
-        gold = f", with gold for {counted(known, 'item')}" if known else ""
-        return f"in {self.n_classes:,} classes ({listed(self.classes)}){gold}"
+        gold = "" if self.gold is None else self._describe_gold(self.gold != NO_GOLD)
+        noun = "ordered classes" if self.ordered else "classes"
+        return f"in {self.n_classes:,} {noun} ({listed(self.classes)}){gold}"
+
+    def _own_fields(self, question: int) -> dict[str, Any]:
+        own = np.ones(self.n_classes, bool) if self.offered is None else self.offered[question]
+        recode = np.append(np.cumsum(own) - 1, NO_GOLD)
+        gold = None if self.gold is None else recode[self.gold[:, question]]
+        known = gold is not None and bool((gold != NO_GOLD).any())
+        return {
+            "classes": self.classes[own],
+            "label": recode[self.label],
+            "gold": gold if known else None,
+            "gold_is_random": self.gold_is_random and known,
+            "offered": None,
+        }
 
     def to_frame(self) -> pd.DataFrame:
-        """Return the ratings as they were read: item, rater, label and any expertise."""
+        """Return the ratings as they were read: a row for each, with every column that was kept."""
         return self._frame("label", self.classes[self.label])

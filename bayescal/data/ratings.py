@@ -1,14 +1,18 @@
 """What labels and scores share: who rated which item, with what expertise."""
 
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from bayescal.core.types import Codes
-from bayescal.core.wording import counted, listed
+from bayescal.core.errors import DataError
+from bayescal.core.types import Codes, Mask
+from bayescal.core.wording import counted, listed, option, quoted
+from bayescal.data.covariates import Covariate, Owner, by_group, plain
+from bayescal.data.kinds import Kind
 
 #: The only level of data that state no expertise.
 ONLY_LEVEL = "all"
@@ -40,9 +44,9 @@ class Reading:
     notes: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()
 
-    def lines(self) -> list[str]:
+    def lines(self, unit: str = "row") -> list[str]:
         """Say in sentences what was left out and what was chosen. Doubts are not repeated."""
-        lines = [f"Dropped {counted(n, 'row')}: {reason}." for reason, n in self.dropped.items()]
+        lines = [f"Dropped {counted(n, unit)}: {reason}." for reason, n in self.dropped.items()]
         if self.unrated:
             count = counted(len(self.unrated), "item")
             lines.append(f"{count} left with no rating: {listed(self.unrated)}.")
@@ -69,7 +73,19 @@ class Ratings:
         Each rating's position in the input; None if that is the order here.
     reading : Reading
         What was left out or repeated.
+    questions : pandas.Index or None
+        The questions, or criteria, if several were asked.
+    question : numpy.ndarray or None
+        For each rating, its position in `questions`.
+    covariates : dict
+        The further columns that were kept, by name. `covariate` gives one as a Series.
+    reference : numpy.ndarray or None
+        For each rater, whether their judgment is the truth that the others try to match.
+    gold_is_random : bool
+        Whether the items with gold are a random sample of all items.
     """
+
+    kind: ClassVar[Kind]
 
     items: pd.Index
     raters: pd.Index
@@ -81,6 +97,11 @@ class Ratings:
     expertise: pd.Categorical | None = None
     row: Codes | None = None
     reading: Reading = field(default_factory=Reading)
+    questions: pd.Index | None = None
+    question: Codes | None = None
+    covariates: Mapping[Hashable, Covariate] = field(default_factory=dict)
+    reference: Mask | None = None
+    gold_is_random: bool = False
 
     def __len__(self) -> int:
         return len(self.item)
@@ -90,7 +111,7 @@ class Ratings:
 
     def describe(self) -> list[str]:
         """Say in a few sentences what was read, what was left out and why."""
-        kind = type(self).__name__.lower().removesuffix("s")
+        kind = self.kind.name.removesuffix("s")
         lines = [
             f"{counted(len(self), kind)} of {counted(self.n_items, 'item')} by "
             f"{counted(self.n_raters, 'rater')}, {self._describe_values()}."
@@ -100,7 +121,21 @@ class Ratings:
             blanks = int((self.level == self.n_ordered_levels).sum())
             unstated = f"; unstated in {counted(blanks, kind)}" if blanks else ""
             lines.append(f"Expertise, low to high: {ordered}{unstated}.")
-        return [*lines, *self.reading.lines()]
+        lines += self._describe_questions()
+        if self.reference is not None:
+            lines.append(f"The reference raters are {listed(self.raters[self.reference])}.")
+        if self.covariates:
+            kept = (f"{quoted(name)} (of the {c.owner})" for name, c in self.covariates.items())
+            lines.append(f"Covariates: {', '.join(kept)}.")
+        return [*lines, *self.reading.lines("row" if self.questions is None else "answer")]
+
+    def _describe_questions(self) -> list[str]:
+        return [] if self.questions is None else [f"The questions are {listed(self.questions)}."]
+
+    def _describe_gold(self, known: Mask) -> str:
+        count = int(known.reshape(self.n_items, -1).any(axis=1).sum())
+        noun = "random item" if self.gold_is_random else "item"
+        return f", with gold for {counted(count, noun)}" if count else ""
 
     def _describe_values(self) -> str:
         raise NotImplementedError
@@ -130,14 +165,126 @@ class Ratings:
         """Offsets such that item ``i`` has ratings ``item_start[i]:item_start[i + 1]``."""
         return np.concatenate([[0], np.bincount(self.item, minlength=self.n_items).cumsum()])
 
+    @property
+    def coords(self) -> dict[str, Any]:
+        """The named dimensions, for ``pm.Model(coords=...)``."""
+        coords = {
+            "item": self.items,
+            "rater": self.raters,
+            "level": self.levels,
+            "rating": np.arange(len(self)),
+        }
+        return coords if self.questions is None else coords | {"question": self.questions}
+
+    def covariate(self, name: Hashable, of: Owner = "item") -> pd.Series:
+        """Return a covariate's value for each item, rater or rating.
+
+        Parameters
+        ----------
+        name : str
+            One of the ``covariates=`` that were read.
+        of : {"item", "rater", "rating"}, default "item"
+            What indexes the result. Ratings are in the order of `item` and `rater`.
+
+        Raises
+        ------
+        DataError
+            If there is no such covariate, or one item or rater has two values of it.
+        """
+        values = self._at_ratings(name)
+        if of == "rating":
+            return pd.Series(plain(values), pd.RangeIndex(len(self), name=of), name=name)
+        if of not in ("item", "rater"):
+            raise DataError(f"of must be 'item', 'rater' or 'rating', not {quoted(of)}.")
+        group, ids = (self.item, self.items) if of == "item" else (self.rater, self.raters)
+        stated = values.codes >= 0  # a sheet may state an item's value in one of its rows only
+        codes, differs = by_group(values.codes[stated], group[stated], len(ids))
+        if differs.any():
+            at = group[stated][differs.argmax()]
+            raise DataError(
+                f"Each {of} must have one value of {quoted(name)}, but {quoted(ids[at])} has "
+                f"{listed(values[stated & (group == at)].unique())}."
+            )
+        values = pd.Categorical.from_codes(codes, dtype=values.dtype)
+        return pd.Series(plain(values), ids, name=name)
+
+    def _at_ratings(self, name: Hashable) -> pd.Categorical:
+        if not isinstance(name, Hashable) or name not in self.covariates:
+            kept = f" Those kept are {listed(self.covariates)}." if self.covariates else ""
+            raise DataError(
+                f"There is no covariate {quoted(name)}.{kept} Name its column in "
+                f"{option('covariates')} when reading."
+            )
+        covariate = self.covariates[name]
+        if covariate.owner == "rating":
+            return covariate.values
+        return covariate.values[getattr(self, covariate.owner)]
+
+    def subset(self, keep: Mask) -> Self:
+        """Return the marked ratings, without the items and raters that are then left with none.
+
+        Parameters
+        ----------
+        keep : array of bool
+            For each rating, in the order of `item` and `rater`, whether to keep it.
+        """
+        keep = np.asarray(keep)
+        if keep.dtype != bool or keep.shape != (len(self),):
+            raise DataError(f"A subset needs True or False for each of {len(self):,} ratings.")
+        if not keep.any():
+            raise DataError("The subset holds no rating.")
+        items, item = np.unique(self.item[keep], return_inverse=True)
+        raters, rater = np.unique(self.rater[keep], return_inverse=True)
+        kept = {"rating": keep, "items": items, "raters": raters}
+        fields = {
+            name: values[kept[axis]]
+            for name, axis in self.kind.arrays.items()
+            if axis in kept and (values := getattr(self, name)) is not None
+        }
+        owners = {"rating": keep, "item": items, "rater": raters}
+        fields |= {
+            "items": self.items[items],
+            "raters": self.raters[raters],
+            "item": item,
+            "rater": rater,
+            "expertise": None if self.expertise is None else self.expertise[keep],
+            "covariates": {
+                name: replace(covariate, values=covariate.values[owners[covariate.owner]])
+                for name, covariate in self.covariates.items()
+            },
+        }
+        return replace(self, **fields)
+
+    def of_question(self, name: Hashable) -> Self:
+        """Return the ratings of one question, or criterion, as if it alone had been read."""
+        if self.questions is None:
+            raise DataError(f"These {self.kind.name} answer one question, which has no name.")
+        if not isinstance(name, Hashable) or name not in self.questions:
+            raise DataError(
+                f"There is no question {quoted(name)}. The questions are {listed(self.questions)}."
+            )
+        at = self.questions.get_loc(name)
+        part = self.subset(self.question == at)
+        return replace(part, questions=None, question=None, **part._own_fields(at))
+
+    def _own_fields(self, question: int) -> dict[str, Any]:
+        """Return the fields that change when the ratings of `question` stand alone."""
+        return {}
+
     def _frame(self, name: str, values: Any) -> pd.DataFrame:
-        columns = {"item": self.items[self.item], "rater": self.raters[self.rater], name: values}
+        columns: dict[Hashable, Any] = {
+            "item": self.items[self.item],
+            "rater": self.raters[self.rater],
+        }
+        if self.questions is not None:
+            columns["question"] = self.questions[self.question]
+        columns[name] = values
         if self.expertise is not None:
             stated = self.expertise.categories
             if self.has_blank_level and stated.dtype.kind in "iub":
                 stated = pd.Index(pd.array(stated.tolist()))  # so that 3 does not become 3.0
             columns["expertise"] = stated.array.take(self.expertise.codes, allow_fill=True)
-        frame = pd.DataFrame(columns)
+        frame = pd.DataFrame(columns | {n: plain(self._at_ratings(n)) for n in self.covariates})
         if self.row is None:
             return frame
         return frame.iloc[np.argsort(self.row)].reset_index(drop=True)

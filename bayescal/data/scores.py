@@ -1,14 +1,15 @@
 """Numeric or ordinal scores from many raters."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from bayescal.core.types import Codes
-from bayescal.core.wording import listed
+from bayescal.core.wording import listed, quoted
+from bayescal.data.kinds import SCORES
 from bayescal.data.ratings import Ratings, fields_from_codes
 
 
@@ -19,17 +20,31 @@ class Scores(Ratings):
     Attributes
     ----------
     score : numpy.ndarray
-        For each rating, a finite number; higher is better.
+        For each rating, a finite number.
     scale : pandas.Index or None
-        The options from worst to best, where they were stated.
+        The options in the order of their scores, where they were stated.
     positional : bool
         Whether `score` counts positions on `scale` from 1, as it does for words and for
         numbers that fall.
+    best : {"high", "low"}
+        Which end of `score` is the better.
+    gold : numpy.ndarray or None
+        For each item, its known score, or NaN.
+    has_overall : bool
+        Whether the last of `questions` is an overall score. The others are the `criteria`.
+    weights : numpy.ndarray or None
+        The stated weight of each criterion, where there is no overall score. They sum to 1.
     """
+
+    kind = SCORES
 
     score: NDArray[np.float64]
     scale: pd.Index | None = None
     positional: bool = False
+    best: Literal["high", "low"] = "high"
+    gold: NDArray[np.float64] | None = None
+    has_overall: bool = False
+    weights: NDArray[np.float64] | None = None
 
     @classmethod
     def from_codes(
@@ -56,14 +71,46 @@ class Scores(Ratings):
             return np.arange(1.0, len(self.scale) + 1)
         return self.scale.to_numpy(dtype=float)
 
+    @property
+    def sign(self) -> int:
+        """1 or -1, such that an item is the better the greater ``sign * score`` is."""
+        return 1 if self.best == "high" else -1
+
+    @property
+    def criteria(self) -> pd.Index | None:
+        """The questions other than the overall score, if there are several."""
+        if self.questions is None:
+            return None
+        return self.questions[: len(self.questions) - self.has_overall].rename("criterion")
+
     def _describe_values(self) -> str:
+        gold = "" if self.gold is None else self._describe_gold(~np.isnan(self.gold))
         if self.scale is None:
-            return f"from {self.score.min():g} to {self.score.max():g}"
+            end = " (low is best)" if self.best == "low" else ""
+            return f"from {self.score.min():g} to {self.score.max():g}{end}{gold}"
+        order = "best to worst" if self.best == "low" else "worst to best"
         counting = ", counted from 1" if self.positional else ""
-        return f"on the scale {listed(self.scale, 12)} (worst to best{counting})"
+        return f"on the scale {listed(self.scale, 12)} ({order}{counting}){gold}"
+
+    def _describe_questions(self) -> list[str]:
+        if self.questions is None or self.criteria is None:
+            return []
+        if self.has_overall:
+            whole = f"and the overall score is {quoted(self.questions[-1])}"
+        elif self.weights is None:
+            whole = "with equal weights"
+        else:
+            whole = f"with the weights {listed(self.weights.round(3))}"
+        return [f"The criteria are {listed(self.criteria)}, {whole}."]
+
+    def _own_fields(self, question: int) -> dict[str, Any]:
+        alone: dict[str, Any] = {"has_overall": False, "weights": None}
+        if self.criteria is not None and question < len(self.criteria):
+            alone |= {"gold": None, "gold_is_random": False}  # the gold is of the whole
+        return alone
 
     def to_frame(self) -> pd.DataFrame:
-        """Return the ratings as they were read: item, rater, score and any expertise."""
+        """Return the ratings as they were read: a row for each, with every column that was kept."""
         if self.scale is not None and self.positional:
             return self._frame("score", self.scale[self.score.astype(int) - 1])
         return self._frame("score", self.score)

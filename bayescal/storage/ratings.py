@@ -1,55 +1,75 @@
-"""Labels and scores in a saved fit."""
+"""The ratings in a saved fit. Each kind names its own fields, in `bayescal.data.kinds`."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayescal.core.types import Arrays
-from bayescal.data import Labels, Scores
-from bayescal.data.ratings import Reading
+from bayescal.data.covariates import Covariate
+from bayescal.data.kinds import KINDS
+from bayescal.data.ratings import Ratings, Reading
 from bayescal.storage.values import decode, decode_index, encode, encode_index
 
-# The fields are named one by one, so that a change to a class cannot change the format unseen.
-_KINDS: dict[str, type[Labels] | type[Scores]] = {"labels": Labels, "scores": Scores}
-_ARRAYS = ("item", "rater", "level", "label", "score", "row", "gold")
-_INDEXES = ("items", "raters", "levels", "classes", "scale")
-_FLAGS = ("has_blank_level", "positional")
 _READING = ("dropped", "unrated", "repeats", "notes", "doubts")
+_AXES = {"item": "items", "rater": "raters", "rating": "rating"}
 
 
-def encode_ratings(data: Labels | Scores) -> tuple[dict[str, Any], Arrays]:
+def encode_ratings(data: Ratings) -> tuple[dict[str, Any], Arrays]:
     """Return the ratings' part of the header, and their arrays."""
 
-    def present(names: tuple[str, ...]) -> dict[str, Any]:
-        return {name: value for name in names if (value := getattr(data, name, None)) is not None}
+    def present(names: Iterable[str]) -> dict[str, Any]:
+        return {name: value for name in names if (value := getattr(data, name)) is not None}
 
-    arrays = present(_ARRAYS)
-    stored = {
-        "kind": "labels" if isinstance(data, Labels) else "scores",
-        "indexes": {name: encode_index(index) for name, index in present(_INDEXES).items()},
-        "flags": {name: bool(flag) for name, flag in present(_FLAGS).items()},
+    kind = data.kind
+    arrays = present(kind.arrays)
+    stored: dict[str, Any] = {
+        "kind": kind.name,
+        "indexes": {name: encode_index(index) for name, index in present(kind.indexes).items()},
+        "flags": {name: encode(flag) for name, flag in present(kind.flags).items()},
         "reading": {name: encode(getattr(data.reading, name)) for name in _READING},
+        "covariates": [],
     }
-    if (expertise := data.expertise) is not None:
-        arrays["expertise"] = np.asarray(expertise.codes)
-        stored["expertise"] = {
-            "categories": encode_index(expertise.categories),
-            "ordered": bool(expertise.ordered),
-        }
+    if data.expertise is not None:
+        stored["expertise"], arrays["expertise"] = _split(data.expertise)
+    for at, (name, covariate) in enumerate(data.covariates.items()):
+        entry, arrays[f"covariate_{at}"] = _split(covariate.values)
+        stored["covariates"].append(entry | {"name": encode(name), "owner": covariate.owner})
     return stored, arrays
 
 
-def decode_ratings(stored: dict[str, Any], arrays: Arrays) -> Labels | Scores:
+def ratings_dims(data: Ratings) -> dict[str, tuple[str, ...]]:
+    """Name the first axis of each array that `encode_ratings` can return."""
+    axes = {**data.kind.arrays, "expertise": "rating"}
+    axes |= {f"covariate_{at}": _AXES[c.owner] for at, c in enumerate(data.covariates.values())}
+    return {name: (axis,) for name, axis in axes.items()}
+
+
+def decode_ratings(stored: dict[str, Any], arrays: Arrays) -> Any:
     """Undo `encode_ratings`."""
+    kind = KINDS[stored["kind"]]
     fields: dict[str, Any] = {
-        **arrays,
-        **stored["flags"],
+        **{name: arrays[name] for name in kind.arrays if name in arrays},
+        **{name: decode(flag) for name, flag in stored["flags"].items()},
         **{name: decode_index(index) for name, index in stored["indexes"].items()},
         "reading": Reading(**{name: decode(value) for name, value in stored["reading"].items()}),
+        "covariates": {
+            decode(entry["name"]): Covariate(
+                entry["owner"], _join(entry, arrays[f"covariate_{at}"])
+            )
+            for at, entry in enumerate(stored.get("covariates", ()))
+        },
     }
-    if expertise := stored.get("expertise"):
-        fields["expertise"] = pd.Categorical.from_codes(
-            arrays["expertise"], decode_index(expertise["categories"]), expertise["ordered"]
-        )
-    return _KINDS[stored["kind"]](**fields)
+    if "expertise" in stored:
+        fields["expertise"] = _join(stored["expertise"], arrays["expertise"])
+    return kind.load("data")(**fields)
+
+
+def _split(values: pd.Categorical) -> tuple[dict[str, Any], np.ndarray]:
+    entry = {"categories": encode_index(values.categories), "ordered": bool(values.ordered)}
+    return entry, np.asarray(values.codes)
+
+
+def _join(entry: dict[str, Any], codes: np.ndarray) -> pd.Categorical:
+    return pd.Categorical.from_codes(codes, decode_index(entry["categories"]), entry["ordered"])

@@ -1,0 +1,67 @@
+"""The kinds of ratings, each with all that reading, saving, reports and studies need of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any, Literal
+
+#: The shared arrays, and what their first axis runs over.
+_ARRAYS = {
+    **dict.fromkeys(("item", "rater", "level", "row", "question"), "rating"),
+    "reference": "raters",
+}
+_INDEXES = ("items", "raters", "levels", "questions")
+_FLAGS = ("has_blank_level", "gold_is_random")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind:
+    """One kind of ratings. Its parts lie in higher layers, so they are named and not imported.
+
+    Attributes
+    ----------
+    name : str
+        The plural noun, which also names the kind in a saved fit and its report's template.
+    data, reader, report, losses : str
+        As ``module:name``: the class; its reader; the function that describes a fit for the
+        report; and the function of ``(k, truth)`` that gives its losses, the default last.
+    arrays, indexes, flags
+        The fields that are saved. Each array has the axis along which a subset cuts it. They are
+        named one by one, so that a change to a class cannot change the format unseen.
+    """
+
+    name: str
+    data: str
+    reader: str
+    report: str
+    losses: str
+    arrays: Mapping[str, str]
+    indexes: tuple[str, ...]
+    flags: tuple[str, ...]
+
+    def load(self, part: Literal["data", "reader", "report", "losses"]) -> Any:
+        """Import one of the parts."""
+        return resolve_name(getattr(self, part))
+
+
+LABELS = Kind(
+    name="labels",
+    data="bayescal.data.labels:Labels",
+    reader="bayescal.io:read_labels",
+    report="bayescal.report.labels:describe_labels",
+    losses="bayescal.risk.losses:label_losses",
+    arrays=_ARRAYS | {"label": "rating", "gold": "items", "offered": "questions"},
+    indexes=(*_INDEXES, "classes"),
+    flags=(*_FLAGS, "ordered"),
+)
+SCORES = Kind(
+    name="scores",
+    data="bayescal.data.scores:Scores",
+    reader="bayescal.io:read_scores",
+    report="bayescal.report.scores:describe_scores",
+    losses="bayescal.risk.losses:quality_losses",
+    arrays=_ARRAYS | {"score": "rating", "gold": "items", "weights": "criteria"},
+    indexes=(*_INDEXES, "scale"),
+    flags=(*_FLAGS, "positional", "best", "has_overall"),
+)
+KINDS = {kind.name: kind for kind in (LABELS, SCORES)}
