@@ -9,11 +9,8 @@ import pandas as pd
 from bayescal.core.errors import BayescalWarning, DataError
 from bayescal.core.files import PathLike, check_no_table, replacing
 from bayescal.core.wording import option
-from bayescal.data import Scores
 from bayescal.plots.checks import require_bayesian
-from bayescal.report.labels import describe_labels
 from bayescal.report.page import render
-from bayescal.report.scores import describe_scores
 from bayescal.report.shared import describe_fit
 from bayescal.report.view import View
 
@@ -32,9 +29,7 @@ def write_report(
     """Write the page of a Bayesian fit. Its ``report`` method documents the arguments."""
     require_bayesian(fit)
     check_no_table(path)
-    scores = isinstance(fit.data, Scores)
-    if k is not None and not scores:
-        raise DataError("k= selects the best items by their scores, and this is a fit of labels.")
+    kind = fit.data.kind
     if k is None and (among is not None or lottery_seed is not None):
         raise DataError(
             f"{option('among')} and {option('lottery_seed')} need k=, the number to select."
@@ -43,10 +38,6 @@ def write_report(
     with replacing(path) as scratch, warnings.catch_warnings():
         # They may name hidden items and raters. The page states each doubt in its own words.
         warnings.simplefilter("ignore", BayescalWarning)
-        job = (
-            describe_scores(fit, view, k, among, lottery_seed)
-            if scores
-            else describe_labels(fit, view)
-        )
-        page = render("scores.html" if scores else "labels.html", describe_fit(fit, view) | job)
+        job = kind.load("report")(fit, view, k=k, among=among, lottery_seed=lottery_seed)
+        page = render(f"{kind.name}.html", describe_fit(fit, view) | job)
         scratch.write_text(page, encoding="utf-8", errors="xmlcharrefreplace")

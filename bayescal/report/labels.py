@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayescal.core.errors import DataError
 from bayescal.crowd.models.grouping import group
 from bayescal.crowd.models.pooled import PooledModel
 from bayescal.plots.confusion import draw_confusion, pooled_confusion, size_for
@@ -21,8 +22,10 @@ _MOST_VOTES_LISTED = 4
 _FLAGS = {"spammer": "no better than guessing", "backwards": "answers backwards"}
 
 
-def describe_labels(fit: Any, view: View) -> dict[str, Any]:
+def describe_labels(fit: Any, view: View, **selection: Any) -> dict[str, Any]:
     """Return the context of ``labels.html``."""
+    if any(given is not None for given in selection.values()):
+        raise DataError("k= selects the best items by their scores, and this is a fit of labels.")
     data, shown = fit.data, view.rating_shown
     items = view.of_items(fit.items)
     least_sure = items.sort_values("probability", kind="stable")

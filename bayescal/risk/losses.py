@@ -9,6 +9,8 @@ import pandas as pd
 
 from bayescal.core.errors import DataError
 from bayescal.core.wording import counted, listed
+from bayescal.data.kinds import KINDS, SCORES
+from bayescal.data.ratings import Ratings
 from bayescal.decisions.selection import check_k, tiers
 
 type Loss = Callable[[Any, Any], float]
@@ -49,13 +51,24 @@ def top_k(fit: Any, truth: Any, *, k: int) -> float:
     return float(chosen[quality < np.sort(quality)[-k]].sum() / k)
 
 
-def resolve_losses(loss: LossOption, k: int | None, truth: Any) -> dict[str, Loss]:
-    """Look up the losses asked for, and check that they suit a scenario's truth."""
-    known: dict[str, Loss] = {"error": error}
-    if not hasattr(truth, "labels"):
-        known = {"ranking": ranking}
-        if k is not None:
-            known["top_k"] = partial(top_k, k=check_k(k, len(truth.quality)))
+def label_losses(k: int | None, truth: Any) -> dict[str, Loss]:
+    """Return the losses of a true class for each item, the default last."""
+    return {"error": error}
+
+
+def quality_losses(k: int | None, truth: Any) -> dict[str, Loss]:
+    """Return the losses of a true quality for each item, the default last."""
+    if k is None:
+        return {"ranking": ranking}
+    return {"ranking": ranking, "top_k": partial(top_k, k=check_k(k, len(truth.quality)))}
+
+
+def resolve_losses(loss: LossOption, k: int | None, data: Any, truth: Any) -> dict[str, Loss]:
+    """Look up the losses asked for, and check that they suit a scenario's data and truth."""
+    # A user's own scenario may give a plain table, and then its truth names the kind.
+    named = (kind for kind in KINDS.values() if hasattr(truth, kind.name))
+    kind = data.kind if isinstance(data, Ratings) else next(named, SCORES)
+    known: dict[str, Loss] = kind.load("losses")(k, truth)
     if loss is None:
         loss = list(known)[-1]
     losses: dict[str, Loss] = {}

@@ -159,7 +159,7 @@ def run_study(
     trials, seed = whole_number("trials", trials, least=2), resolve_seed(seed)
     # A mistake in the study itself is raised here, not counted as a failure of every trial.
     rng, data_seed, _ = _streams(seed, 0)
-    losses = resolve_losses(loss, k, scenarios(0, rng).sample(seed=data_seed)[1])
+    losses = resolve_losses(loss, k, *scenarios(0, rng).sample(seed=data_seed))
 
     job = _Trials(rules, scenarios, losses, trials, seed)
     outcomes = execution.run(job, points * trials, executor, progressbar)

@@ -8,7 +8,7 @@ from bayescal.core.files import PathLike, check_no_table
 from bayescal.inference import BayesianFit, Model, Posterior
 from bayescal.storage import container
 from bayescal.storage.models import check_same_model, decode_model, encode_model
-from bayescal.storage.ratings import decode_ratings, encode_ratings
+from bayescal.storage.ratings import decode_ratings, encode_ratings, ratings_dims
 
 _SAMPLE_DIMS = ("chain", "draw")
 
@@ -45,7 +45,7 @@ def save(fit: BayesianFit, path: PathLike) -> None:
         "summaries": posterior.summaries,
     }
     dims: dict[str, container.Dims] = {
-        "ratings": {name: ("items",) if name == "gold" else ("rating",) for name in arrays},
+        "ratings": ratings_dims(fit.data),
         "posterior": {
             name: (*_SAMPLE_DIMS, *posterior.dims.get(name, ())) for name in posterior.draws
         },
