@@ -12,8 +12,8 @@ from bayescal.core.errors import DataError, ResultWarning, warn
 from bayescal.core.files import PathLike
 from bayescal.core.types import Arrays, Seed
 from bayescal.core.validation import resolve_seed
-from bayescal.inference.convergence import LEAST_DRAWS
-from bayescal.inference.diagnosis import Diagnosis, diagnose
+from bayescal.inference.checks.convergence import LEAST_DRAWS
+from bayescal.inference.checks.diagnosis import Diagnosis, diagnose
 from bayescal.inference.posterior import Posterior
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ from typing import Any
 
 import cloudpickle
 import loky
-from tqdm import tqdm
 
 from bayescal.core.errors import DataError
+from bayescal.core.progress import progress
 from bayescal.risk.isolation import isolation
 
 #: Starting workers, which import the package and load its kernels, takes a few seconds.
@@ -41,12 +41,12 @@ def run[T](
         )
     results: list[Any] = [None] * count
     delay = SECONDS_BEFORE_PROGRESS if progressbar is None else 0
-    hidden = progressbar is not None and not progressbar
-    progress = tqdm(total=count, unit="trial", disable=hidden, delay=delay, mininterval=0.5)
-    with progress, closing(batches):
+    shown, done = progressbar is None or bool(progressbar), 0
+    with progress("Trials", shown=shown, delay=delay) as report, closing(batches):
         for numbers, values in batches:
             results[numbers.start : numbers.stop] = values
-            progress.update(len(numbers))
+            done += len(numbers)
+            report(done, count)
     return results
 
 

@@ -3,8 +3,8 @@ import pytest
 from scipy import signal
 
 from bayescal.inference import Posterior
-from bayescal.inference.convergence import rhat_and_ess
-from bayescal.inference.diagnosis import diagnose
+from bayescal.inference.checks.convergence import rhat_and_ess
+from bayescal.inference.checks.diagnosis import diagnose
 
 
 def chains(memory, shape, seed=0):

@@ -11,7 +11,8 @@ from scipy.special import ndtr
 
 from bayescal import Prior, Scores
 from bayescal.inference import Sampling
-from bayescal.inference.univariate import draw_log_factor, helper
+from bayescal.inference.kernels.compiling import helper
+from bayescal.inference.kernels.univariate import draw_log_factor
 from bayescal.review import Affine, Monotone, Offset
 from bayescal.review.gibbs import linear, monotone
 from bayescal.review.gibbs.engine import run_chains

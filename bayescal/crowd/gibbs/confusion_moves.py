@@ -19,13 +19,12 @@ from bayescal.crowd.gibbs.skill_moves import (
     Integers,
     Population,
     Record,
-    accepts,
-    adapted,
-    compiled,
     expit,
     move_accuracies,
     stirling,
 )
+from bayescal.inference.kernels.compiling import helper, kernel
+from bayescal.inference.kernels.univariate import accepts, adapted
 
 _LEAST_MASS = 1e-10
 #: Stored probabilities stay above this, so that their logarithms are finite in single precision.
@@ -57,7 +56,7 @@ class Trace(NamedTuple):
     confusion: NDArray[Any]
 
 
-@compiled
+@helper
 def _dirichlet(rng: np.random.Generator, mass: Floats) -> None:
     """Replace the parameters of a Dirichlet distribution by a draw from it. Zeros stay."""
     total = 0.0
@@ -72,7 +71,7 @@ def _dirichlet(rng: np.random.Generator, mass: Floats) -> None:
         mass[k] /= total
 
 
-@compiled
+@helper
 def _prior_mass(accuracy: Floats, mistakes: Floats, concentration: float, mass: Floats) -> None:
     """Fill ``mass[cell, state]`` with the Dirichlet parameters of every confusion row."""
     classes = len(mistakes)
@@ -86,7 +85,7 @@ def _prior_mass(accuracy: Floats, mistakes: Floats, concentration: float, mass: 
                 mass[cell, first + given] = max(concentration * accuracy[g], _LEAST_MASS)
 
 
-@compiled
+@helper
 def _log_rising(counts: Floats, mass: Floats, scale: float) -> float:
     """Sum the logarithms of the rising factorials of ``scale * mass``, of length `counts`."""
     total, product = 0.0, 1.0
@@ -103,7 +102,7 @@ def _log_rising(counts: Floats, mass: Floats, scale: float) -> float:
     return total + math.log(product)
 
 
-@compiled
+@helper
 def _move_concentration(
     rng: np.random.Generator,
     priors: Priors,
@@ -132,7 +131,7 @@ def _move_concentration(
     return concentration * math.exp(kept), step
 
 
-@compiled
+@helper
 def _fill_record(
     rng: np.random.Generator,
     counts: Floats,
@@ -166,7 +165,7 @@ def _fill_record(
         record.wrong[g] = wrong
 
 
-@compiled
+@helper
 def _draw_confusion(rng: np.random.Generator, mass: Floats, out: NDArray[Any]) -> None:
     sources, subtypes, classes, _ = out.shape
     row = np.empty(classes)
@@ -180,7 +179,7 @@ def _draw_confusion(rng: np.random.Generator, mass: Floats, out: NDArray[Any]) -
                     out[g, m, k, given] = max(row[given], _LEAST_PROBABILITY)
 
 
-@compiled
+@kernel
 def run_chain(
     rng: np.random.Generator,
     votes: Votes,

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayescal.core.types import Floats
-from bayescal.crowd.gibbs.skill_moves import Integers, compiled
+from bayescal.crowd.gibbs.skill_moves import Integers
+from bayescal.inference.kernels.compiling import helper
 
 #: So many factors can be multiplied before a float may overflow or vanish.
 _RUN = 20
@@ -32,7 +33,7 @@ class Items(NamedTuple):
     items: Floats  # by state, for items without gold and then for those with it
 
 
-@compiled
+@helper
 def counted(votes: Votes, state: Integers, cells: int, states: int) -> Items:
     """Count the labels and items in each state."""
     labels, items = np.zeros((cells, states)), np.zeros((2, states))
@@ -43,7 +44,7 @@ def counted(votes: Votes, state: Integers, cells: int, states: int) -> Items:
     return Items(state, labels, items)
 
 
-@compiled
+@helper
 def sweep(
     rng: np.random.Generator,
     votes: Votes,

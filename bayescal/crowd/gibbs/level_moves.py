@@ -12,7 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayescal.core.types import Floats
-from bayescal.crowd.gibbs.skill_moves import Integers, accepts, adapted, compiled
+from bayescal.crowd.gibbs.skill_moves import Integers
+from bayescal.inference.kernels.compiling import helper
+from bayescal.inference.kernels.univariate import accepts, adapted
 
 _LEAST_RESPONSE = 1e-10
 
@@ -26,7 +28,7 @@ class Tilt(NamedTuple):
     sigma: float
 
 
-@compiled
+@helper
 def _odds(tilt: Tilt, effect: Floats) -> Floats:
     """Return each level's factor on the odds, relative to the average rating."""
     centre, odds = 0.0, np.empty(len(effect))
@@ -37,7 +39,7 @@ def _odds(tilt: Tilt, effect: Floats) -> Floats:
     return odds
 
 
-@compiled
+@helper
 def move_effects(
     rng: np.random.Generator,
     tilt: Tilt,
@@ -88,7 +90,7 @@ def move_effects(
         effect[v] += shift
 
 
-@compiled
+@helper
 def add_rejected(
     rng: np.random.Generator,
     tilt: Tilt,
@@ -117,7 +119,7 @@ def add_rejected(
                 out[rater * classes + given, s] += counts[g * classes + given, s] + rejected
 
 
-@compiled
+@helper
 def fill_response(tilt: Tilt, confusion: NDArray[Any], effect: Floats, out: Floats) -> None:
     """Fill ``out[pair * classes + label, state]`` with the probability of that label."""
     _, subtypes, classes, _ = confusion.shape

@@ -9,19 +9,17 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from bayescal.core.types import Floats
+from bayescal.inference.kernels.compiling import helper, inlined
+from bayescal.inference.kernels.univariate import accepts, adapted
 
 type Integers = NDArray[Any]
 
-compiled = njit(cache=True, nogil=True, error_model="numpy")
-inlined = njit(cache=True, nogil=True, error_model="numpy", inline="always")
 
 #: So many factors of a rising factorial are multiplied out, and Stirling's series gives the rest.
 SHORT_ROW = 8
-_ACCEPTANCE = 0.44
 _REPEATS = 2
 _CHEAP_REPEATS = 6
 
@@ -48,19 +46,7 @@ class Record(NamedTuple):
     concentration: float
 
 
-@compiled
-def accepts(rng: np.random.Generator, log_ratio: float) -> bool:
-    """Make the Metropolis decision."""
-    return log_ratio >= 0 or rng.random() < math.exp(log_ratio)
-
-
-@compiled
-def adapted(step: float, accepted: bool, rate: float) -> float:
-    """Widen a proposal that was accepted and narrow one that was not."""
-    return step * math.exp(rate * (accepted - _ACCEPTANCE))
-
-
-@compiled
+@helper
 def expit(log_odds: float) -> float:
     """Return the probability with these log-odds."""
     return 1 / (1 + math.exp(-log_odds))
@@ -99,7 +85,7 @@ def _log_likelihood(log_odds: float, record: Record, g: int) -> float:
     return total + math.log(product)
 
 
-@compiled
+@helper
 def _base_prior(base: float, who: Population) -> float:
     """Return the log density that the Beta prior on skill gives to a level's log-odds."""
     accuracy = expit(base)
@@ -112,7 +98,7 @@ def _base_prior(base: float, who: Population) -> float:
     )
 
 
-@compiled
+@helper
 def _move_offsets(
     rng: np.random.Generator,
     who: Population,
@@ -140,7 +126,7 @@ def _move_offsets(
             value = offset[rater] + step * (2 * rng.random() - 1)
 
 
-@compiled
+@helper
 def _by_level(
     who: Population, record: Record, base: Floats, offset: Floats, stretch: float
 ) -> Floats:
@@ -152,7 +138,7 @@ def _by_level(
     return total
 
 
-@compiled
+@helper
 def _move_with_raters(
     rng: np.random.Generator,
     who: Population,
@@ -192,7 +178,7 @@ def _move_with_raters(
     return sd
 
 
-@compiled
+@helper
 def _move_past_raters(
     rng: np.random.Generator, who: Population, base: Floats, offset: Floats, sd: float
 ) -> float:
@@ -228,7 +214,7 @@ def _move_past_raters(
     return sd
 
 
-@compiled
+@helper
 def move_accuracies(
     rng: np.random.Generator,
     who: Population,

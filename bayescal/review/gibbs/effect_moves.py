@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from bayescal.core.types import Codes, Floats
-from bayescal.inference.univariate import (
+from bayescal.inference.kernels.compiling import helper
+from bayescal.inference.kernels.univariate import (
     dot,
     draw_log_factor,
     draw_normal,
     draw_sd,
-    helper,
     slice_sampler,
     total,
     transform,

@@ -9,8 +9,8 @@ import numpy as np
 from bayescal.core.types import Arrays, Floats
 from bayescal.data import Scores
 from bayescal.inference import Prior, Sampling
-from bayescal.inference.convergence import rhat_and_ess
-from bayescal.inference.diagnosis import MAX_RHAT, MIN_ESS
+from bayescal.inference.checks.convergence import rhat_and_ess
+from bayescal.inference.checks.diagnosis import MAX_RHAT, MIN_ESS
 from bayescal.review.checks.design import connected_parts
 from bayescal.review.gibbs.state import SCALARS, Design, Priors, State, Trace
 

@@ -5,14 +5,8 @@ import math
 import numpy as np
 
 from bayescal.core.types import Floats
-from bayescal.inference.univariate import (
-    dot,
-    draw_log_factor,
-    helper,
-    kernel,
-    total,
-    transform,
-)
+from bayescal.inference.kernels.compiling import helper, kernel
+from bayescal.inference.kernels.univariate import dot, draw_log_factor, total, transform
 from bayescal.review.gibbs.effect_moves import draw_effects, draw_mean, recentre, record
 from bayescal.review.gibbs.state import (
     ITEM_SD,

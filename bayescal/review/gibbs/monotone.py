@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bayescal.core.types import Codes, Floats
-from bayescal.inference.univariate import (
+from bayescal.inference.kernels.compiling import helper, kernel
+from bayescal.inference.kernels.univariate import (
     dot,
     draw_log_factor,
     draw_truncated,
-    helper,
-    kernel,
     total,
     transform,
 )

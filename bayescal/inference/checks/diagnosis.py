@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayescal.core.types import Arrays, Floats
 from bayescal.core.wording import option
-from bayescal.inference.convergence import LEAST_DRAWS, rhat_and_ess
+from bayescal.inference.checks.convergence import LEAST_DRAWS, rhat_and_ess
 from bayescal.inference.posterior import Posterior
 
 MAX_RHAT = 1.05
@@ -22,6 +23,9 @@ GROSS_RHAT = 1.25
 GROSS_ESS = 10
 # Draws that were thinned to fit in memory can show no more than their number allows.
 _THINNED_EFFICIENCY = 0.25
+# While chains run, their mixing is judged by so many elements of each variable.
+_WATCHED = 8
+_BATCHES = 8
 
 _COLUMNS = ["variable", "size", "max_rhat", "min_ess", "share_failing", "ok"]
 _NAMED_VARIABLES = 3
@@ -33,6 +37,10 @@ class _Limits:
     """The limits, eased by a factor of `share` where thinning left few draws."""
 
     share: float
+
+    @classmethod
+    def of(cls, draws: int, *, thinned: bool) -> Self:
+        return cls(min(1.0, _THINNED_EFFICIENCY * draws / MIN_ESS) if thinned else 1.0)
 
     @property
     def ess(self) -> float:
@@ -90,8 +98,7 @@ def diagnose(
     `stakes` is a sentence on what slow mixing means for the results.
     """
     chains, length = posterior.shape
-    showable = _THINNED_EFFICIENCY * chains * length if posterior.step > 1 else MIN_ESS
-    limits = _Limits(min(1.0, showable / MIN_ESS))
+    limits = _Limits.of(chains * length, thinned=posterior.step > 1)
     problems = list(other_problems)
     rows = []
     if length < LEAST_DRAWS:
@@ -123,6 +130,34 @@ def diagnose(
         index=pd.Index([row["variable"] for row in rows], name="variable"),
     )
     return Diagnosis(not problems, table, explanation)
+
+
+def mixes_slowly(draws: Arrays, *, thinned: bool) -> bool:
+    """Say, at a small part of its cost, whether `diagnose` is likely to fault these draws."""
+    for values in draws.values():
+        chains, length = values.shape[:2]
+        if length < LEAST_DRAWS or not values.size:
+            continue
+        limits = _Limits.of(chains * length, thinned=thinned)
+        rhat, ess = rhat_and_ess(_slowest(values))
+        # The margins are for the elements that are not watched.
+        if (ess < 1.1 * limits.ess).any() or (rhat > limits.rhat - 0.005).any():
+            return True
+    return False
+
+
+def _slowest(draws: NDArray[Any]) -> Floats:
+    """Return the elements whose means differ most between stretches of a chain.
+
+    The very worst are passed over, up to half of those that may fail.
+    """
+    flat = draws.reshape(*draws.shape[:2], -1)
+    if flat.shape[2] <= _WATCHED:
+        return flat
+    means = [batch.mean(axis=1) for batch in np.array_split(flat, _BATCHES, axis=1)]
+    within = sum(chain.var(axis=0) for chain in flat) + np.finfo(np.float32).tiny
+    order = np.argsort(-np.var(means, axis=(0, 1)) / within)
+    return flat[..., order[int(TOLERATED_SHARE / 2 * len(order)) :][:_WATCHED]]
 
 
 def _row(name: str, values: NDArray[Any], most: int | None, limits: _Limits) -> dict[str, Any]:

@@ -5,15 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import njit
 
-# Sums may be reordered, but infinities keep their meaning.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"arcp", "contract", "reassoc"}}
-kernel = njit(cache=True, nogil=True, **_OPTIONS)
-#: For a function that only kernels call. It is cached inside them, and quicker to compile.
-helper = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+from bayescal.inference.kernels.compiling import helper
 
 _MOST_SHRINKS = 100
+_ACCEPTANCE = 0.44
 
 
 def slice_sampler(
@@ -104,6 +100,18 @@ def draw_truncated(rng: np.random.Generator, low: float, high: float) -> float:
         x = low + rng.standard_exponential() / rate
         if x < high and (x - rate) ** 2 < 2 * rng.standard_exponential():
             return sign * x
+
+
+@helper
+def accepts(rng: np.random.Generator, log_ratio: float) -> bool:
+    """Make the Metropolis decision."""
+    return log_ratio >= 0 or rng.random() < math.exp(log_ratio)
+
+
+@helper
+def adapted(step: float, accepted: bool, rate: float) -> float:
+    """Widen a proposal that was accepted and narrow one that was not."""
+    return step * math.exp(rate * (accepted - _ACCEPTANCE))
 
 
 @helper

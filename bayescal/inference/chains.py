@@ -1,0 +1,140 @@
+"""Running the chains of any fast engine: in threads, in short blocks, and on while slow."""
+
+import math
+from collections.abc import Callable, Collection, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from threading import Event
+from typing import Protocol
+
+import numpy as np
+
+from bayescal.core.progress import progress
+from bayescal.core.types import Arrays
+from bayescal.inference.checks.diagnosis import mixes_slowly
+from bayescal.inference.sampling import Sampling
+
+# Compiled code cannot be interrupted, so one call of it visits no more ratings than this.
+_VISITS_PER_BLOCK = 300_000
+# A run with fewer draws than this was meant to be short, and is left so.
+_LEAST_DRAWS_TO_CARRY_ON = 1000
+
+
+class Chain(Protocol):
+    """A Markov chain that holds all its state, so that it can be stopped and carried on."""
+
+    def tune(self, sweeps: int) -> None:
+        """Make so many sweeps, perhaps none, which may adapt the moves and are discarded."""
+
+    def run(self, draws: int, sweeps: int) -> Arrays:
+        """Make more draws, `sweeps` apart, and return them by variable, shaped ``(draws, ...)``."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pace:
+    """What a run costs and keeps.
+
+    Attributes
+    ----------
+    visits : int
+        The cost of one sweep, in ratings visited.
+    step : int
+        The thinning: one draw in this many is stored.
+    unthinned : collection of str
+        Variables that are kept at every draw all the same.
+    most_sweeps : int
+        A run that mixes slowly doubles its length while it has at most so many sweeps per draw.
+    """
+
+    visits: int
+    step: int = 1
+    unthinned: Collection[str] = ()
+    most_sweeps: int = 1
+
+
+def run_chains(chains: Sequence[Chain], sampling: Sampling, pace: Pace) -> Arrays:
+    """Tune and run the chains, and return their draws shaped ``(chain, draw, ...)``.
+
+    While they mix slowly they are carried on for as long again, and every other draw is kept.
+    """
+    # Unless some variable is wanted at every draw, those between stored ones need not be made.
+    every, sweeps = (pace.step, 1) if pace.unthinned else (1, pace.step)
+    length = math.ceil(sampling.draws / sweeps)
+    per_block = max(1, _VISITS_PER_BLOCK // pace.visits)
+    chains[0].tune(0)  # compiling here, not in a thread, can be interrupted
+    first = _in_threads(
+        [_tuned(chain, sampling.tune, sweeps, per_block) for chain in chains], sampling, "Tuning"
+    )
+    steps = {name: 1 if name in pace.unthinned else every for name in first[0]}
+    stored = {
+        name: np.empty(
+            (len(chains), math.ceil(length / steps[name]), *values.shape[1:]), values.dtype
+        )
+        for name, values in first[0].items()
+    }
+
+    def store(chain: int, start: int, block: Arrays) -> None:
+        for name, values in block.items():
+            kept, place = values[-start % steps[name] :: steps[name]], -(-start // steps[name])
+            stored[name][chain, place : place + len(kept)] = kept
+
+    def fill(chain: int, start: int, sweeps: int) -> Work:
+        size = max(1, per_block // sweeps)
+        for place in range(start, length, size):
+            count = min(size, length - place)
+            store(chain, place, chains[chain].run(count, sweeps))
+            yield (place + count - start) / (length - start)
+        return {}
+
+    def fill_all(start: int, sweeps: int, description: str) -> None:
+        work = [fill(chain, start, sweeps) for chain in range(len(chains))]
+        _in_threads(work, sampling, description)
+
+    for chain, block in enumerate(first):
+        store(chain, 0, block)
+    fill_all(1, sweeps, "Sampling")
+    factor = 2
+    while (
+        factor <= pace.most_sweeps
+        and sampling.chains * sampling.draws >= _LEAST_DRAWS_TO_CARRY_ON
+        and mixes_slowly(stored, thinned=pace.step > 1)
+    ):
+        for values in stored.values():
+            values[:, : math.ceil(values.shape[1] / 2)] = values[:, ::2]
+        fill_all(math.ceil(length / 2), factor * sweeps, "Carrying on")
+        factor *= 2
+    return stored
+
+
+type Work = Generator[float, None, Arrays]
+
+
+def _tuned(chain: Chain, tune: int, sweeps: int, per_block: int) -> Work:
+    """Tune a chain, and return its first draw, which shows what there is to store."""
+    for done in range(0, tune, per_block):
+        chain.tune(min(per_block, tune - done))
+        yield done / tune
+    return chain.run(1, sweeps)
+
+
+def _in_threads(work: list[Work], sampling: Sampling, description: str) -> list[Arrays]:
+    """Run generators that yield the share done after each block, and return their results."""
+    stopped, shares = Event(), [0.0] * len(work)
+
+    def finish(chain: int, report: Callable[[int, int], None]) -> Arrays:
+        try:
+            while not stopped.is_set():
+                shares[chain] = next(work[chain])
+                report(round(100 * sum(shares) / len(shares)), 100)
+        except StopIteration as end:
+            return end.value
+        return {}
+
+    with (
+        progress(description, shown=sampling.progressbar) as report,
+        ThreadPoolExecutor(sampling.workers) as pool,
+    ):
+        try:
+            return list(pool.map(finish, range(len(work)), [report] * len(work)))
+        finally:
+            stopped.set()  # on Ctrl-C or an error, the other chains end with their block

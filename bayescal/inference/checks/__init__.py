@@ -1,0 +1,1 @@
+"""Whether a posterior can be trusted: its convergence, and its predictions."""
