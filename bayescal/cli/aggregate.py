@@ -31,12 +31,23 @@ def aggregate(
     item: options.Item = None,
     rater: options.Rater = None,
     label: Annotated[
-        str | None, option(READING, "COLUMN", "The column or question that holds the labels.")
+        list[str] | None,
+        option(READING, "COLUMN", "The column or question that holds the labels, or several."),
     ] = None,
+    question: options.Question = None,
+    multilabel: Annotated[
+        bool, option(READING, None, "Each cell lists any number of labels.", "--multilabel")
+    ] = False,
+    ordered: Annotated[
+        bool, option(READING, None, "The classes run from low to high.", "--ordered")
+    ] = False,
     classes: Annotated[str | None, option(READING, "A,B,...", "The possible answers.")] = None,
     gold: Annotated[
         Path | None, option(READING, "FILE", "A table of items whose class is known.")
     ] = None,
+    gold_is_random: options.GoldIsRandom = False,
+    reference: options.Reference = None,
+    covariates: options.Covariates = None,
     expertise: options.Expertise = None,
     levels: options.Levels = None,
     missing: options.Missing = None,

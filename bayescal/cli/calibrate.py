@@ -1,5 +1,6 @@
 """``bayescal calibrate``: from a file of scores to a ranking and a selection."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import bayescal as bc
@@ -41,6 +42,22 @@ def calibrate(
         str | None, option(READING, "COLUMN", "The column or question that holds the scores.")
     ] = None,
     scale: Annotated[str | None, option(READING, "A,B,...", "The options, worst to best.")] = None,
+    best: Annotated[
+        str | None, option(READING, "END", "Which end of the scores is best: high or low.")
+    ] = None,
+    criteria: Annotated[
+        list[str] | None, option(READING, "A,B,...", "The columns or questions of the criteria.")
+    ] = None,
+    weights: Annotated[
+        str | None, option(READING, "2,1,...", "The criteria's weights, with no overall --score.")
+    ] = None,
+    question: options.Question = None,
+    gold: Annotated[
+        Path | None, option(READING, "FILE", "A table of items whose score is known.")
+    ] = None,
+    gold_is_random: options.GoldIsRandom = False,
+    reference: options.Reference = None,
+    covariates: options.Covariates = None,
     expertise: options.Expertise = None,
     levels: options.Levels = None,
     missing: options.Missing = None,

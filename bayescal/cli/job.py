@@ -11,6 +11,7 @@ from bayescal.core.files import check_writable
 
 _STANDARD_OUTPUT = Path("-")
 _INPUTS = ("file", "gold", "groups", "titles")
+_LISTS = ("missing", "ignore", "covariates", "reference", "criteria")
 _TABLES = ("out", "raters_out", "proba_out")
 _BAYESIAN_OUTPUTS = ("report", "save")
 _REPORT_OPTIONS = ("titles", "hide", "anonymize")
@@ -47,7 +48,9 @@ class Job:
         flags = self._flags
         keywords = inspect.signature(reader).parameters
         options = {name: value for name, value in flags.items() if name in keywords}
-        options |= {name: entries(name, flags[name]) or None for name in ("missing", "ignore")}
+        options |= {name: entries(name, flags[name]) or None for name in _LISTS if name in options}
+        if len(options.get("label") or ()) == 1:  # one question, unless its commas say otherwise
+            options["label"] = options["label"][0]
         with self.terminal.working(f"Reading {flags['file']}"):
             if flags["titles"]:
                 self._titles = read_titles(flags["titles"])

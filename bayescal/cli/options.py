@@ -52,6 +52,18 @@ KeepRejected = Annotated[
     bool,
     option(READING, None, "Keep work rejected on Mechanical Turk or Toloka.", "--keep-rejected"),
 ]
+Covariates = Annotated[
+    list[str] | None, option(READING, "A,B,...", "Further columns to keep, such as a track.")
+]
+Question = Annotated[
+    str | None, option(READING, "COLUMN", "The column that names each row's question or criterion.")
+]
+GoldIsRandom = Annotated[
+    bool, option(READING, None, "The gold items are a random sample of all.", "--gold-is-random")
+]
+Reference = Annotated[
+    list[str] | None, option(READING, "A,B,...", "Raters whose judgment is the truth.")
+]
 
 Seed = Annotated[int, option(FITTING, "N", "The same seed gives the same result.")]
 Engine = Annotated[str | None, option(FITTING, "NAME", "auto, gibbs or nuts.")]

@@ -271,6 +271,10 @@ class Ratings:
         """Return the fields that change when the ratings of `question` stand alone."""
         return {}
 
+    def to_frame(self) -> pd.DataFrame:
+        """Return the ratings as they were read: a row for each, with every column that was kept."""
+        raise NotImplementedError
+
     def _frame(self, name: str, values: Any) -> pd.DataFrame:
         columns: dict[Hashable, Any] = {
             "item": self.items[self.item],

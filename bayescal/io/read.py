@@ -4,22 +4,24 @@ from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayescal.core.errors import DataError, DataWarning, warn
-from bayescal.core.wording import option
+from bayescal.core.wording import listed, option
 from bayescal.data import Labels, Scores
-from bayescal.data.coding.column import meaning
-from bayescal.data.coding.gold import with_gold
+from bayescal.data.coding.gold import Known, reference_mask, with_gold_labels, with_gold_scores
+from bayescal.data.coding.lists import CHOSEN
 from bayescal.data.coding.log import Log
-from bayescal.data.coding.rows import Coding, Rows, make_labels, make_scores
-from bayescal.data.labels import NO_GOLD
-from bayescal.io import exports
-from bayescal.io.formats.sources import open_source
+from bayescal.data.coding.rows import Coding, Rows, make_labels, make_scores, offered_classes
+from bayescal.data.ratings import Ratings
+from bayescal.io import again, exports
+from bayescal.io.formats.sources import Source, open_source
 from bayescal.io.gold import read_gold
 from bayescal.io.layouts.long import is_long, read_long
 from bayescal.io.layouts.slots import read_slots
 from bayescal.io.layouts.wide import read_wide
+from bayescal.io.questions import named_weights, read_questions, weights_of
 from bayescal.io.request import LAYOUTS, Request, as_list, one_of
 
 type Listed = Iterable[Any] | str | None
@@ -32,7 +34,7 @@ def read_labels(
     *,
     item: Hashable | None = None,
     rater: Hashable | None = None,
-    label: Hashable | None = None,
+    label: Hashable | list[Any] | None = None,
     expertise: Hashable | None = None,
     levels: Listed = None,
     classes: Listed = None,
@@ -48,6 +50,12 @@ def read_labels(
     groups: Any = None,
     invitation: str | None = None,
     keep_rejected: bool = False,
+    covariates: Listed = None,
+    question: Hashable | None = None,
+    multilabel: bool = False,
+    ordered: bool = False,
+    gold_is_random: bool = False,
+    reference: Listed = None,
 ) -> Labels:
     """Read class labels from a file, a labelling tool's export or a frame.
 
@@ -60,7 +68,8 @@ def read_labels(
         file are text, and ids in a frame keep their type.
     item, rater, label, expertise : str, optional
         The columns, or an export's questions, where their names are not the usual ones.
-        ``expertise=False`` or ``"none"`` leaves expertise unread.
+        ``expertise=False`` or ``"none"`` leaves expertise unread. A list for `label` names
+        several questions, with a column each.
     levels : list, optional
         The levels of expertise, low to high. Numbers, and words such as low, medium and high,
         need none. More than 10 different numbers are put in at most 5 bins.
@@ -92,6 +101,20 @@ def read_labels(
         OpenReview's name for a review, if it is not ``Official_Review``.
     keep_rejected : bool, default False
         Whether to keep work that was rejected on Mechanical Turk or Toloka.
+    covariates : list, optional
+        Further columns to keep, such as a system, a track or a week. Each belongs to the item,
+        the rater or the single rating, by where it is constant.
+    question : str, optional
+        The column that says which of several questions each row answers.
+    multilabel : bool, default False
+        Whether cells hold lists of labels. Each label becomes a question, with the classes False
+        and True, and `classes` lists the labels.
+    ordered : bool, default False
+        Whether the classes run from low to high: in the order of `classes`, or else as numbers.
+    gold_is_random : bool, default False
+        Whether the items with gold are a random sample of all the items.
+    reference : list, optional
+        The raters whose judgment is the truth that the others try to match.
 
     Returns
     -------
@@ -110,12 +133,17 @@ def read_labels(
     2 labels of 1 item by 2 raters, in 2 classes ('cat', 'dog').
     Read 'task' as the item, 'worker' as the rater.
     """
+    several = isinstance(label, list | pd.Index | np.ndarray)
     request = Request(
         kind="label",
         item=item,
         rater=rater,
-        value=label,
+        value=None if several else label,
+        asked=(as_list("label", label) if several else None) or (),
+        multilabel=bool(multilabel),
         expertise=expertise,
+        question=question,
+        covariates=as_list("covariates", covariates) or (),
         missing=as_list("missing", missing) or (),
         order=as_list("classes", classes) or (),
         ignore=as_list("ignore", ignore) or (),
@@ -128,23 +156,31 @@ def read_labels(
         keep_rejected=keep_rejected,
     )
     coding = _coding(request, levels, one_of("duplicates", duplicates, _DUPLICATES), decimal)
-    known = None if gold is None else read_gold(gold, request)
-    if isinstance(source, Labels) and _asks_nothing(request, coding):
-        if known is None:
-            return source
-        labels = source
+    coding = replace(coding, ordered=bool(ordered))
+    earlier = _earlier(source, Labels)
+    known = None if earlier is None else again.own_gold_labels(earlier)
+    if earlier is not None and _asks_nothing(request, coding):
+        if gold is None and reference is None and not gold_is_random:
+            return earlier
+        labels, known = earlier, None
     else:
-        rows = _read_rows(source, request)
-        labels = make_labels(rows, _with_own_orders(coding, source, rows), request.log)
-        if known is None and rows.gold is not None:
-            known = rows.item, rows.gold
-        if known is None and isinstance(source, Labels) and source.gold is not None:
-            has_gold = source.gold != NO_GOLD
-            answers = pd.Series(source.classes[source.gold[has_gold]], source.items[has_gold])
-            known = read_gold(answers, request)
+        rows = _read_rows(source, request, coding)
+        if earlier is not None:
+            coding = again.own_orders(earlier, earlier.classes, coding)
+            coding = replace(coding, ordered=coding.ordered or earlier.ordered)
+        if multilabel:
+            coding = replace(coding, order=CHOSEN, ordered=False)
+        labels = make_labels(rows, coding, request.log)
+        if classes is None and not multilabel and (earlier is None or earlier.offered is not None):
+            labels = replace(labels, offered=offered_classes(labels))
+        if rows.gold is not None:
+            known = Known(rows.item, rows.gold, rows.question)
+    if gold is not None:
+        known = read_gold(gold, request, [] if labels.questions is None else [*labels.questions])
     if known is not None:
-        labels = with_gold(labels, *known, request.log)
-    return _with_log(labels, source, request.log)
+        labels = with_gold_labels(labels, known, request.log)
+    labels = _with_truth(labels, earlier, gold, gold_is_random, reference)
+    return _with_log(labels, earlier, request.log)
 
 
 def read_scores(
@@ -167,6 +203,14 @@ def read_scores(
     groups: Any = None,
     invitation: str | None = None,
     keep_rejected: bool = False,
+    covariates: Listed = None,
+    question: Hashable | None = None,
+    criteria: Listed = None,
+    weights: Any = None,
+    best: str | None = None,
+    gold: Any = None,
+    gold_is_random: bool = False,
+    reference: Listed = None,
 ) -> Scores:
     """Read scores from a file, a review system's export or a frame.
 
@@ -178,12 +222,25 @@ def read_scores(
         A score is a number, which may carry its wording (``6: marginally above``), or an
         option of `scale`. Other text is an error unless it is listed in `missing`.
     score : str, optional
-        The column, or an export's question, where its name is not a usual one.
+        The column, or an export's question, where its name is not a usual one. With `criteria`
+        it is the overall score, and may be left out.
     scale : list, optional
         The options, worst to best. Words and letters need it. They, and numbers that fall,
         count as positions from 1 for the worst.
     duplicates : {"keep", "first", "last", "mean", "error"}, optional
         As for labels. ``"mean"`` averages one rater's scores of one item.
+    criteria : list, optional
+        The columns, or an export's questions, that score one aspect each. Cells may be blank.
+    question : str, optional
+        In a table with one row for each criterion, the column that names it. `criteria` and
+        `score` may then name its values. A value such as ``overall`` is the overall score.
+    weights : list or mapping, optional
+        What each criterion counts for, where there is no overall score. By default, the same.
+    best : {"high", "low"}, optional
+        Which end of the numbers is the better; by default the high one. Results stay in the
+        units of the scores, and rank 1 is always the best.
+    gold : mapping, Series, DataFrame or path, optional
+        The known score of some items.
 
     Returns
     -------
@@ -201,12 +258,19 @@ def read_scores(
     >>> read_scores(frame, scale=["C", "B", "A"]).score
     array([2., 3.])
     """
+    weights = named_weights(weights)
+    if criteria is None and isinstance(weights, dict):
+        criteria = list(weights)
     request = Request(
         kind="score",
         item=item,
         rater=rater,
         value=score,
+        asked=as_list("criteria", criteria) or (),
+        finds_overall=weights is None,
         expertise=expertise,
+        question=question,
+        covariates=as_list("covariates", covariates) or (),
         missing=as_list("missing", missing) or (),
         order=as_list("scale", scale) or (),
         ignore=as_list("ignore", ignore) or (),
@@ -220,11 +284,27 @@ def read_scores(
     )
     policy = one_of("duplicates", duplicates, (*_DUPLICATES, "mean"))
     coding = _coding(request, levels, policy, decimal)
-    if isinstance(source, Scores) and _asks_nothing(request, coding):
-        return source
-    rows = _read_rows(source, request)
-    scores = make_scores(rows, _with_own_orders(coding, source, rows), request.log)
-    return _with_log(scores, source, request.log)
+    coding = replace(coding, best=one_of("best", best, ("high", "low")))
+    earlier = _earlier(source, Scores)
+    known = None if earlier is None else again.own_gold_scores(earlier)
+    if earlier is not None and weights is None and _asks_nothing(request, coding):
+        if gold is None and reference is None and not gold_is_random:
+            return earlier
+        scores, known = earlier, None
+    else:
+        if earlier is not None:
+            request = again.own_criteria(earlier, request)
+        rows = _read_rows(source, request, coding)
+        if earlier is not None:
+            coding = again.own_orders(earlier, earlier.scale, coding)
+            coding = replace(coding, best=coding.best or earlier.best)
+        scores = _with_weights(make_scores(rows, coding, request.log), weights, earlier)
+    if gold is not None:
+        known = read_gold(gold, request)
+    if known is not None:
+        scores = with_gold_scores(scores, known, coding.decimal, request.log)
+    scores = _with_truth(scores, earlier, gold, gold_is_random, reference)
+    return _with_log(scores, earlier, request.log)
 
 
 def _coding(request: Request, levels: Listed, duplicates: str | None, decimal: Any) -> Coding:
@@ -241,13 +321,27 @@ def _asks_nothing(request: Request, coding: Coding) -> bool:
     return request == Request(kind=request.kind) and coding == Coding()
 
 
-def _read_rows(source: Any, request: Request) -> Rows:
-    if isinstance(source, Labels | Scores):
-        if isinstance(source, Labels) != (request.kind == "label"):
-            given = type(source).__name__
-            raise DataError(f"Expected {request.kind}s, but these were read as {given}.")
-        source = source.to_frame()
-    opened = open_source(source, request)
+def _earlier[Data: Ratings](source: Any, kind: type[Data]) -> Data | None:
+    """Return the source if it has been read before."""
+    if isinstance(source, Ratings) and not isinstance(source, kind):
+        given = type(source).__name__
+        raise DataError(f"Expected {kind.kind.name}, but these were read as {given}.")
+    return source if isinstance(source, kind) else None
+
+
+def _read_rows(source: Any, request: Request, coding: Coding) -> Rows:
+    if isinstance(source, Ratings):
+        source, request = again.own_table(source, request)
+    rows = read_questions(open_source(source, request), request, _read_one)
+    if coding.levels and rows.expertise is None:
+        raise DataError(
+            f"{option('levels')} was given, but no expertise was read. Name its column with "
+            f"{option('expertise')}."
+        )
+    return rows
+
+
+def _read_one(opened: Source, request: Request) -> Rows:
     if rows := exports.read(opened, request):
         return rows
     table = opened.table(request)
@@ -265,29 +359,46 @@ def _read_rows(source: Any, request: Request) -> Rows:
     return read_long(table, request)
 
 
-def _with_own_orders(coding: Coding, source: Any, rows: Rows) -> Coding:
-    """Fill in the classes, scale and levels of data that are being read a second time."""
-    if coding.levels and rows.expertise is None:
+def _with_weights(scores: Scores, weights: Any, earlier: Scores | None) -> Scores:
+    criteria = scores.criteria
+    if criteria is not None and len(criteria) + scores.has_overall < 2:
         raise DataError(
-            f"{option('levels')} was given, but no expertise was read. Name its column with "
-            f"{option('expertise')}."
+            f"There is only one criterion, {listed(scores.questions)}. Read it as a plain score, "
+            f"or add others in {option('criteria')}."
         )
-    if not isinstance(source, Labels | Scores):
-        return coding
-    missing = set(map(meaning, coding.missing))
-    own = source.classes if isinstance(source, Labels) else source.scale
-    order = None if own is None else [entry for entry in own if meaning(entry) not in missing]
-    return replace(
-        coding, order=coding.order or order, levels=coding.levels or source.levels.tolist()
-    )
+    if weights is None:
+        if earlier is None or earlier.weights is None or scores.has_overall:
+            return scores
+        weights = pd.Series(earlier.weights, earlier.criteria)[criteria].to_dict()
+    if criteria is None or scores.has_overall:
+        raise DataError(
+            f"{option('weights')} makes an overall score from {option('criteria')}. It needs "
+            f"them, and with an overall {option('score')} the weights are learned instead."
+        )
+    return replace(scores, weights=weights_of(weights, criteria))
 
 
-def _with_log[Data: (Labels, Scores)](data: Data, source: Any, log: Log) -> Data:
+def _with_truth[Data: (Labels, Scores)](
+    data: Data, earlier: Data | None, gold: Any, is_random: bool, reference: Listed
+) -> Data:
+    """Record how the gold was drawn, and whose judgment is the truth."""
+    if is_random and data.gold is None:
+        raise DataError(f"{option('gold_is_random')} needs {option('gold')} for some rated items.")
+    if earlier is not None and gold is None and data.gold is not None:
+        is_random = is_random or earlier.gold_is_random
+    if reference is None and earlier is not None and earlier.reference is not None:
+        reference = earlier.raters[earlier.reference]
+    names = as_list("reference", reference)
+    mask = None if names is None else reference_mask(names, data.raters)
+    return replace(data, gold_is_random=bool(is_random), reference=mask)
+
+
+def _with_log[Data: Ratings](data: Data, source: Data | None, log: Log) -> Data:
     """Warn of the doubts, and keep the whole record with the data."""
     for doubt in log.doubts:
         warn(doubt, DataWarning)
     unrated: tuple[Any, ...] = data.reading.unrated
-    if isinstance(source, Labels | Scores):
+    if source is not None:
         log.dropped.update(source.reading.dropped)
         log.notes[:0] = source.reading.notes
         log.doubts[:0] = source.reading.doubts

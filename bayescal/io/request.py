@@ -14,13 +14,23 @@ LAYOUTS = ("long", "wide", "items-in-rows", "items-in-columns")
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """The options that decide which cells are read. `value` is ``label=`` or ``score=``."""
+    """The options that decide which cells are read. `value` is ``label=`` or ``score=``.
+
+    `asked` lists the criteria, or the several columns of labels. `overall` is the value of
+    `question` that marks an overall score, and `finds_overall` lets its name give it away.
+    """
 
     kind: Literal["label", "score"]
     item: Hashable | None = None
     rater: Hashable | None = None
     value: Hashable | None = None
     expertise: Hashable | None = None
+    question: Hashable | None = None
+    asked: Sequence[Any] = ()
+    overall: Hashable | None = None
+    finds_overall: bool = field(default=True, compare=False)
+    multilabel: bool = False
+    covariates: Sequence[Any] = ()
     missing: Sequence[Any] = ()
     order: Sequence[Any] = ()
     ignore: Sequence[Any] = ()
@@ -34,13 +44,23 @@ class Request:
     log: Log = field(default_factory=Log, compare=False)
 
     def __post_init__(self) -> None:
-        for role in "item", "rater", self.kind, "expertise":
+        for role in "item", "rater", self.kind, "expertise", "question":
             if not isinstance(self.named(role), Hashable):
                 raise DataError(f"{option(role)} must be the name of one column.")
 
     def named(self, role: str) -> Hashable | None:
         """Return the column that the user named for a role, if any."""
         return self.value if role == self.kind else getattr(self, role)
+
+    def option_of(self, role: str) -> str:
+        """Return the option by which the user named the column now read for a role."""
+        is_criterion = role == "score" and self.value in self.asked[:-1]
+        return "criteria" if is_criterion else role
+
+    @property
+    def reserved(self) -> list[Any]:
+        """The columns that the user gave another use, for which no role is to be guessed."""
+        return [*self.asked, *self.covariates, *[self.question] * (self.question is not None)]
 
     @property
     def wants_expertise(self) -> bool:
@@ -61,7 +81,7 @@ def as_list(name: str, given: Any) -> list[Any] | None:
     if hasattr(given, "tolist"):
         given = given.tolist()
     entries = [tidy(entry) for entry in (given if isinstance(given, Iterable) else [given])]
-    if name in ("missing", "ignore"):
+    if name in ("missing", "ignore") or (name == "covariates" and not entries):
         return entries
     texts = [as_text(entry) for entry in entries]
     if not entries or "" in texts or len(set(texts)) < len(texts):

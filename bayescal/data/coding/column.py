@@ -90,26 +90,32 @@ class Column:
     """Cells as `codes` into `values`, with -1 for a blank.
 
     `locate` words where the cell at a position came from, for messages. `order` is the order
-    that the source itself gives the values, if any.
+    that the source itself gives the values, if any. `empty` marks the blanks that were empty
+    lists, if there were some.
     """
 
     codes: NDArray[np.intp]
     values: NDArray[np.object_]
     locate: Callable[[int], str]
     order: Sequence[Any] | None = None
+    empty: NDArray[np.bool_] | None = None
 
     @classmethod
     def read(cls, cells: pd.Series, locate: Callable[[int], str], *, text: bool) -> Self:
         """Code `cells`. With `text`, as for a file, every value becomes tidy text."""
         if cells.dtype == np.float16:  # pandas has no index of them
             cells = cells.astype(float)
+        empty = np.zeros(len(cells), dtype=bool)
         try:
             codes, distinct = pd.factorize(cells.array if cells.dtype != object else cells.values)
         except (TypeError, NotImplementedError):
             codes, distinct = pd.factorize(objects(map(_single, cells)))
+            empty = (codes < 0) & cells.notna().to_numpy()
         ordered = isinstance(cells.dtype, pd.CategoricalDtype) and cells.cat.ordered
         order = cells.cat.categories.tolist() if ordered else None
-        column = cls(codes, objects(distinct.tolist()), locate, order)
+        column = cls(
+            codes, objects(distinct.tolist()), locate, order, empty if empty.any() else None
+        )
         if text and _all_ascii(column.values):
             return column.map(str.strip).without("")
         if text:
@@ -128,12 +134,19 @@ class Column:
             part = int(np.searchsorted(starts, position, side="right")) - 1
             return columns[part].locate(position - starts[part])
 
-        return cls(np.concatenate(codes), values, locate, columns[0].order)
+        empty = np.concatenate([column.blank & column.filled for column in columns])
+        order = columns[0].order
+        return cls(np.concatenate(codes), values, locate, order, empty if empty.any() else None)
 
     @property
     def blank(self) -> NDArray[np.bool_]:
         """Which cells are blank."""
         return self.codes < 0
+
+    @property
+    def filled(self) -> NDArray[np.bool_]:
+        """Which cells hold something, if only an empty list."""
+        return ~self.blank if self.empty is None else ~self.blank | self.empty
 
     def cells(self) -> NDArray[np.object_]:
         """Return every cell's value, with None for a blank."""
@@ -159,7 +172,10 @@ class Column:
     def take(self, positions: NDArray[np.intp]) -> Self:
         """Pick cells by position. Values that no cell holds any more stay until `compact`."""
         return replace(
-            self, codes=self.codes[positions], locate=lambda at: self.locate(positions[at])
+            self,
+            codes=self.codes[positions],
+            locate=lambda at: self.locate(positions[at]),
+            empty=None if self.empty is None else self.empty[positions],
         )
 
     def compact(self) -> Self:

@@ -1,61 +1,137 @@
-"""Known answers, matched to the items and classes of the labels."""
+"""What is known beside the ratings: gold answers, and the raters who define the truth."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayescal.core.errors import DataError
-from bayescal.core.types import Codes
+from bayescal.core.types import Codes, Mask
 from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.classes import match
 from bayescal.data.coding.column import Column, as_text, tidy, without_point
 from bayescal.data.coding.log import Log
+from bayescal.data.coding.numbers import read_numbers
+from bayescal.data.coding.scale import MAX_SCORE, positions
 from bayescal.data.labels import NO_GOLD, Labels
+from bayescal.data.scores import Scores
 
 
-def with_gold(labels: Labels, item: Column, answer: Column, log: Log) -> Labels:
-    """Attach the known answers, and report those that match no item or no class."""
-    stated = np.flatnonzero(~answer.blank)
-    item, answer = item.take(stated).compact(), answer.take(stated).compact()
-    if item.blank.any():
-        raise DataError(f"The gold answer in {item.locate(int(item.blank.argmax()))} has no item.")
-    items = _find_items(item, labels.items)
+@dataclass(frozen=True)
+class Known:
+    """One row for each gold answer. `question` is None where there is only one."""
+
+    item: Column
+    answer: Column
+    question: Column | None = None
+
+
+def with_gold_labels(labels: Labels, known: Known, log: Log) -> Labels:
+    """Attach the known classes, and report those that match no item or no class."""
+    known, item = _matched(known, labels.items, "labelled", log)
+    answer = known.answer
     classes = match(answer.values.tolist(), labels.classes.tolist())
-    if not len(stated):
-        log.doubts.append("The gold holds no answers.")
-    if strangers := item.values[items < 0].tolist():
-        log.doubts.append(
-            f"Gold for {counted(len(strangers), 'item')} matches no labelled item and was left "
-            f"out: {listed(strangers)}. The labelled items are {listed(labels.items, 3)}."
-        )
     if unknown := answer.values[classes < 0].tolist():
         count = counted(int(answer.counts()[classes < 0].sum()), "gold answer")
         log.doubts.append(
             f"Left out {count} matching no class: {listed(unknown)}. The classes are "
             f"{listed(labels.classes)}; list one that no rater chose in {option('classes')}."
         )
+    question, class_of = _questions(known, labels.questions), classes[answer.codes]
+    usable = (item >= 0) & (class_of >= 0)
+    item, question, class_of = item[usable], question[usable], class_of[usable]
+    gold = np.full((labels.n_items, 1 if labels.questions is None else len(labels.questions)), -1)
+    gold[item, question] = class_of
+    if (clash := gold[item, question] != class_of).any():
+        at = clash.argmax()
+        both = np.unique(class_of[(item == item[at]) & (question == question[at])])
+        raise _two_answers(labels.items[item[at]], labels.classes[both])
+    if not (gold != NO_GOLD).any():
+        return replace(labels, gold=None)
+    if labels.offered is not None:
+        offered = labels.offered.copy()
+        offered[question, class_of] = True
+        labels = replace(labels, offered=offered)
+    return replace(labels, gold=gold[:, 0] if labels.questions is None else gold)
 
-    item_of, class_of = items[item.codes], classes[answer.codes]
-    usable = (item_of >= 0) & (class_of >= 0)
-    item_of, class_of = item_of[usable], class_of[usable]
-    gold = np.full(labels.n_items, NO_GOLD)
-    gold[item_of] = class_of
-    if (clash := gold[item_of] != class_of).any():
-        twice = item_of[clash.argmax()]
-        answers = listed(labels.classes[np.unique(class_of[item_of == twice])])
-        raise DataError(f"The gold gives the item {quoted(labels.items[twice])} both {answers}.")
-    return replace(labels, gold=gold if usable.any() else None)
+
+def with_gold_scores(scores: Scores, known: Known, decimal: str | None, log: Log) -> Scores:
+    """Attach the known scores, and report those that match no item."""
+    known, item = _matched(known, scores.items, "scored", log)
+    answer = known.answer
+    if scores.scale is not None and scores.positional:
+        found = positions(answer, scores.scale.tolist(), decimal)
+        numbers, wanted = np.where(found < 0, np.nan, found + 1.0), "on the scale"
+    else:
+        numbers, wanted = read_numbers(answer, decimal), "a finite number"
+    if bad := answer.values[~(np.abs(numbers) <= MAX_SCORE)].tolist():
+        raise DataError(
+            f"The gold score {quoted(bad[0])} in {answer.where(bad[0])} is not {wanted}."
+        )
+    item, score = item[item >= 0], numbers[answer.codes][item >= 0]
+    gold = np.full(scores.n_items, np.nan)
+    gold[item] = score
+    if (clash := gold[item] != score).any():
+        twice = item[clash.argmax()]
+        raise _two_answers(scores.items[twice], np.unique(score[item == twice]))
+    return replace(scores, gold=gold if len(item) else None)
 
 
-def _find_items(item: Column, items: pd.Index) -> Codes:
+def reference_mask(names: Sequence[Any], raters: pd.Index) -> Mask:
+    """Mark the raters that were named as the reference."""
+    found = find_ids(names, raters)
+    if strangers := [name for name, at in zip(names, found, strict=True) if at < 0]:
+        raise DataError(
+            f"{option('reference')} names {listed(strangers)}, who rated nothing. The raters are "
+            f"{listed(raters, 20)}."
+        )
+    return np.isin(np.arange(len(raters)), found)
+
+
+def find_ids(wanted: Any, ids: pd.Index) -> Codes:
     """Match ids as they are, or else by their text, since a file's ``"7"`` is a frame's 7."""
-    ids = items.tolist()
-    exact = {value: at for at, value in enumerate(ids)}
-    by_text = {tidy(as_text(value)): at for at, value in enumerate(ids)}
+    exact = {value: at for at, value in enumerate(ids.tolist())}
+    by_text = {tidy(as_text(value)): at for value, at in exact.items()}
 
     def find(value: object) -> int:
         text = tidy(as_text(value))
         return exact.get(value, by_text.get(text, by_text.get(without_point(text), -1)))
 
-    return np.fromiter(map(find, item.values), dtype=np.int64)
+    return np.fromiter(map(find, wanted), dtype=np.int64)
+
+
+def _matched(known: Known, items: pd.Index, rated: str, log: Log) -> tuple[Known, Codes]:
+    """Return the gold that is not blank, and the position of each row's item or -1."""
+    stated = np.flatnonzero(~known.answer.blank)
+    item, answer = known.item.take(stated).compact(), known.answer.take(stated).compact()
+    if item.blank.any():
+        raise DataError(f"The gold answer in {item.locate(int(item.blank.argmax()))} has no item.")
+    found = find_ids(item.values, items)
+    if not len(stated):
+        log.doubts.append("The gold holds no answers.")
+    if strangers := item.values[found < 0].tolist():
+        log.doubts.append(
+            f"Gold for {counted(len(strangers), 'item')} matches no {rated} item and was left "
+            f"out: {listed(strangers)}. The {rated} items are {listed(items, 3)}."
+        )
+    question = known.question and known.question.take(stated).compact()
+    return Known(item, answer, question), found[item.codes]
+
+
+def _questions(known: Known, questions: pd.Index | None) -> Codes:
+    if questions is None or known.question is None:
+        return np.zeros(len(known.item.codes), dtype=np.int64)
+    column = known.question
+    found = np.append(match(column.values.tolist(), questions.tolist()), -1)[column.codes]
+    if (found < 0).any():
+        raise DataError(
+            f"The gold answer in {known.answer.locate(int(found.argmin()))} is to none of the "
+            f"questions {listed(questions)}."
+        )
+    return found
+
+
+def _two_answers(item: Any, answers: Any) -> DataError:
+    return DataError(f"The gold gives the item {quoted(item)} both {listed(answers)}.")

@@ -1,24 +1,28 @@
 """From the rows that every source yields to validated `Labels` and `Scores`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import eq
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from bayescal.core.errors import DataError
-from bayescal.core.types import Codes
-from bayescal.core.wording import counted, option, quoted
+from bayescal.core.types import Codes, Mask
+from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.classes import code_classes
 from bayescal.data.coding.column import Column, Several, meaning
+from bayescal.data.coding.direction import doubt_direction, rising
+from bayescal.data.coding.extras import code_covariate, code_questions
 from bayescal.data.coding.ids import as_index, clean_ids, code_ids, natural_order
 from bayescal.data.coding.levels import code_levels
 from bayescal.data.coding.log import Log
+from bayescal.data.coding.numbers import looks_numeric
 from bayescal.data.coding.scale import code_scores
+from bayescal.data.covariates import owned
 from bayescal.data.labels import Labels
 from bayescal.data.ratings import BLANK_LEVEL, ONLY_LEVEL, Reading
 from bayescal.data.scores import Scores
@@ -29,7 +33,8 @@ class Rows:
     """One row for each rating that a source offers, and the rules that its format fixes.
 
     `excluded` marks, by reason, rows that the format says are no rating. Items that appear
-    among the values of `item` but in no row count as left with no rating.
+    among the values of `item` but in no row count as left with no rating. `questions` lists
+    the values of `question` in order, where the user did, with any overall score last.
     """
 
     item: Column
@@ -37,15 +42,20 @@ class Rows:
     value: Column
     expertise: Column | None = None
     gold: Column | None = None
+    question: Column | None = None
+    questions: Sequence[Any] | None = None
+    has_overall: bool = False
+    covariates: Mapping[Hashable, Column] = field(default_factory=dict)
     excluded: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)
     duplicates: str = "keep"
     from_file: bool = True
 
     def take(self, positions: NDArray[np.intp]) -> "Rows":
         """Keep the rows at `positions`."""
-        names = "item", "rater", "value", "expertise"
+        names = "item", "rater", "value", "expertise", "question"
         columns = {name: c.take(positions) for name in names if (c := getattr(self, name))}
-        return replace(self, **columns, gold=None, excluded={})
+        covariates = {name: column.take(positions) for name, column in self.covariates.items()}
+        return replace(self, **columns, covariates=covariates, gold=None, excluded={})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,33 +67,57 @@ class Coding:
     missing: Sequence[Any] = ()
     duplicates: str | None = None
     decimal: str | None = None
+    ordered: bool = False
+    best: Literal["high", "low"] | None = None
 
 
 def make_labels(rows: Rows, coding: Coding, log: Log) -> Labels:
     """Validate and code rows of labels."""
     rows = _rated(rows, "label", coding, log)
-    label, classes = code_classes(rows.value, coding.order, log)
+    order = coding.order or (_own_order(rows.value, coding) if coding.ordered else None)
+    label, classes = code_classes(rows.value, order, log)
+    if coding.ordered and order is None and not all(map(looks_numeric, classes)):
+        raise DataError(
+            f"{option('ordered')} needs the order of {listed(classes)}. List them in "
+            f"{option('classes')}, lowest first."
+        )
     if len(classes) < 2:
         raise DataError(
             f"Every label is {quoted(classes[0])}, so there is nothing to decide. If other "
             f"answers were possible, list them all in {option('classes')}."
         )
-    label, shared = _arrange(rows, label, coding, log)
-    return Labels(**shared, classes=classes, label=label)
+    label, shared = _arrange(rows, "label", label, coding, log)
+    return Labels(**shared, classes=classes, label=label, ordered=coding.ordered)
+
+
+def offered_classes(labels: Labels) -> Mask | None:
+    """Give each question the classes seen in it. One with a single class borrows from its like."""
+    if labels.questions is None:
+        return None
+    seen = np.zeros((len(labels.questions), labels.n_classes), dtype=bool)
+    seen[labels.question, labels.label] = True
+    for wider in seen @ seen.T @ seen, True:
+        seen = np.where(seen.sum(axis=1, keepdims=True) < 2, wider, seen)
+    return seen
 
 
 def make_scores(rows: Rows, coding: Coding, log: Log) -> Scores:
     """Validate and code rows of scores."""
     rows = _rated(rows, "score", coding, log)
     order = coding.order or _own_order(rows.value, coding)
-    score, scale, positional = code_scores(rows.value, order, coding.decimal, log)
+    best = coding.best or "high"
+    order = rising(order) if order and best == "low" else order
+    score, scale, positional = code_scores(rows.value, order, coding.decimal, log, rows.question)
+    if not positional:
+        doubt_direction([*rows.value.compact().values, *(order or ())], best == "low", log)
     if coding.duplicates == "mean" and scale is not None:
         raise DataError(
             f"A mean of repeated scores would lie off the scale. Choose another "
             f"{option('duplicates')}, or give numbers without {option('scale')}."
         )
-    score, shared = _arrange(rows, score, coding, log)
-    return Scores(**shared, score=score, scale=scale, positional=positional)
+    score, shared = _arrange(rows, "score", score, coding, log)
+    how = {"positional": positional, "best": best, "has_overall": rows.has_overall}
+    return Scores(**shared | how, score=score, scale=scale)
 
 
 def _own_order(column: Column, coding: Coding) -> list[Any] | None:
@@ -107,14 +141,16 @@ def _rated(rows: Rows, kind: str, coding: Coding, log: Log) -> Rows:
         raise DataError(f"There are no {kind}s to read" + (f" (dropped {why})." if why else "."))
 
     rows = rows if kept.all() else rows.take(np.flatnonzero(kept))
-    for role, column in ("item", rows.item), ("rater", rows.rater):
+    ids = {"item": rows.item, "rater": rows.rater}
+    ids |= {} if rows.question is None else {"question": rows.question}
+    for role, column in ids.items():
         if column.blank.any():
             raise DataError(
                 f"The {role} id is blank in {column.locate(int(column.blank.argmax()))}, which "
                 f"has a {kind} ({counted(int(column.blank.sum()), 'such row')} in all). Fill it "
                 "in, also where cells are merged, or delete the row."
             )
-    for role, column in (kind, rows.value), ("item", rows.item), ("rater", rows.rater):
+    for role, column in (kind, rows.value), *ids.items():
         _refuse_several(column, role)
     expertise = rows.expertise
     if expertise and missing:
@@ -131,19 +167,23 @@ def _refuse_several(column: Column, role: str) -> None:
     if Several not in map(type, column.values):
         return
     for cell in (value for value in column.compact().values if isinstance(value, Several)):
+        advice = f" For multiple choices, set {option('multilabel')}." if role == "label" else ""
         raise DataError(
             f"The {role} in {column.where(cell)} holds several values, {quoted(cell)}. A rating "
-            f"has one {role}; multiple choices need one question, or one row, for each."
+            f"has one {role}.{advice}"
         )
 
 
 def _arrange(
-    rows: Rows, value: NDArray[Any], coding: Coding, log: Log
+    rows: Rows, kind: str, value: NDArray[Any], coding: Coding, log: Log
 ) -> tuple[NDArray[Any], dict[str, Any]]:
     """Sort the ratings, settle repeats, and return the values with the shared fields."""
     item, items = code_ids(rows.item, "item", log)
     rater, raters = code_ids(rows.rater, "rater", log)
     pair = item * len(raters) + rater
+    if rows.question is not None:
+        question, questions = code_questions(rows.question, rows.questions)
+        pair = pair * len(questions) + question
     row = np.argsort(pair)
     again = np.flatnonzero(np.diff(pair[row]) == 0) + 1
     policy = coding.duplicates or rows.duplicates
@@ -168,7 +208,28 @@ def _arrange(
     unrated = rows.item.values[rows.item.counts() == 0]
     reading = Reading(unrated=tuple(unrated[natural_order(unrated)]), repeats=len(again))
     ids = {"items": items, "raters": raters, "item": item[row], "rater": rater[row]}
-    return value[row], {**ids, **expertise, "row": row, "reading": reading}
+    if rows.question is not None:
+        ids |= {"questions": questions, "question": question[row]}
+    taken = ["item", "rater", kind, *["question"] * (rows.question is not None)]
+    taken += ["expertise"] * (expertise["expertise"] is not None)
+    covariates = {}
+    for name, column in rows.covariates.items():
+        if name in taken:
+            raise DataError(
+                f"A covariate cannot be named {quoted(name)}, as the ratings' own column is. "
+                f"Rename it, or leave it out of {option('covariates')}."
+            )
+        values = code_covariate(
+            column.take(row), coding.missing, coding.decimal, from_file=rows.from_file
+        )
+        covariates[name] = owned(values, item[row], rater[row])
+    return value[row], {
+        **ids,
+        **expertise,
+        "row": row,
+        "reading": reading,
+        "covariates": covariates,
+    }
 
 
 def _pair_means(pair: Codes, score: NDArray[np.float64]) -> NDArray[np.float64]:

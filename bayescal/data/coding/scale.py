@@ -1,4 +1,4 @@
-"""Scores turned into numbers where higher is better."""
+"""Scores turned into numbers that rise or fall with their merit."""
 
 import re
 from collections.abc import Sequence
@@ -40,7 +40,11 @@ def positions(column: Column, order: Sequence[Any], decimal: str | None) -> NDAr
 
 
 def code_scores(
-    column: Column, scale: Sequence[Any] | None, decimal: str | None, log: Log
+    column: Column,
+    scale: Sequence[Any] | None,
+    decimal: str | None,
+    log: Log,
+    question: Column | None,
 ) -> tuple[NDArray[np.float64], pd.Index | None, bool]:
     """Return each score as a number, the scale, and whether the numbers are positions on it.
 
@@ -49,7 +53,10 @@ def code_scores(
     column = column.compact()
     if scale is None:
         numbers = _plain_numbers(column, decimal)
-        _doubt_strays(column, numbers, log)
+        asked = np.zeros_like(column.codes) if question is None else question.codes
+        for each in range(asked.max() + 1):  # criteria may be on different scales
+            if len(rows := np.flatnonzero(asked == each)):
+                _doubt_strays(column.take(rows), numbers, log)
         return numbers[column.codes], None, False
     numbers = np.array([to_number(entry) for entry in scale])
     numeric = bool(np.isfinite(numbers).all())
@@ -120,7 +127,8 @@ def usual_range(score: NDArray[np.float64]) -> tuple[float, float]:
 
 def _doubt_strays(column: Column, numbers: NDArray[np.float64], log: Log) -> None:
     low, high = usual_range(numbers[column.codes])
-    if strays := column.values[(numbers < low) | (numbers > high)].tolist():
+    outside = (column.counts() > 0) & ((numbers < low) | (numbers > high))
+    if strays := column.values[outside].tolist():
         others = f", as does {listed(strays[1:])}" if strays[1:] else ""
         log.doubts.append(
             f"The score {quoted(strays[0])} in {column.where(strays[0])} lies far from the rest, "

@@ -10,6 +10,7 @@ from bayescal.core.errors import DataError
 from bayescal.core.wording import listed, option, quoted
 from bayescal.data.coding.column import Column
 from bayescal.data.coding.rows import Rows
+from bayescal.io.layouts.extras import with_extras
 from bayescal.io.layouts.long import point_out_expertise
 from bayescal.io.layouts.names import ask, named_column, surely_is, usual
 from bayescal.io.request import Request
@@ -32,18 +33,21 @@ def read_form(
     """Pick the value and any expertise among `questions`; `stock` names the default form's."""
     value, expertise = pick_questions(table, request, questions, stock)
     taken = f"{quoted(questions.get(value, value))} as the {request.kind}"
+    if request.asked:
+        taken = f"the questions {listed(request.asked)}"
     if expertise is None:
         point_out_expertise([text for name, text in questions.items() if name != value], request)
     else:
         taken += f" and {quoted(questions.get(expertise, expertise))} as the expertise"
     request.log.notes.append(f"Read {tool} export, with {taken}.")
-    return Rows(
+    rows = Rows(
         item=item,
         rater=rater,
         value=table.column(value),
         expertise=None if expertise is None else table.column(expertise),
         from_file=table.from_file,
     )
+    return with_extras(rows, table, request)
 
 
 def pick_questions(
@@ -54,7 +58,11 @@ def pick_questions(
     expertise = None
     if request.wants_expertise and request.expertise is not None:
         expertise = _named(table, request, "expertise", questions)
+    reserved = set(map(key, request.reserved))
     free = {name: text for name, text in questions.items() if name not in (value, expertise)}
+    free = {
+        name: text for name, text in free.items() if reserved.isdisjoint({key(name), key(text)})
+    }
     stated = [name for name in free if free[name] in usual("expertise", list(free.values()))]
     if expertise is None and request.wants_expertise and stated:
         if len(stated) > 1:
@@ -85,8 +93,8 @@ def _named(table: Table, request: Request, role: str, questions: Questions) -> H
     if found:
         raise ask(role, found)
     raise DataError(
-        f"There is no question {quoted(wanted)} for {option(role)}. The questions are "
-        f"{listed(questions.values(), 40)}."
+        f"There is no question {quoted(wanted)} for {option(request.option_of(role))}. The "
+        f"questions are {listed(questions.values(), 40)}."
     )
 
 

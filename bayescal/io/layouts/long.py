@@ -10,6 +10,7 @@ from bayescal.core.errors import DataError
 from bayescal.core.wording import listed, option, quoted
 from bayescal.data.coding.column import Column
 from bayescal.data.coding.rows import Rows
+from bayescal.io.layouts.extras import with_extras
 from bayescal.io.layouts.names import choose_columns, could_be, surely_is
 from bayescal.io.request import Request
 from bayescal.io.table import Table, is_unnamed, key
@@ -42,16 +43,18 @@ def read_long(table: Table, request: Request) -> Rows:
     names = choose_columns(table, request, roles)
     item, rater, value = (table.column(names[role]) for role in roles[:3])
     expertise = table.column(names["expertise"]) if "expertise" in names else None
-    others = [name for name in table.names if name not in names.values()]
+    others = [name for name in table.names if name not in (*names.values(), *request.reserved)]
     if request.item is None and not surely_is("item", names["item"]):
         _refuse_row_numbers(item, names["item"], others)
-    if guessed := [role for role in names if key(names[role]) != role]:
+    asked = set(map(key, request.asked))
+    if guessed := [r for r in names if key(names[r]) != r and key(names[r]) not in asked]:
         taken = ", ".join(f"{quoted(names[role])} as the {role}" for role in guessed)
         request.log.notes.append(f"Read {taken}.")
     if expertise is None:
         point_out_expertise(others, request)
 
     rows = Rows(item=item, rater=rater, value=value, expertise=expertise, from_file=table.from_file)
+    rows = with_extras(rows, table, request)
     return _without_stray_rows(rows, names["item"], names["rater"], request)
 
 

@@ -96,14 +96,19 @@ def ask(role: str, candidates: Sequence[Hashable]) -> DataError:
 def choose_columns(table: Table, request: Request, roles: Sequence[str]) -> dict[str, Hashable]:
     """Find the column for each role. Expertise alone may have none."""
     named = {role: name for role in roles if (name := request.named(role)) is not None}
-    chosen = {role: named_column(table, role, name) for role, name in named.items()}
+    chosen = {role: named_column(table, request.option_of(role), n) for role, n in named.items()}
     if len(set(chosen.values())) < len(chosen):
         options = " and ".join(map(option, chosen))
         raise DataError(f"{options} must name different columns, not {listed(chosen.values())}.")
     ignored = set(map(key, request.ignore))
     for role in (role for role in roles if role not in named):
         free = [n for n in table.names if n not in chosen.values() and key(n) not in ignored]
-        candidates = usual(role, free)
+        # An id may double as a covariate, as the model does that is also the rater.
+        spare = free if role in ("item", "rater") else []
+        free = [name for name in free if key(name) not in map(key, request.reserved)]
+        if not (candidates := usual(role, free)):
+            free = [name for name in spare if key(name) != key(request.question)]
+            candidates = usual(role, free)
         if len(set(candidates)) > 1 and not _synonyms(table, role, candidates):
             raise ask(role, sorted(candidates, key=free.index))
         if candidates:

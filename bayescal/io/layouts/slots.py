@@ -10,6 +10,7 @@ from bayescal.core.errors import DataError
 from bayescal.core.wording import listed
 from bayescal.data.coding.column import Column
 from bayescal.data.coding.rows import Rows
+from bayescal.io.layouts.extras import with_extras
 from bayescal.io.layouts.names import choose_columns, could_be
 from bayescal.io.request import Request
 from bayescal.io.table import Table, key
@@ -42,6 +43,7 @@ def read_slots(table: Table, request: Request) -> Rows | None:
         expertise=stacked("expertise") if stated else None,
         from_file=table.from_file,
     )
+    rows = with_extras(rows, table, request, np.tile(np.arange(len(item.codes)), len(paired)))
     return rows.take(np.flatnonzero(~(rows.rater.blank & rows.value.blank)))
 
 

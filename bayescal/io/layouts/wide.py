@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from bayescal.core.wording import listed, option, quoted
 from bayescal.data.coding.column import Column, meaning, objects
 from bayescal.data.coding.numbers import looks_numeric, to_number
 from bayescal.data.coding.rows import Rows
+from bayescal.io.layouts.extras import with_extras
 from bayescal.io.layouts.long import SUMMARIES
 from bayescal.io.layouts.names import could_be, named_column, surely_is, usual
 from bayescal.io.layouts.wide_columns import NOT_RATINGS, rating_columns
@@ -23,14 +25,19 @@ _DEFAULT_STEMS = {"", "v", "x", "c", "f", "col", "column", "field", "var"}
 
 def read_wide(table: Table, request: Request) -> Rows | None:
     """Read a matrix of ratings. With no ``layout=``, give None unless it plainly is one."""
-    side, id_name = _find_side(table, request)
-    if request.layout is None and not _plainly_wide(table, id_name):
+    reserved = [name for name in map(table.find, request.reserved) if name is not None]
+    matrix = replace(table, frame=table.frame.drop(columns=reserved))
+    if not matrix.names:
+        return None
+    side, id_name = _find_side(matrix, request)
+    repeats_ids = request.question is not None and id_name is not None
+    if request.layout is None and not (repeats_ids or _plainly_wide(matrix, id_name)):
         return None
     table = _without_summary_rows(table, id_name, request)
     ids = _row_ids(table, id_name)
     _check_row_names(ids, side, request)
     stated = _expertise_column(table, request) if side == "rater" else None
-    names = [name for name in table.names if name not in (id_name, stated)]
+    names = [name for name in table.names if name not in (id_name, stated, *reserved)]
     columns = rating_columns(table, names, side, request)
     if request.layout is None and len(columns) < 2:
         return None
@@ -43,7 +50,7 @@ def read_wide(table: Table, request: Request) -> Rows | None:
         )
     _report(side, id_name, list(columns), request)
 
-    filled = [np.flatnonzero(~column.blank) for column in columns.values()]
+    filled = [np.flatnonzero(column.filled) for column in columns.values()]
     value = Column.stack([c.take(at) for c, at in zip(columns.values(), filled, strict=True)])
     row = np.concatenate(filled)
     heading = np.repeat(np.arange(len(columns)), list(map(len, filled)))
@@ -51,7 +58,7 @@ def read_wide(table: Table, request: Request) -> Rows | None:
     item, rater = (ids.take(row), across) if side == "item" else (across, ids.take(row))
     expertise = None if stated is None else table.column(stated).take(row)
     rows = Rows(item=item, rater=rater, value=value, expertise=expertise, from_file=table.from_file)
-    return rows.take(np.argsort(row, kind="stable"))
+    return with_extras(rows, table, request, row).take(np.argsort(row, kind="stable"))
 
 
 def _find_side(table: Table, request: Request) -> tuple[str, Hashable | None]:

@@ -85,7 +85,7 @@ def _fitting(columns: Columns, side: str, request: Request) -> Columns:
     shared = {answer for answer, n in users.items() if n > 1} | set(map(meaning, request.order))
 
     def fits(name: Hashable, column: Column) -> bool:
-        if not answers[name]:
+        if not answers[name] or request.multilabel:
             return len(column.values) > 0
         if request.kind == "score" and numeric and not request.order:
             # A lone word in a sparse column is a rater's "COI", to be refused by name later.

@@ -1,0 +1,60 @@
+"""The columns beside a rating's value: its question, and any covariates."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayescal.core.errors import DataError
+from bayescal.core.types import Codes
+from bayescal.core.wording import listed
+from bayescal.data.coding.column import Column, meaning, tidy, without_point
+from bayescal.data.coding.ids import as_index, natural_order
+from bayescal.data.coding.numbers import read_numbers
+
+# Neither "007" nor a number too long for a float: those are names.
+_QUANTITY = re.compile(r"[+\-−]?(?!0\d|\d{16})\d[\d .,]*([eE][+-]\d+)?")
+_NO_NUMBER = {"na", "n/a", "#n/a", "nan", "null", "<na>", "-", "?"}
+
+
+def code_questions(column: Column, asked: Sequence[Any] | None) -> tuple[Codes, pd.Index]:
+    """Return each rating's question, and the questions: those `asked`, or else those seen."""
+    column = column.compact()
+    if unanswered := [name for name in asked or () if name not in column.values.tolist()]:
+        raise DataError(f"No one answered {listed(unanswered)}. Leave it out.")
+    values = _categorical(column, asked or column.order)
+    return values.codes.astype(np.int64), values.categories.rename("question")
+
+
+def code_covariate(
+    column: Column, missing: Sequence[Any], decimal: str | None, *, from_file: bool
+) -> pd.Categorical:
+    """Code a covariate, which in a file is numbers if all its cells are."""
+    column = column.compact()
+    if from_file:
+        column = _as_numbers(column, _NO_NUMBER | set(map(meaning, missing)), decimal) or column
+    return _categorical(column, column.order).set_ordered(column.order is not None)
+
+
+def _categorical(column: Column, order: Sequence[Any] | None) -> pd.Categorical:
+    if order is None:
+        places = natural_order(column.values)
+    else:
+        rank = {value: at for at, value in enumerate(order)}
+        places = np.argsort([rank[value] for value in column.values]).astype(np.intp)
+    codes = np.append(np.argsort(places), -1)[column.codes]
+    return pd.Categorical.from_codes(codes, as_index(column.values[places]))
+
+
+def _as_numbers(column: Column, blanks: set[str], decimal: str | None) -> Column | None:
+    if not all(_QUANTITY.fullmatch(tidy(v)) or meaning(v) in blanks for v in column.values):
+        return None
+    column = column.map(lambda value: None if meaning(value) in blanks else value)
+    numbers = read_numbers(column, decimal)
+    # Versions such as 1.1 and 1.10 would become one number.
+    if np.isnan(numbers).any() or len(set(numbers)) < len(set(map(without_point, column.values))):
+        return None
+    typed = numbers if (numbers % 1).any() else map(int, numbers)
+    return column.map(dict(zip(column.values, typed, strict=True)).get)

@@ -1,0 +1,164 @@
+"""Several questions or criteria: a column each, a column that names them, or lists of labels."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayescal.core.errors import DataError
+from bayescal.core.types import Floats
+from bayescal.core.wording import listed, option, quoted
+from bayescal.data.coding.classes import match
+from bayescal.data.coding.column import Column, objects
+from bayescal.data.coding.lists import split_lists
+from bayescal.data.coding.log import Log
+from bayescal.data.coding.numbers import to_number
+from bayescal.data.coding.rows import Rows
+from bayescal.io.formats import limits
+from bayescal.io.formats.sources import Source
+from bayescal.io.request import Request, as_list
+from bayescal.io.table import key
+
+#: Reads the one column of values that a request names.
+type ReadOne = Callable[[Source, Request], Rows]
+
+
+def read_questions(source: Source, request: Request, read_one: ReadOne) -> Rows:
+    """Read every question that was asked for, which is most often just one."""
+    request = _with_commas_split(source, request)
+    if request.multilabel:
+        if request.asked or request.question is not None:
+            raise DataError(f"{option('multilabel')} reads one column, whose cells hold lists.")
+        return _from_lists(read_one(source, request), request)
+    if request.question is not None:
+        return _from_named(source, request, read_one)
+    if request.asked:
+        return _from_columns(source, request, read_one)
+    return read_one(source, request)
+
+
+def _is_column(source: Source, name: Hashable) -> bool:
+    return any(table.find(name) is not None for table in source.tables())
+
+
+def _with_commas_split(source: Source, request: Request) -> Request:
+    """Take ``label="toxic,spam"`` for two columns, unless it is the name of one."""
+    if request.kind != "label" or not isinstance(request.value, str) or "," not in request.value:
+        return request
+    parts = [part.strip() for part in request.value.split(",")]
+    if _is_column(source, request.value) or not all(_is_column(source, p) for p in parts):
+        return request
+    return replace(request, value=None, asked=as_list("label", parts) or ())
+
+
+def _from_columns(source: Source, request: Request, read_one: ReadOne) -> Rows:
+    overall = [] if request.value is None else [request.value]
+    names = [*(name for name in request.asked if key(name) not in map(key, overall)), *overall]
+    if request.layout not in (None, "long"):
+        raise DataError(
+            f"With a column for each of {listed(names)}, each row must be one rater's answers "
+            f"about one item. Leave out {option('layout')}."
+        )
+    parts = []
+    for name in reversed(names):
+        log = Log() if parts else request.log  # the columns share their rows, and so their notes
+        parts.append(read_one(source, replace(request, value=name, asked=names, log=log)))
+        request.log.doubts += [doubt for doubt in log.doubts if doubt not in request.log.doubts]
+    parts.reverse()
+    blank = replace(parts[0].item, codes=np.full(len(parts[0].item.codes), -1))
+    gold = [part.gold or blank for part in parts] if any(part.gold for part in parts) else None
+    rows = _side_by_side(parts[0], names, [part.value for part in parts], gold)
+    return replace(rows, has_overall=bool(overall))
+
+
+def _from_lists(rows: Rows, request: Request) -> Rows:
+    names, values = split_lists(rows.value, request.order or None, request.missing, request.log)
+    excluded = {**rows.excluded, "no label": ~rows.value.filled & rows.rater.blank}
+    return _side_by_side(replace(rows, excluded=excluded), names, values, None)
+
+
+def _side_by_side(
+    rows: Rows, names: Sequence[Any], values: list[Column], gold: list[Column] | None
+) -> Rows:
+    """Give each row one rating for each of `values`."""
+    count = len(rows.item.codes)
+    limits.check_cells(count * len(names))
+    row, question = np.divmod(np.arange(count * len(names)), len(names))
+    value = Column.stack(values).take(question * count + row)
+    return replace(
+        rows.take(row),
+        value=value,
+        gold=None if gold is None else Column.stack(gold).take(question * count + row),
+        question=Column(question, objects(names), value.locate),
+        questions=names,
+        excluded={reason: marked[row] for reason, marked in rows.excluded.items()},
+    )
+
+
+def _from_named(source: Source, request: Request, read_one: ReadOne) -> Rows:
+    """Read a table in which a column names each rating's question."""
+    if request.kind == "label":
+        if request.asked:
+            raise DataError(f"With {option('question')}, {option('label')} names one column.")
+        return read_one(source, request)
+    overall = request.overall
+    if request.value is not None and not _is_column(source, request.value):
+        overall, request = request.value, replace(request, value=None)
+    rows = read_one(source, replace(request, asked=()))
+    question = rows.question or rows.item
+    seen = question.compact().values.tolist()
+    if overall is None and request.finds_overall:
+        likely = [n for n in seen if key(n).startswith("overall") and n not in request.asked]
+        overall = likely[0] if len(likely) == 1 else None
+    if overall is None and not request.asked:
+        return rows
+    last = [] if overall is None else [overall]
+    names = [*(n for n in request.asked or _in_order(question) if key(n) not in map(key, last))]
+    names += last
+    found = match(names, seen)
+    if (found < 0).any():
+        raise DataError(
+            f"{quoted(names[found.argmin()])} is neither a column nor one of the questions in "
+            f"{quoted(request.question)}, which are {listed(seen, 20)}."
+        )
+    renamed = question.map({seen[at]: name for at, name in zip(found, names, strict=True)}.get)
+    excluded = {**rows.excluded, "not one of the criteria": renamed.blank & ~question.blank}
+    return replace(
+        rows, question=renamed, questions=names, has_overall=bool(last), excluded=excluded
+    )
+
+
+def _in_order(question: Column) -> list[Any]:
+    from_rows = question.compact().values.tolist()
+    return [name for name in question.order or sorted(from_rows, key=str) if name in from_rows]
+
+
+def named_weights(weights: Any) -> Any:
+    """Return weights by name as a dict, and bare ones as a list. Text is ``a=2,b=1`` or ``2,1``."""
+    if isinstance(weights, str):
+        parts = [part.rpartition("=") for part in weights.split(",")]
+        named = {name.strip(): number for name, _, number in parts if name}
+        return named if len(named) == len(parts) else weights.split(",")
+    if isinstance(weights, Mapping | pd.Series):
+        return dict(weights.items())
+    return None if weights is None else np.ravel(weights).tolist()
+
+
+def weights_of(weights: dict[Any, Any] | list[Any], criteria: pd.Index) -> Floats:
+    """Return the weights in the order of the criteria, scaled to sum to 1."""
+    given = list(weights.values()) if isinstance(weights, dict) else weights
+    place = match([*weights], [*criteria]) if isinstance(weights, dict) else np.arange(len(given))
+    if sorted(place) != list(range(len(criteria))):
+        raise DataError(
+            f"{option('weights')} must give one weight to each of {listed(criteria, 20)}, but it "
+            f"has {listed(weights, 20) or 'none'}."
+        )
+    numbers = np.array([to_number(weight) for weight in given])[np.argsort(place)]
+    if not (np.isfinite(numbers).all() and (numbers >= 0).all() and numbers.any()):
+        raise DataError(
+            f"{option('weights')} must be numbers, none below zero and not all zero, but they "
+            f"are {listed(given, 20)}."
+        )
+    return numbers / numbers.sum()
