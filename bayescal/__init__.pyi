@@ -13,6 +13,7 @@ from .core.errors import ResultWarning as ResultWarning
 from .crowd import aggregate as aggregate
 from .data import Labels as Labels
 from .data import Scores as Scores
+from .decisions.assignment import assign as assign
 from .inference import Prior as Prior
 from .interrater import agreement as agreement
 from .interrater import can_replace as can_replace

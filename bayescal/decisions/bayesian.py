@@ -1,22 +1,65 @@
 """What many draws of quality add to one: intervals, and real chances of being among the best."""
 
+from dataclasses import replace
 from functools import cached_property
+from typing import Any, Self, Unpack
 
 import numpy as np
 
 from bayescal.decisions import selection
+from bayescal.decisions.evidence import Evidence, evened
 from bayescal.decisions.fit import QualityFit
+from bayescal.decisions.terms import Conditions, Quota, Terms, read_terms
+from bayescal.inference import Posterior
 
 _TAILS = (0.05, 0.95)
+_GROWTH, _REFITS = 4, 2
 
 
 class BayesianQualityFit(QualityFit):
     """A `QualityFit` whose draws come from a posterior."""
 
+    rule: Any
+    posterior: Posterior
+
     @property
     def quality_draws(self) -> np.ndarray:
         """The draws of quality behind the tables and decisions, shaped ``(draw, item)``."""
         return self._draws
+
+    def settle(self, k: Quota = None, **conditions: Unpack[Conditions]) -> Self:
+        """Draw more, if that keeps the sampler's seed from deciding a selection.
+
+        While any item is too close to call, the model is fitted again from the same seed with four
+        times the draws, up to 16 times as many. `select` still names any that remain.
+
+        Parameters
+        ----------
+        k, **conditions
+            As for `select`.
+
+        Returns
+        -------
+        fit
+            A new fit, or this one if nothing is too close to call.
+        """
+        return self._settled(read_terms(self.data, k, **conditions))
+
+    def _settled(self, terms: Terms, most_work: float = np.inf) -> Self:
+        """Settle close calls, with no fit whose draws times ratings exceed `most_work`."""
+        fit = self
+        for _ in range(_REFITS):
+            work = _GROWTH * len(fit._draws) * len(fit.data)
+            if work > most_work or not fit._decide(terms).outcome["close"].any():
+                break
+            fit = fit._refitted(_GROWTH)
+        return fit
+
+    def _refitted(self, growth: int) -> Self:
+        """Fit the same model from the same seed, with `growth` times the draws."""
+        chains, length = self.posterior.shape
+        run = {"draws": growth * length * self.posterior.step, "chains": chains}
+        return self.rule.fit(self.data, seed=self.seed, engine=self.posterior.engine, **run)
 
     @cached_property
     def _twins(self) -> np.ndarray:
@@ -24,22 +67,17 @@ class BayesianQualityFit(QualityFit):
         return np.arange(self.data.n_items)
 
     @cached_property
+    def _quality(self) -> np.ndarray:
+        return evened(self._draws.mean(axis=0, dtype=float), self._twins)
+
+    @cached_property
     def _merit_draws(self) -> np.ndarray:
         """The draws, turned so that high is best."""
         return self._draws if self._sign > 0 else -self._draws
 
     @cached_property
-    def _quality(self) -> np.ndarray:
-        return self._evened(self._draws.mean(axis=0, dtype=float))
-
-    def _top_probability(self, k: int, candidates: np.ndarray) -> np.ndarray:
-        p_top = selection.top_probability(self._merit_draws, k, candidates)
-        return self._evened(p_top, candidates)
-
-    def _evened(self, values: np.ndarray, items: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Average over twins, whose Monte Carlo error must not pass for a reason to prefer one."""
-        twin = self._twins[items]
-        return np.bincount(twin, values)[twin] / np.bincount(twin)[twin]
+    def _evidence(self) -> Evidence:
+        return replace(super()._evidence, draws=self._merit_draws, twin=self._twins)
 
     def _interval(self, draws: np.ndarray, prefix: str = "") -> dict[str, np.ndarray]:
         lower, upper = np.quantile(draws, _TAILS, axis=0).astype(float)

@@ -1,18 +1,20 @@
 """What a fit offers once it has draws of quality, whether scores or comparisons gave them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable
 from functools import cached_property
 from html import escape
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
 from bayescal.core.errors import DataError, ResultWarning, warn
-from bayescal.core.wording import listed
+from bayescal.core.wording import counted, listed
 from bayescal.data.ratings import Ratings
 from bayescal.decisions import selection
-from bayescal.decisions.lottery import draw
+from bayescal.decisions.decision import Decision, tabulate
+from bayescal.decisions.evidence import Evidence
+from bayescal.decisions.terms import Conditions, Quota, Terms, read_terms
 
 _SHOWN_ITEMS = 10
 
@@ -26,6 +28,8 @@ class QualityFit(ABC):
 
     data: Ratings
     seed: int
+
+    _last_outcome: tuple[bytes, pd.DataFrame | None] = b"", None
 
     @property
     @abstractmethod
@@ -43,6 +47,11 @@ class QualityFit(ABC):
         return 1
 
     @property
+    def _worst_quality(self) -> float:
+        """The quality from which a selection's total is counted."""
+        return self._sign * float((self._sign * self._quality).min())
+
+    @property
     @abstractmethod
     def items(self) -> pd.DataFrame:
         """The table by item: `_quality_columns`, among any of the job's own."""
@@ -56,66 +65,92 @@ class QualityFit(ABC):
         """Each item's estimated quality. Higher is better, unless the data say that low is best."""
         return pd.Series(self._quality, index=self.data.items, name="quality", copy=True)
 
-    def select(self, k: int, *, among: Iterable[Hashable] | None = None) -> pd.DataFrame:
-        """Select the `k` items that are most likely to be among the best `k`.
+    def select(self, k: Quota = None, **conditions: Unpack[Conditions]) -> pd.DataFrame:
+        """Select the best items: `k` of them, a quota of each track, or what a budget pays for.
 
-        Equal chances are settled by quality. An exact tie at the cut is broken by the fit's seed,
-        with a warning.
+        Without a budget, the items most likely to be among the best `k` are selected, and equal
+        chances are settled by quality. An exact tie is broken by the fit's seed. There is a warning
+        of that, and of items that another seed of the sampler could have selected instead.
 
         Parameters
         ----------
-        k
-            How many items to select.
-        among
-            The ids of the candidates; all items by default. The scores of the others still
-            inform the calibration.
+        k : int or mapping, optional
+            How many items to select; with `by`, of each track. Beside a budget it is the most.
+        among : iterable, optional
+            The ids of the candidates; all items by default. The ratings of the others still
+            inform the fit.
+        by, cost : str, mapping or Series, optional
+            Each item's track, and its cost: the name of a covariate, or the values by item.
+        budget : float, mapping or str, optional
+            The most to spend: one amount for all candidates, an amount for each track, or the
+            name of a covariate that states them.
+        maximize : {"rank", "total"}, default "rank"
+            ``"rank"`` goes down the ranking, and passes over an item only if it no longer fits.
+            ``"total"`` takes the greatest sum of expected quality, counted from the worst end of
+            the scale, and so prefers two fair items to one excellent item of twice the cost.
 
         Returns
         -------
         pandas.DataFrame
-            By candidate: ``p_top``, its chance of being among the best `k`, which adds up to `k`;
-            ``selected``; ``moved``, whether the raw mean puts it on the other side of the cut;
-            and ``tied``, whether the seed decided.
+            By candidate: ``p_top``, the chance that it would be selected if true qualities were
+            known; ``selected``; ``moved``, whether the raw mean puts it on the other side of the
+            cut; ``tied``, whether it ties exactly; and ``close``, whether it is too close to call.
+            Any track and cost follow, and under a budget its ``tickets`` in the `lottery`.
         """
-        table = self._selection(k, among)
+        table = self._decide(read_terms(self.data, k, **conditions)).table()
         if len(tied := table[table["tied"]]):
             warn(
                 f"{len(tied)} items tie exactly at the cut: {listed(tied.index)}. "
                 f"Seed {self.seed} chose {tied['selected'].sum()} of them.",
                 ResultWarning,
             )
+        if len(close := table[table["close"]]):
+            warn(
+                f"It is too close to call for {counted(len(close), 'item')} at the cut: "
+                f"{listed(close.index, 20)}. With another seed, the sampler could decide them "
+                "otherwise. More draws (fit.settle, or --draws) may tell them apart; if not, "
+                "decide by discussion, another review or a lottery.",
+                ResultWarning,
+            )
+        self._warn_of_selection(table)
         return table
 
     def lottery(
-        self, k: int, seed: int, *, among: Iterable[Hashable] | None = None
+        self, k: Quota = None, seed: int | None = None, **conditions: Unpack[Conditions]
     ) -> pd.DataFrame:
-        """Draw exactly `k` items, each with its ``p_top`` as its chance.
+        """Draw the winners, each with its ``p_top`` as its chance.
+
+        Without a budget every quota is filled exactly. With one, no draw ever exceeds it.
 
         Parameters
         ----------
-        k, among
+        k, **conditions
             As for `select`.
-        seed
-            The draw's own seed. With it and ``p_top``, `bayescal.review.draw` repeats the draw.
+        seed : int
+            The draw's own seed, which is required. With it, `bayescal.review.draw` repeats the
+            draw of a track from ``p_top``, and `bayescal.review.draw_ticket` a draw under a budget
+            from ``tickets``.
 
         Returns
         -------
         pandas.DataFrame
-            The table of `select`, with the winners as ``selected``. ``moved`` and ``tied`` still
-            describe the cut of `select`, not the luck of the draw. ``attrs["cost"]`` holds the
-            `lottery_cost`.
+            The table of `select`, with the winners as ``selected``. ``moved``, ``tied`` and
+            ``close`` still describe the cut of `select`, not the luck of the draw.
+            ``attrs["cost"]`` holds the `lottery_cost`.
         """
-        table = self._selection(k, among)
-        table.attrs["cost"] = _cost(table)
-        table["selected"] = draw(table["p_top"], seed).to_numpy()
+        decision = self._decide(read_terms(self.data, k, **conditions))
+        if seed is None:
+            raise DataError("The lottery's seed must be a whole number. Give one with seed=.")
+        table = decision.table().assign(selected=decision.winners(seed))
+        table.attrs["cost"] = decision.lottery_cost()
         return table
 
-    def lottery_cost(self, k: int, *, among: Iterable[Hashable] | None = None) -> float:
-        """Return how many fewer of the truly best `k` a `lottery` is expected to pick.
+    def lottery_cost(self, k: Quota = None, **conditions: Unpack[Conditions]) -> float:
+        """Return how many fewer of the truly best items a `lottery` is expected to pick.
 
         The comparison is with `select`, whose arguments this takes.
         """
-        return _cost(self._selection(k, among))
+        return self._decide(read_terms(self.data, k, **conditions)).lottery_cost()
 
     def __repr__(self) -> str:
         return f"{self.explain()}\n\n{self._best_items()}"
@@ -126,43 +161,29 @@ class QualityFit(ABC):
     def _best_items(self) -> pd.DataFrame:
         return self.items.nsmallest(_SHOWN_ITEMS, "rank").round(2)
 
-    def _selection(self, k: int, among: Iterable[Hashable] | None) -> pd.DataFrame:
-        candidates = self._candidates(among)
-        k = selection.check_k(k, len(candidates))
-        p_top = self._top_probability(k, candidates)
-        merit = self._sign * self._quality[candidates]
-        luck = np.random.default_rng(self.seed).random(self.data.n_items)[candidates]
-        selected, tied = selection.take_top(p_top, merit, k, luck)
-        # An item that the plain estimate leaves tied at the cut is on neither side of it.
-        raw = selection.top_share(self._sign * self._plain_quality[candidates], k)
-        moved = np.where(selected, raw == 0, raw == 1)
-        columns = {"p_top": p_top, "selected": selected, "moved": moved, "tied": tied}
-        return pd.DataFrame(columns, index=self.data.items[candidates])
+    def _decide(self, terms: Terms) -> Decision:
+        # The last outcome is kept, since a selection, its lotteries and its page all need it.
+        key, outcome = self._last_outcome
+        if key != terms.key:
+            outcomes = [pool.decide(self._evidence.of(pool.items)) for pool in terms.pools]
+            outcome = tabulate(terms, outcomes, self.data.items)
+            self._last_outcome = terms.key, outcome
+        return Decision(terms, outcome)
 
-    def _candidates(self, among: Iterable[Hashable] | None) -> np.ndarray:
-        if among is None:
-            return np.arange(self.data.n_items)
-        if isinstance(among, str) or not isinstance(among, Iterable):
-            raise DataError(f"among= takes a list of item ids, not {among!r}.")
-        among = list(among)
-        if odd := [entry for entry in among if not isinstance(entry, Hashable)]:
-            raise DataError(f"among= takes one flat list of item ids, and {odd[0]!r} is no id.")
-        ids = pd.Index(among, tupleize_cols=False)
-        if ids.empty:
-            raise DataError("among= is empty, so there is nothing to select from.")
-        if ids.dtype == bool and self.data.items.dtype != bool:
-            raise DataError("among= takes item ids, not a mask. Try fit.items.index[mask].")
-        positions = self.data.items.get_indexer(ids)
-        if unknown := ids[positions < 0].tolist():
-            raise DataError(
-                f"among= names items that have no scores: {listed(unknown)}. "
-                f"The ids here look like {self.data.items[:1].tolist()[0]!r}."
-            )
-        return np.unique(positions)
+    def _warn_of_selection(self, table: pd.DataFrame) -> None:  # noqa: B027
+        """Give any warnings about the table of `select` that only this job can see."""
 
-    def _top_probability(self, k: int, candidates: np.ndarray) -> np.ndarray:
-        """Return the candidates' chances of being among the best `k` of them."""
-        return selection.top_share(self._sign * self._quality[candidates], k)
+    @cached_property
+    def _evidence(self) -> Evidence:
+        merit = self._sign * self._quality
+        return Evidence(
+            merit=merit,
+            plain=self._sign * self._plain_quality,
+            draws=None,
+            twin=selection.tiers(merit),
+            luck=np.random.default_rng(self.seed).random(self.data.n_items),
+            worthless=self._sign * self._worst_quality,
+        )
 
     def _quality_columns(self) -> dict[str, np.ndarray]:
         """Return ``quality`` and ``rank``, each followed by any interval."""
@@ -180,8 +201,3 @@ class QualityFit(ABC):
     @cached_property
     def _quality(self) -> np.ndarray:
         return self._draws.mean(axis=0, dtype=float)
-
-
-def _cost(table: pd.DataFrame) -> float:
-    p_top = table["p_top"].to_numpy()
-    return max(0.0, float(p_top @ (table["selected"].to_numpy() - p_top)))

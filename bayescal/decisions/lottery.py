@@ -1,7 +1,7 @@
 """The lottery's draw.
 
 Published draws must stay repeatable, so nothing here may ever change a result. The specification
-is in ``docs/scores.md``. It uses whole numbers and SHA-256 alone, and so depends on no library.
+is in ``docs/decisions.md``. It uses whole numbers and SHA-256 alone, and so depends on no library.
 """
 
 import hashlib
@@ -44,8 +44,7 @@ def draw(p_top: pd.Series | Mapping[Hashable, float], seed: int) -> pd.Series:
     >>> int(draw({"a": 1.0, "b": 0.7, "c": 0.3}, seed=2027).sum())
     2
     """
-    if isinstance(seed, bool) or not isinstance(seed, Integral):
-        raise DataError(f"The lottery's seed must be a whole number, not {seed!r}.")
+    winning_ticket = seed_number(seed) % _CERTAIN
     chances = _checked(p_top)
     texts = [str(item) for item in chances.index]
     values = chances.tolist()
@@ -57,12 +56,18 @@ def draw(p_top: pd.Series | Mapping[Hashable, float], seed: int) -> pd.Series:
     tickets = _balanced([int(f"{values[i]:.6f}".replace(".", "")) for i in order])
 
     selected = np.zeros(len(order), dtype=bool)
-    winning_ticket = _hash(f"{int(seed)}") % _CERTAIN
     for i, end in zip(order, itertools.accumulate(tickets), strict=True):
         if winning_ticket < end:
             selected[i] = True
             winning_ticket += _CERTAIN
     return pd.Series(selected, index=chances.index, name="selected")
+
+
+def seed_number(seed: int) -> int:
+    """Return the large number, unforeseeable from the seed's digits, that decides a draw."""
+    if isinstance(seed, bool) or not isinstance(seed, Integral):
+        raise DataError(f"The lottery's seed must be a whole number, not {seed!r}.")
+    return _hash(f"{int(seed)}")
 
 
 def _checked(p_top: pd.Series | Mapping[Hashable, float]) -> pd.Series:

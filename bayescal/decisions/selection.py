@@ -11,9 +11,9 @@ from bayescal.core.errors import DataError
 _BLOCK = 2_000_000  # values handled at once, so that temporaries stay small beside the draws
 
 
-def check_k(k: int, candidates: int) -> int:
+def check_k(k: object, candidates: int) -> int:
     """Return `k` if so many items can be selected, or refuse it."""
-    if isinstance(k, bool) or not isinstance(k, Integral) or not 1 <= k <= candidates:
+    if isinstance(k, bool) or not isinstance(k, Integral) or not 1 <= int(k) <= candidates:
         raise DataError(
             f"Cannot select {k!r} of {candidates} items: "
             f"k must be a whole number from 1 to {candidates}."

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayescal.data import Scores
 from bayescal.decisions.selection import rank_interval, ranks
+from bayescal.decisions.wording import chance
 from bayescal.plots import style
 from bayescal.plots.checks import check_count, require_bayesian
 
@@ -100,13 +101,6 @@ def draw_ranks(
     ax.set_xlim(left=max(ax.get_xlim()[0], 0.3))
     ax.set(xlabel=f"Rank of {total:,} (1 is best), with its 90% interval", ylabel=note)
     return ax
-
-
-def chance(probability: float) -> str:
-    """Write a probability as a percentage that never rounds to certainty."""
-    if probability > 0.99:
-        return ">99%"
-    return "<1%" if probability < 0.01 else f"{probability:.0%}"
 
 
 def _name(item: Any, titles: Mapping[Any, str]) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayescal.core.errors import DataError
 from bayescal.core.types import Seed
+from bayescal.decisions.ids import distinct_ids
 from bayescal.randomized.pair import generator
 
 
@@ -55,16 +56,6 @@ def assign(
     else:
         raise DataError(f"per_rater must be 1 or 2, not {per_rater!r}.")
     return pd.DataFrame({"item": item_ids[item], "rater": rater_ids[rater]})
-
-
-def distinct_ids(ids: Iterable[Hashable], kind: str) -> pd.Index:
-    """Return ids as an index, in an order that does not depend on the one given."""
-    if isinstance(ids, str) or not isinstance(ids, Iterable):
-        raise DataError(f"Give the {kind}s as a list of ids, not {ids!r}.")
-    index = pd.Index(sorted(ids, key=repr), tupleize_cols=False)
-    if index.has_duplicates:
-        raise DataError(f"The {kind} {index[index.duplicated()].tolist()[0]!r} is listed twice.")
-    return index
 
 
 def _random_pairs(n_items: int, count: int, rng: np.random.Generator) -> np.ndarray:

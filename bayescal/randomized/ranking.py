@@ -12,7 +12,7 @@ from bayescal.core.errors import DataError
 from bayescal.core.types import Seed
 from bayescal.core.wording import listed
 from bayescal.data import Scores
-from bayescal.randomized.assignment import distinct_ids
+from bayescal.decisions.ids import distinct_ids
 from bayescal.randomized.pair import Curve, generator, pair_probability
 from bayescal.review.estimators.plain import as_scores
 

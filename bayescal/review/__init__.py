@@ -1,6 +1,7 @@
 """Scores: how good each item is, and which are the best."""
 
 from bayescal.decisions.lottery import draw
+from bayescal.decisions.tickets import draw_ticket
 from bayescal.review.calibrate import calibrate
 from bayescal.review.estimators.oracle import Oracle
 from bayescal.review.estimators.plain import ExactMLE, Mean, PlugIn, ZScore
@@ -22,4 +23,5 @@ __all__ = [
     "ZScore",
     "calibrate",
     "draw",
+    "draw_ticket",
 ]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,8 @@ from bayescal.core.types import Seed
 from bayescal.core.validation import resolve_seed, whole_number
 from bayescal.data import Scores
 from bayescal.review.estimators.oracle import Noise, Oracle, check_noise
+from bayescal.review.results.fit import ScoreFit
+from bayescal.simulate.fitted import panel_like
 
 _MISCALIBRATIONS = ("none", "offset", "affine", "monotone", "adversarial")
 _ASSIGNMENTS = ("random", "blocks")
@@ -110,6 +112,22 @@ class Panel:
         check_noise(self.noise)
         if self.scale is not None:
             object.__setattr__(self, "scale", _checked_scale(self.scale))
+
+    @classmethod
+    def from_fit(cls, fit: ScoreFit, **changes: Any) -> Self:
+        """Describe a panel like a fitted one, to plan the next with `bayescal.risk`.
+
+        It has the fit's size and scale, and its shares of variance due to items, raters and noise.
+        All differences between raters are simulated as offsets, and items are dealt out at random.
+
+        Parameters
+        ----------
+        fit
+            A fit of scores that estimates those shares, such as `bayescal.calibrate` returns.
+        **changes
+            Parameters to set otherwise, such as ``per_item=5``.
+        """
+        return cls(**panel_like(fit, _OFFSET_SD, _SCALE_PER_UNIT) | changes)
 
     def sample(self, seed: Seed = None) -> tuple[Scores, PanelTruth]:
         """Simulate one panel.

@@ -51,6 +51,9 @@ class BayesianScoreFit(ScoreFit, BayesianQualityFit, BayesianFit):
         posterior = replace(self.posterior, summaries=summaries)
         return type(self)(self.data, self.rule, posterior, self.seed)
 
+    def _refitted(self, growth: int) -> Self:
+        return super()._refitted(growth)._with_reason(self.reason)
+
     def _replicas(self, rng: np.random.Generator) -> Iterator[np.ndarray]:
         if self.rule._overrides_build():
             yield from self._pymc_replicas(rng)

@@ -9,14 +9,14 @@ import pandas as pd
 
 from bayescal.core.wording import counted
 from bayescal.data import Scores
-from bayescal.decisions.fit import QualityFit
 from bayescal.review.checks.design import group_mean
+from bayescal.review.committee.fit import CommitteeFit
 from bayescal.review.results.variation import explain_variation
 
 _SOURCES = ["items", "raters", "noise"]
 
 
-class ScoreFit(QualityFit):
+class ScoreFit(CommitteeFit):
     """Estimates of quality, and the decisions that follow from them.
 
     An item's quality is the score expected from a random rater. Tables list items and raters in
@@ -112,8 +112,7 @@ class ScoreFit(QualityFit):
         """Why `bayescal.calibrate` chose this model; empty if the caller chose it."""
         return str(self._summaries.get("reason", ""))
 
-    def explain(self) -> str:
-        """Say in plain words which rule was used, and whether calibration matters here."""
+    def _explain_fit(self) -> str:
         data = self.data
         sentences = [
             f"{type(self.rule).__name__} was fitted to {counted(len(data), 'score')} of "
@@ -132,7 +131,7 @@ class ScoreFit(QualityFit):
 
     @property
     def _sign(self) -> int:
-        return getattr(self.data, "sign", 1)
+        return self.data.sign
 
     @cached_property
     def _plain_quality(self) -> np.ndarray:

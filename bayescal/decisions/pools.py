@@ -1,0 +1,154 @@
+"""A pool is a set of items that compete with each other: for places, or for money."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayescal.core.types import Codes, Floats, Mask
+from bayescal.decisions import budget, selection
+from bayescal.decisions.evidence import Evidence, evened, reruns
+from bayescal.decisions.tickets import TICKETS
+
+#: How many variants of a selection are tried, by what it maximises: an exact solution is dear.
+_VARIANTS = {"rank": 64, "total": 8}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Outcome:
+    """The columns of `QualityFit.select` for one pool.
+
+    Under a budget, `tickets` holds the selection of each ticket of the lottery, one to a row.
+    """
+
+    p_top: Floats
+    selected: Mask
+    moved: Mask
+    tied: Mask
+    close: Mask
+    tickets: Mask | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    """The `items`, by position, that compete for `k` places."""
+
+    items: Codes
+    k: int
+
+    def choose(self, merit: Floats, worthless: float) -> Mask:
+        """Return what each row of `merit` would select, if it were the truth."""
+        chosen = np.zeros(merit.shape, dtype=bool)
+        np.put_along_axis(chosen, np.argpartition(-merit, self.k - 1)[:, : self.k], True, axis=1)
+        return chosen
+
+    def bar(self, evidence: Evidence, item: int) -> float:
+        """Return the merit that an item needs to rank within the places, given the others'."""
+        rivals = np.sort(np.delete(evidence.merit, item))[::-1]
+        return float(np.r_[np.inf, rivals, -np.inf][self.k])
+
+    def decide(self, evidence: Evidence) -> Outcome:
+        """Take the items that are most likely to be among the best `k`."""
+        k, merit, luck, everyone = self.k, evidence.merit, evidence.luck, np.arange(len(self.items))
+        close = np.zeros(len(merit), dtype=bool)
+        if not k:
+            return Outcome(p_top=0.0 * close, selected=close, moved=close, tied=close, close=close)
+        if evidence.draws is None:
+            p_top = selection.top_share(merit, k)
+        else:
+            p_top = evened(selection.top_probability(evidence.draws, k, everyone), evidence.twin)
+        selected, tied = selection.take_top(p_top, merit, k, luck)
+        if batches := evidence.batches():
+            by_batch = [selection.top_probability(batch, k, everyone) for batch in batches]
+            for other in reruns(p_top, by_batch, evidence.twin):
+                close |= selection.take_top(other, merit, k, luck)[0] != selected
+        # An item that the plain estimate leaves tied at the cut is on neither side of it.
+        plain = selection.top_share(evidence.plain, k)
+        moved = np.where(selected, plain == 0, plain == 1)
+        close = evened(1.0 * close, evidence.twin) > 0
+        return Outcome(p_top=p_top, selected=selected, moved=moved, tied=tied, close=close)
+
+
+@dataclass(frozen=True, eq=False)
+class Purse:
+    """The `items`, by position, that compete for one budget."""
+
+    items: Codes
+    limits: budget.Limits
+    maximize: str
+
+    def choose(self, merit: Floats, worthless: float, start: Mask | None = None) -> Mask:
+        """Return what each row of `merit` would select, if it were the truth."""
+        if self.maximize == "rank":
+            return budget.down_the_ranking(merit, self.limits)
+        start = np.zeros(len(self.items), dtype=bool) if start is None else start
+        return budget.nearly_most_worth(merit - worthless, self.limits, start)
+
+    def bar(self, evidence: Evidence, item: int) -> float:
+        """Return the merit that an item needs to be selected, given the others'."""
+        worth = _untied(evidence.merit, evidence.luck) - evidence.worthless
+        needed = budget.rank_needed if self.maximize == "rank" else budget.worth_needed
+        if not self.limits.admits(item):
+            return np.inf
+        return needed(worth, self.limits, item) + evidence.worthless
+
+    def decide(self, evidence: Evidence) -> Outcome:
+        """Spend the budget by the estimates, and again by each of many draws for the chances."""
+        merit, luck = evidence.merit, evidence.luck
+        rng = np.random.default_rng(luck.view(np.uint64))
+        by_luck = self._under_every_luck(merit, evidence, rng)
+        selected = by_luck[0]
+        by_plain = self._under_every_luck(evidence.plain, evidence, rng)
+
+        alike = np.c_[evidence.twin, self.limits.cost, self.limits.track]
+        kind = np.unique(alike, axis=0, return_inverse=True)[1].ravel()
+        close = np.zeros(len(merit), dtype=bool)
+        if batches := evidence.batches():
+            others = reruns(merit, [b.mean(axis=0, dtype=float) for b in batches], evidence.twin)
+            others = _untied(others[: _VARIANTS[self.maximize]], luck)
+            close = (self._exactly(others, evidence.worthless) != selected).any(axis=0)
+
+        if evidence.draws is None:
+            tickets = by_luck[np.arange(TICKETS) % len(by_luck)]
+        else:
+            draws = evidence.draws[np.arange(TICKETS) * len(evidence.draws) // TICKETS]
+            draws = _untied(draws.astype(float), rng.random(draws.shape))
+            tickets = self.choose(draws, evidence.worthless, selected)
+        tickets = _dealt_evenly(tickets, kind)
+        return Outcome(
+            p_top=tickets.mean(axis=0),
+            selected=selected,
+            moved=(by_plain != selected).all(axis=0),
+            tied=evened(1.0 * (by_luck != selected).any(axis=0), kind) > 0,
+            close=evened(1.0 * close, kind) > 0,
+            tickets=tickets,
+        )
+
+    def _under_every_luck(
+        self, values: Floats, evidence: Evidence, rng: np.random.Generator
+    ) -> Mask:
+        """Select by `values`: first with ties broken by the fit's luck, then in other ways."""
+        tier, luck = selection.tiers(values), evidence.luck[None]
+        if tier.max() + 1 < len(tier):
+            others = rng.random((_VARIANTS[self.maximize] - 2, len(tier)))
+            luck = np.vstack([luck, 1 - luck, others])
+        return self._exactly(_untied(evened(values, tier), luck), evidence.worthless)
+
+    def _exactly(self, merit: Floats, worthless: float) -> Mask:
+        if self.maximize == "rank":
+            return budget.down_the_ranking(merit, self.limits)
+        return np.array([budget.most_worth(row - worthless, self.limits) for row in merit])
+
+
+def _untied(values: Floats, luck: Floats) -> Floats:
+    """Lower each value by its luck, too slightly to reorder any that differ."""
+    return values - 1e-10 * (np.abs(values).max() or 1) * luck
+
+
+def _dealt_evenly(tickets: Mask, kind: Codes) -> Mask:
+    """Deal the wins of items that are alike in every way round them, to even their chances."""
+    for shared in np.flatnonzero(np.bincount(kind) > 1):
+        members = np.flatnonzero(kind == shared)
+        wins = tickets[:, members].sum(axis=1, keepdims=True)
+        first = wins.cumsum(axis=0) - wins
+        tickets[:, members] = (np.arange(len(members)) - first) % len(members) < wins
+    return tickets
