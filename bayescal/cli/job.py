@@ -12,8 +12,9 @@ from bayescal.core.files import check_writable
 _STANDARD_OUTPUT = Path("-")
 _INPUTS = ("file", "gold", "groups", "titles")
 _LISTS = ("missing", "ignore", "covariates", "reference", "criteria")
-_TABLES = ("out", "raters_out", "proba_out")
+_TABLES = ("out", "raters_out", "proba_out", "pairs_out")
 _BAYESIAN_OUTPUTS = ("report", "save")
+_HINT = "Add --out FILE for every item, or --report FILE.html for a page."
 _REPORT_OPTIONS = ("titles", "hide", "anonymize")
 
 
@@ -52,7 +53,7 @@ class Job:
         if len(options.get("label") or ()) == 1:  # one question, unless its commas say otherwise
             options["label"] = options["label"][0]
         with self.terminal.working(f"Reading {flags['file']}"):
-            if flags["titles"]:
+            if flags.get("titles"):
                 self._titles = read_titles(flags["titles"])
             return reader(flags["file"], **options)
 
@@ -86,19 +87,19 @@ class Job:
             if name in outputs:
                 write_table(table(), outputs[name])
 
-    def list_outputs(self) -> None:
+    def list_outputs(self, hint: str = _HINT) -> None:
         """End the summary with the files written, or with how to get one."""
         files = [str(path) for path in self._outputs.values() if path != _STANDARD_OUTPUT]
         if files:
             self.terminal.say(f"\nWrote {', '.join(files)}.")
         elif not self._outputs:
-            self.terminal.say("\nAdd --out FILE for every item, or --report FILE.html for a page.")
+            self.terminal.say(f"\n{hint}")
 
     def _check_outputs(self) -> None:
         from bayescal.io import check_output
 
         for name in _REPORT_OPTIONS:
-            if self._flags[name] and "report" not in self._outputs:
+            if self._flags.get(name) and "report" not in self._outputs:
                 raise DataError(f"{flag(name)} shapes the report only, so it needs --report.")
         inputs = [self._flags[name].expanduser() for name in _INPUTS if self._flags.get(name)]
         taken: dict[Path, str] = {}

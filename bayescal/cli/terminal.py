@@ -48,12 +48,14 @@ class Terminal:
     def table(self, frame: "pd.DataFrame", *, digits: int = 2) -> None:
         """Print a small table."""
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        table.add_column(_text(frame.index.name or ""), overflow="fold")
+        for name in frame.index.names:
+            table.add_column(_text(name or ""), overflow="fold")
         for name, cells in frame.items():
             side: Any = "right" if cells.dtype.kind in "iuf" else "left"
             table.add_column(_text(name), justify=side, overflow="fold")
-        for row in frame.itertuples():
-            table.add_row(*(_text(_cell(value, digits)) for value in row))
+        for index, *row in frame.itertuples():
+            keys = index if frame.index.nlevels > 1 else [index]
+            table.add_row(*(_text(_cell(value, digits)) for value in (*keys, *row)))
         self._summary.print(Padding(table, (0, 0, 0, 2), expand=False))
 
     def notice(self, message: str, style: str = "dim") -> None:

@@ -84,7 +84,7 @@ def judgments(data: Labels | Scores, level: str | None) -> Judgments:
         value, usual = np.searchsorted(points, data.score), "interval"
     else:
         points, value = _points(data, level), data.label
-        usual = "ordinal" if getattr(data, "ordered", False) else "nominal"
+        usual = "ordinal" if data.ordered else "nominal"
     if level is not None and level not in LEVELS:
         raise DataError(f"{option('level')} must be one of {listed(LEVELS)}, not {level!r}.")
     found = Judgments(data.item, data.rater, value, points, data.raters, level or usual)
@@ -97,7 +97,7 @@ def _points(labels: Labels, level: str | None) -> Floats:
     numeric = np.isfinite(numbers).all()
     if numeric and ((np.diff(numbers) > 0).all() or (np.diff(numbers) < 0).all()):
         return numbers
-    if level in ("ordinal", "interval") and not getattr(labels, "ordered", False):
+    if level in ("ordinal", "interval") and not labels.ordered:
         warn(
             f"At the {level} level the classes were taken in this order: {listed(labels.classes)}. "
             f"State their order with {option('classes')} and {option('ordered')}.",

@@ -12,7 +12,7 @@ from scipy import special
 from bayescal.core.errors import DataError, ResultWarning, warn
 from bayescal.core.types import Codes, Floats, Mask
 from bayescal.core.wording import counted, listed, quoted
-from bayescal.data.coding.classes import match
+from bayescal.data.coding.gold import find_ids
 from bayescal.inference import Diagnosis
 from bayescal.interrater.judgments import Judgments, as_ratings, judgments, mean_distance
 from bayescal.io.request import as_list
@@ -83,11 +83,15 @@ def can_replace(
     from scipy.stats import false_discovery_control
 
     data = as_ratings(data)
+    if data.questions is not None:
+        raise DataError(
+            f"The test takes one question at a time: data.of_question({quoted(data.questions[0])})."
+        )
     if isinstance(margin, bool) or not isinstance(margin, Real) or not 0 <= float(margin) < 1:
         raise DataError(f"margin must be at least 0 and less than 1, not {margin!r}.")
     (on_trial,) = _find(data.raters, [judge], "judge")
     if reference is None:
-        if getattr(data, "reference", None) is None:
+        if data.reference is None:
             raise DataError("Name the people whom the judge is to replace, with reference=.")
         people = np.flatnonzero(data.reference)
     else:
@@ -112,7 +116,7 @@ def can_replace(
 
 
 def _find(raters: pd.Index, names: list[Any], role: str) -> Codes:
-    found = match(names, raters.tolist())
+    found = find_ids(names, raters)
     if unknown := [name for name, at in zip(names, found, strict=True) if at < 0]:
         raise DataError(
             f"The {role} {listed(unknown)} is not among the raters, who are {listed(raters)}."

@@ -1,5 +1,6 @@
 """One call from labels or scores to how far the raters agree."""
 
+from collections.abc import Callable
 from functools import cached_property
 from html import escape
 from typing import Any
@@ -7,21 +8,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayescal.core.errors import DataError
+from bayescal.core.errors import DataError, DataWarning, warn
 from bayescal.core.types import Seed
 from bayescal.core.validation import resolve_seed
-from bayescal.core.wording import counted, quoted
+from bayescal.core.wording import listed, quoted
 from bayescal.data import Labels, Scores
 from bayescal.interrater.breakdown import by_pair, by_rater
 from bayescal.interrater.coefficients import coefficients
-from bayescal.interrater.judgments import as_ratings, judgments
+from bayescal.interrater.judgments import Judgments, as_ratings, judgments
 
 #: Scores with more options than this are measurements, which have no kappa.
 _MOST_OPTIONS = 25
+_ENDS = "where 0 is chance and 1 is perfect agreement"
+_UNDEFINED = "The answers never vary, so agreement beyond chance is undefined."
 
 
 class Agreement:
     """How far raters agree. Make one with `bayescal.agreement`.
+
+    With several questions or criteria, each table has the question as its first level.
 
     Attributes
     ----------
@@ -32,20 +37,26 @@ class Agreement:
     """
 
     def __init__(self, data: Labels | Scores, level: str | None, seed: int) -> None:
-        self._ratings = ratings = judgments(data, level)
         if data.n_raters < 2:
             raise DataError(
                 f"Agreement needs two raters, and {quoted(data.raters[0])} is the only one."
             )
-        if ratings.size.max() < 2:
+        self._several = data.questions is not None
+        asked = [] if data.questions is None else data.questions[np.unique(data.question)]
+        parts = {name: data.of_question(name) for name in asked} or {None: data}
+        found = {name: judgments(part, level) for name, part in parts.items()}
+        self._parts = {name: part for name, part in found.items() if part.size.max() > 1}
+        if not self._parts:
             raise DataError("No item was rated by two raters, so there is nothing to agree on.")
-        names = ["percent", "alpha"]
-        if isinstance(data, Labels) or len(ratings.points) <= _MOST_OPTIONS:
-            names += ["fleiss_kappa", "gwet_ac1"]
-        if isinstance(data, Scores):
-            names += ["icc"]
-        self.level = ratings.level
-        self.table = coefficients(ratings, names, np.random.default_rng(seed))
+        if alone := [name for name in found if name not in self._parts]:
+            warn(f"No item has two raters' answers to {listed(alone)}.", DataWarning)
+        self.level = next(iter(found.values())).level
+        rng = np.random.default_rng(seed)
+        self.table = self._each(lambda part: coefficients(part, _names(data, part), rng))
+
+    def _each(self, make: Callable[[Judgments], pd.DataFrame]) -> pd.DataFrame:
+        tables = {name: make(part) for name, part in self._parts.items()}
+        return pd.concat(tables, names=["question"]) if self._several else tables[None]
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
@@ -54,26 +65,33 @@ class Agreement:
         ``n`` counts those items, ``percent`` is the share with equal answers, and ``kappa`` is
         Cohen's, with a 90% interval. Above the nominal level it has quadratic weights.
         """
-        return by_pair(self._ratings)
+        return self._each(by_pair)
 
     @cached_property
     def raters(self) -> pd.DataFrame:
         """The columns of `pairs` for each rater, against a random other rater of each item."""
-        return by_rater(self._ratings)
+        return self._each(by_rater)
 
     @property
     def explanation(self) -> str:
-        """The main figures in two sentences."""
+        """The main figures in a sentence or two."""
+        if self._several:
+            alpha = self.table["estimate"].xs("alpha", level="coefficient").dropna()
+            if alpha.empty:
+                return _UNDEFINED
+            return (
+                f"Krippendorff's alpha ({self.level}) runs from {alpha.min():.2f} for "
+                f"{quoted(alpha.idxmin())} to {alpha.max():.2f} for {quoted(alpha.idxmax())}, "
+                f"{_ENDS}."
+            )
         alpha, lower, upper = self.table.loc["alpha"]
-        ratings = self._ratings
-        shared = counted(len(np.unique(ratings.item[ratings.size > 1])), "item")
         percent = self.table.loc["percent", "estimate"]
-        same = f"Two raters of an item give the same answer {percent:.0%} of the time ({shared})."
+        same = f"Two raters of an item give the same answer {percent:.0%} of the time."
         if np.isnan(alpha):
-            return f"{same} The answers never vary, so agreement beyond chance is undefined."
+            return f"{same} {_UNDEFINED}"
         return (
             f"{same} Krippendorff's alpha ({self.level}) is {alpha:.2f}, with a 90% interval from "
-            f"{lower:.2f} to {upper:.2f}, where 0 is chance and 1 is perfect agreement."
+            f"{lower:.2f} to {upper:.2f}, {_ENDS}."
         )
 
     def __repr__(self) -> str:
@@ -81,6 +99,13 @@ class Agreement:
 
     def _repr_html_(self) -> str:
         return f"<p>{escape(self.explanation)}</p>{self.table.round(3).to_html()}"
+
+
+def _names(data: Labels | Scores, ratings: Judgments) -> list[str]:
+    names = ["percent", "alpha"]
+    if isinstance(data, Labels) or len(ratings.points) <= _MOST_OPTIONS:
+        names += ["fleiss_kappa", "gwet_ac1"]
+    return names if isinstance(data, Labels) else [*names, "icc"]
 
 
 def agreement(data: Any, *, level: str | None = None, seed: Seed = 0) -> Agreement:

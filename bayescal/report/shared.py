@@ -6,7 +6,10 @@ import numpy as np
 import pandas as pd
 
 from bayescal import __version__
+from bayescal.core.errors import DataError
 from bayescal.core.wording import counted
+from bayescal.data import Labels, Scores
+from bayescal.interrater import agreement
 from bayescal.plots import style
 from bayescal.plots.raters import draw_intervals
 from bayescal.report.page import Table, figures, picture
@@ -31,6 +34,7 @@ def describe_fit(fit: Any, view: View) -> dict[str, Any]:
         "n_raters": len(view.rater_names),
         "n_dropped": sum(fit.data.reading.dropped.values()),
         "unrated": Table(view.naming(pd.Index(view.unrated, dtype=object)), open_rows=10),
+        "agreement": agreement_line(fit.data, view),
         "converged": diagnosis.ok,
         "convergence": diagnosis.explanation,
         "convergence_table": _convergence(diagnosis.table),
@@ -43,6 +47,16 @@ def describe_fit(fit: Any, view: View) -> dict[str, Any]:
         "chains": chains,
         "seed": fit.seed,
     }
+
+
+def agreement_line(data: Any, view: View) -> str:
+    """Say how far the raters agree on the items shown, or why that cannot be measured."""
+    if not isinstance(data, Labels | Scores):
+        return ""
+    try:
+        return agreement(data.subset(view.rating_shown)).explanation
+    except DataError:
+        return "No item has two raters, so their agreement cannot be measured."
 
 
 def rater_picture(raters: pd.DataFrame) -> Any:

@@ -106,6 +106,7 @@ def test_answers_that_never_vary_have_no_alpha():
     assert "undefined" in repr(found)
 
 
+@pytest.mark.filterwarnings("ignore:Found 90")
 def test_agreeing_with_oneself_does_not_count():
     once = long(table_of(30, 3, seed=5))
     twice = bc.read_labels(
