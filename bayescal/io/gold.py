@@ -66,8 +66,10 @@ def _from_table(table: Table, request: Request, questions: Sequence[Any]) -> Kno
     named = table.find(request.question or "question") if questions else None
     asked = {found: name for name in questions if (found := table.find(name)) is not None}
     names = [name for name in table.names if name != named and name not in asked]
-    items = [name for name in names if key(name) == key(request.item or "item")]
-    items = items or usual("item", names)
+    own = table.find(request.item or "item")
+    items = usual("item", names) if own is None else [own]
+    if len(parts := table.columns_of(own)) > 1:
+        names = [name for name in names if name not in parts]
     if asked and (items or len(names) == 1):
         return _stacked(
             table.column((items or names)[0]), [*map(table.column, asked)], asked.values()

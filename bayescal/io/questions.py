@@ -40,7 +40,7 @@ def read_questions(source: Source, request: Request, read_one: ReadOne) -> Rows:
 
 
 def _is_column(source: Source, name: Hashable) -> bool:
-    return any(table.find(name) is not None for table in source.tables())
+    return any(len(table.columns_of(name)) == 1 for table in source.tables())
 
 
 def _with_commas_split(source: Source, request: Request) -> Request:

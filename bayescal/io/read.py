@@ -18,11 +18,9 @@ from bayescal.data.ratings import Ratings
 from bayescal.io import again, exports
 from bayescal.io.formats.sources import Source, open_source
 from bayescal.io.gold import read_gold
-from bayescal.io.layouts.long import is_long, read_long
-from bayescal.io.layouts.slots import read_slots
-from bayescal.io.layouts.wide import read_wide
+from bayescal.io.layouts.choice import read_table
 from bayescal.io.questions import named_weights, read_questions, weights_of
-from bayescal.io.request import LAYOUTS, Request, as_list, one_of
+from bayescal.io.request import Request, as_list, one_of
 
 type Listed = Iterable[Any] | str | None
 
@@ -32,8 +30,8 @@ _DUPLICATES = ("keep", "first", "last", "error")
 def read_labels(
     source: Any,
     *,
-    item: Hashable | None = None,
-    rater: Hashable | None = None,
+    item: Hashable | list[Any] | None = None,
+    rater: Hashable | list[Any] | None = None,
     label: Hashable | list[Any] | None = None,
     expertise: Hashable | None = None,
     levels: Listed = None,
@@ -46,6 +44,7 @@ def read_labels(
     format: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    separator: str | None = None,
     decimal: str | None = None,
     groups: Any = None,
     invitation: str | None = None,
@@ -63,13 +62,17 @@ def read_labels(
 
     Parameters
     ----------
-    source : path, pandas or Polars DataFrame, or Labels
-        CSV, TSV, xlsx, Parquet, JSON or JSON Lines, told apart by content. Ids read from a
-        file are text, and ids in a frame keep their type.
+    source : path, list of paths, pandas or Polars DataFrame, or Labels
+        CSV, TSV, xlsx, xls, ods, Parquet, JSON or JSON Lines, told apart by content; ``"-"`` is
+        standard input. The files of a list, a folder or a zip are read together and, where no
+        column names the rater, each file is one. Ids read from a file are text, and ids in a
+        frame keep their type.
     item, rater, label, expertise : str, optional
         The columns, or an export's questions, where their names are not the usual ones.
         ``expertise=False`` or ``"none"`` leaves expertise unread. A list for `label` names
-        several questions, with a column each.
+        several questions, with a column each. A list for `item` or `rater` makes one id of
+        several columns, joined by ``|``; or, if `layout` gives that role a column each, it names
+        the columns to read.
     levels : list, optional
         The levels of expertise, low to high. Numbers, and words such as low, medium and high,
         need none. More than 10 different numbers are put in at most 5 bins.
@@ -88,11 +91,14 @@ def read_labels(
         Columns, and rows of a wide table, that hold no ratings.
     format : str, optional
         ``"hotcrp"``, ``"openreview"``, ``"easychair"``, ``"cmt"``, ``"labelstudio"``,
-        ``"mturk"``, ``"toloka"`` or ``"table"``. By default the content decides.
+        ``"mturk"``, ``"toloka"``, ``"prodigy"``, ``"argilla"``, ``"qualtrics"``,
+        ``"googleforms"`` or ``"table"``. By default the content decides.
     sheet : str, optional
         The name of the sheet to read from a workbook.
     encoding : str, optional
         For text that is not UTF-8, UTF-16 or Windows-1252.
+    separator : str, optional
+        The mark between the cells of a text file, or ``"tab"``. By default the content decides.
     decimal : {".", ","}, optional
         The decimal mark, where a number such as ``1,234`` leaves it in doubt.
     groups : path or list, optional
@@ -100,7 +106,8 @@ def read_labels(
     invitation : str, optional
         OpenReview's name for a review, if it is not ``Official_Review``.
     keep_rejected : bool, default False
-        Whether to keep work that was rejected on Mechanical Turk or Toloka.
+        Whether to keep work that was rejected on Mechanical Turk or Toloka, and papers that
+        were withdrawn or desk-rejected on OpenReview.
     covariates : list, optional
         Further columns to keep, such as a system, a track or a week. Each belongs to the item,
         the rater or the single rating, by where it is constant.
@@ -134,28 +141,17 @@ def read_labels(
     Read 'task' as the item, 'worker' as the rater.
     """
     several = isinstance(label, list | pd.Index | np.ndarray)
-    request = Request(
+    request = Request.of(
+        locals(),
+        exports.FORMATS,
         kind="label",
-        item=item,
-        rater=rater,
         value=None if several else label,
         asked=(as_list("label", label) if several else None) or (),
         multilabel=bool(multilabel),
-        expertise=expertise,
-        question=question,
-        covariates=as_list("covariates", covariates) or (),
-        missing=as_list("missing", missing) or (),
         order=as_list("classes", classes) or (),
-        ignore=as_list("ignore", ignore) or (),
-        layout=one_of("layout", layout, LAYOUTS),
-        format=one_of("format", format, exports.FORMATS),
-        sheet=sheet,
-        encoding=encoding,
-        groups=groups,
-        invitation=invitation,
-        keep_rejected=keep_rejected,
+        duplicates=one_of("duplicates", duplicates, _DUPLICATES),
     )
-    coding = _coding(request, levels, one_of("duplicates", duplicates, _DUPLICATES), decimal)
+    coding = _coding(request, levels, decimal)
     coding = replace(coding, ordered=bool(ordered))
     earlier = _earlier(source, Labels)
     known = None if earlier is None else again.own_gold_labels(earlier)
@@ -186,8 +182,8 @@ def read_labels(
 def read_scores(
     source: Any,
     *,
-    item: Hashable | None = None,
-    rater: Hashable | None = None,
+    item: Hashable | list[Any] | None = None,
+    rater: Hashable | list[Any] | None = None,
     score: Hashable | None = None,
     expertise: Hashable | None = None,
     levels: Listed = None,
@@ -199,6 +195,7 @@ def read_scores(
     format: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    separator: str | None = None,
     decimal: str | None = None,
     groups: Any = None,
     invitation: str | None = None,
@@ -261,29 +258,17 @@ def read_scores(
     weights = named_weights(weights)
     if criteria is None and isinstance(weights, dict):
         criteria = list(weights)
-    request = Request(
+    request = Request.of(
+        locals(),
+        exports.FORMATS,
         kind="score",
-        item=item,
-        rater=rater,
         value=score,
         asked=as_list("criteria", criteria) or (),
         finds_overall=weights is None,
-        expertise=expertise,
-        question=question,
-        covariates=as_list("covariates", covariates) or (),
-        missing=as_list("missing", missing) or (),
         order=as_list("scale", scale) or (),
-        ignore=as_list("ignore", ignore) or (),
-        layout=one_of("layout", layout, LAYOUTS),
-        format=one_of("format", format, exports.FORMATS),
-        sheet=sheet,
-        encoding=encoding,
-        groups=groups,
-        invitation=invitation,
-        keep_rejected=keep_rejected,
+        duplicates=one_of("duplicates", duplicates, (*_DUPLICATES, "mean")),
     )
-    policy = one_of("duplicates", duplicates, (*_DUPLICATES, "mean"))
-    coding = _coding(request, levels, policy, decimal)
+    coding = _coding(request, levels, decimal)
     coding = replace(coding, best=one_of("best", best, ("high", "low")))
     earlier = _earlier(source, Scores)
     known = None if earlier is None else again.own_gold_scores(earlier)
@@ -307,12 +292,12 @@ def read_scores(
     return _with_log(scores, earlier, request.log)
 
 
-def _coding(request: Request, levels: Listed, duplicates: str | None, decimal: Any) -> Coding:
+def _coding(request: Request, levels: Listed, decimal: Any) -> Coding:
     return Coding(
         order=request.order or None,
         levels=as_list("levels", levels),
         missing=request.missing,
-        duplicates=duplicates,
+        duplicates=request.duplicates,
         decimal=one_of("decimal", decimal, (".", ",")),
     )
 
@@ -342,21 +327,7 @@ def _read_rows(source: Any, request: Request, coding: Coding) -> Rows:
 
 
 def _read_one(opened: Source, request: Request) -> Rows:
-    if rows := exports.read(opened, request):
-        return rows
-    table = opened.table(request)
-    if not table.names:
-        raise DataError(f"There are no {request.kind}s to read: the table is empty.")
-    if not len(table.frame):
-        raise DataError(f"There are no {request.kind}s to read: no rows follow the header.")
-    if request.layout is None and is_long(table, request):
-        named = request.named("rater") or request.named(request.kind)
-        return (None if named else read_slots(table, request)) or read_long(table, request)
-    if request.layout != "long" and (
-        rows := read_slots(table, request) or read_wide(table, request)
-    ):
-        return rows
-    return read_long(table, request)
+    return exports.read(opened, request) or read_table(opened.table(request), request)
 
 
 def _with_weights(scores: Scores, weights: Any, earlier: Scores | None) -> Scores:

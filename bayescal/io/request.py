@@ -1,8 +1,9 @@
 """What the user asked a reader for."""
 
-from collections.abc import Hashable, Iterable, Sequence
+import string
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from bayescal.core.errors import DataError
 from bayescal.core.wording import listed, option, quoted
@@ -34,14 +35,33 @@ class Request:
     missing: Sequence[Any] = ()
     order: Sequence[Any] = ()
     ignore: Sequence[Any] = ()
+    duplicates: str | None = None
     layout: str | None = None
     format: str | None = None
     sheet: str | int | None = None
     encoding: str | None = None
+    separator: str | None = None
     groups: Any = None
     invitation: str | None = None
     keep_rejected: bool = False
     log: Log = field(default_factory=Log, compare=False)
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any], formats: Sequence[str], **own: Any) -> Self:
+        """Check the keywords that all readers share, among those `given` to one of them."""
+        as_given = "expertise", "question", "sheet", "encoding", "groups", "invitation"
+        return cls(
+            **{name: given[name] for name in (*as_given, "keep_rejected") if name in given},
+            item=_id_columns("item", given.get("item")),
+            rater=_id_columns("rater", given.get("rater")),
+            covariates=as_list("covariates", given.get("covariates")) or (),
+            missing=as_list("missing", given.get("missing")) or (),
+            ignore=as_list("ignore", given.get("ignore")) or (),
+            layout=one_of("layout", given.get("layout"), LAYOUTS),
+            format=one_of("format", given.get("format"), formats),
+            separator=_separator(given.get("separator")),
+            **own,
+        )
 
     def __post_init__(self) -> None:
         for role in "item", "rater", self.kind, "expertise", "question":
@@ -68,11 +88,27 @@ class Request:
         return self.expertise is not False and str(self.expertise or "").lower() != "none"
 
 
+def _id_columns(role: str, given: Any) -> Any:
+    if isinstance(given, Hashable):
+        return given
+    names = as_list(role, given) or []
+    return names[0] if len(names) == 1 else tuple(names)
+
+
+def _separator(given: Any) -> str | None:
+    mark = "\t" if given in ("tab", "\\t") else given
+    if mark is not None and mark not in [*set(string.punctuation + " \t") - {'"'}]:
+        raise DataError(
+            f"{option('separator')} must be one mark, such as ';' or 'tab', not {quoted(given)}."
+        )
+    return mark
+
+
 def as_list(name: str, given: Any) -> list[Any] | None:
     """Take a list of different entries, or one text with commas between them."""
     if given is None:
         return None
-    if isinstance(given, set | frozenset) and name in ("levels", "scale"):
+    if isinstance(given, set | frozenset) and name in ("levels", "scale", "item", "rater"):
         raise DataError(f"{option(name)} needs an order, so give a list and not a set.")
     if isinstance(given, set | frozenset):
         given = sorted(given, key=str)

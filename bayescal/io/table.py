@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Self
@@ -13,7 +14,11 @@ from numpy.typing import NDArray
 
 from bayescal.core.errors import DataError
 from bayescal.core.wording import listed, quoted
-from bayescal.data.coding.column import Column
+from bayescal.data.coding.column import Column, as_text, objects
+from bayescal.data.coding.ids import clean_ids
+
+#: The column that says which file each row came from, where several were read.
+FILE = "source file"
 
 
 @lru_cache(maxsize=4096, typed=True)
@@ -26,6 +31,26 @@ def key(name: Hashable) -> str:
 def is_unnamed(name: Hashable) -> bool:
     """Tell whether a column had no name, now or before pandas saved it."""
     return bool(re.fullmatch(r"(unnamed\d+)*", key(name)))
+
+
+def parts_of(name: Hashable) -> tuple[Hashable, ...]:
+    """Split a name that may stand for several columns."""
+    if isinstance(name, str):
+        return tuple(map(str.strip, name.split(",")))
+    return name if isinstance(name, tuple) else (name,)
+
+
+def combinations(*columns: Column) -> NDArray[np.intp]:
+    """Give the rows that agree in all these columns the same code."""
+    codes = np.zeros(len(columns[0].codes), dtype=np.intp)
+    for column in columns:
+        codes = pd.factorize(codes * (len(column.values) + 1) + column.codes + 1)[0]
+    return codes
+
+
+def n_combinations(*columns: Column) -> int:
+    """Count the different rows that these columns have."""
+    return int(combinations(*columns).max(initial=-1)) + 1
 
 
 @dataclass(frozen=True)
@@ -43,19 +68,38 @@ class Table:
 
     @cached_property
     def names(self) -> list[Hashable]:
-        """The names of the columns."""
-        return self.frame.columns.tolist()
+        """The names of the columns that the input itself has."""
+        return [name for name in self.frame.columns.tolist() if name != FILE]
 
     def find(self, name: Hashable) -> Hashable | None:
-        """Return the column with this name, in any case or spacing, or None."""
+        """Return the column with this name, in any case or spacing, or None.
+
+        Several names, in a tuple or with commas between them, give the tuple of their columns.
+        """
         exact, loose = self._lookup
-        return exact.get(name, loose.get(key(name)))
+        if name is None or name in exact:
+            return exact.get(name)
+        parts = tuple(exact.get(part, loose.get(key(part))) for part in parts_of(name))
+        if None not in parts:
+            return parts if len(parts) > 1 else parts[0]
+        return None if isinstance(name, tuple) else loose.get(key(name))
+
+    def columns_of(self, *names: Hashable) -> list[Hashable]:
+        """List the columns that these names stand for."""
+        found = [name for name in map(self.find, names) if name is not None]
+        return [
+            part
+            for name in found
+            for part in ([name] if name in self._lookup[0] else parts_of(name))
+        ]
 
     @cached_property
     def _lookup(self) -> tuple[dict[Hashable, Hashable], dict[str, Hashable]]:
-        return {n: n for n in self.names}, {key(n): n for n in reversed(self.names)}
+        names = self.frame.columns.tolist()
+        alias: dict[str, Hashable] = {"file": FILE} if FILE in names else {}
+        return {n: n for n in names}, alias | {key(n): n for n in reversed(names)}
 
-    def has(self, *names: str) -> bool:
+    def has(self, *names: Hashable) -> bool:
         """Tell whether all these columns are present."""
         return all(self.find(name) is not None for name in names)
 
@@ -69,8 +113,10 @@ class Table:
         return f"The columns found are {listed(self.names, 40)}."
 
     def column(self, name: Hashable) -> Column:
-        """Code one column. One that is absent is all blank."""
+        """Code one column, or several as one id. One that is absent is all blank."""
         name = name if (found := self.find(name)) is None else found
+        if isinstance(found, tuple) and found not in self._lookup[0]:
+            return self._joined(found)
         cells = self.frame.get(name) if found is not None else None
         if cells is None:
             cells = pd.Series(None, index=self.frame.index, dtype=object)
@@ -88,18 +134,42 @@ class Table:
             text=self.from_file,
         )
 
+    def _joined(self, names: tuple[Hashable, ...]) -> Column:
+        parts = [clean_ids(self.column(name), from_file=self.from_file) for name in names]
+        codes = combinations(*parts)
+        first = np.unique(codes, return_index=True)[1]
+        rows = zip(*(part.take(first).cells() for part in parts), strict=True)
+        ids = [None if None in row else "|".join(map(as_text, row)) for row in rows]
+        if twice := [text for text, n in Counter(ids).items() if text and n > 1]:
+            raise DataError(
+                f"Different values of {listed(names)} make the same id, {quoted(twice[0])}. Take "
+                "the '|' out of them."
+            )
+        recode, values = pd.factorize(objects(ids))
+
+        def locate(at: int) -> str:
+            return min(parts, key=lambda part: part.codes[at] >= 0).locate(at)
+
+        return Column(recode[codes], values, locate)
+
+    def without(self, names: Iterable[Hashable]) -> Self:
+        """Leave out these columns."""
+        return replace(self, frame=self.frame.drop(columns=list(names)))
+
     def where(self, keep: NDArray[np.bool_]) -> Self:
         """Keep the marked rows."""
         return self if keep.all() else replace(self, frame=self.frame[keep])
 
     def with_columns(self, columns: dict[str, object]) -> Self:
         """Add or replace columns."""
-        return replace(self, frame=self.frame.assign(**columns))
+        added = pd.DataFrame(columns, index=self.frame.index, dtype=object)
+        kept = self.frame.drop(columns=list(columns), errors="ignore")
+        return replace(self, frame=pd.concat([kept, added], axis=1))
 
     def without_empty_rows(self) -> Self:
         """Leave out the rows in which every cell is blank."""
         empty = np.arange(len(self.frame))
-        for _, cells in self.frame.items():
+        for _, cells in self.frame.drop(columns=FILE, errors="ignore").items():
             cells = cells if len(empty) == len(cells) else cells.iloc[empty]
             empty = empty[_blank(cells)]
             if not len(empty):
@@ -107,6 +177,21 @@ class Table:
         keep = np.ones(len(self.frame), dtype=bool)
         keep[empty] = False
         return self.where(keep)
+
+
+def stacked(tables: Mapping[str, Table]) -> Table:
+    """Join the tables of several files end to end, matching their columns by name."""
+    spellings: dict[str, Hashable] = {}
+    frames = []
+    for file, table in tables.items():
+        names = [spellings.get(key(name), name) for name in table.frame]
+        spellings = {key(name): name for name in names} | spellings
+        frame = table.frame.set_axis(pd.Index(names, dtype=object), axis=1).astype(object)
+        frame.index = frame.index.astype(str) + f" of {quoted(file)}"
+        frames.append(frame if FILE in frame else frame.assign(**{FILE: file}))
+    if any(f.columns.has_duplicates and not f.columns.equals(frames[0].columns) for f in frames):
+        raise DataError("The files differ in their columns, and some names repeat. Rename those.")
+    return Table(pd.concat(frames))
 
 
 def _blank(cells: pd.Series) -> NDArray[np.bool_]:

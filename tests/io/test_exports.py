@@ -8,6 +8,7 @@ import pytest
 import bayescal as bc
 from bayescal.data.coding.column import as_text
 from bayescal.io import read_titles
+from bayescal.io.exports import FORMATS
 
 SAMPLES = Path(__file__).parent / "samples"
 ANIMAL = {"label": "animal", "expertise": "sure"}
@@ -33,6 +34,16 @@ CASES = {
     "mturk_batch.csv": (bc.read_labels, "mturk", ANIMAL),
     "mturk_taskanswers.csv": (bc.read_labels, "mturk", ANIMAL),
     "toloka_assignments.tsv": (bc.read_labels, "toloka", {}),
+    "mturk_multi_item.csv": (bc.read_scores, "mturk", {}),
+    "argilla_nested.json": (bc.read_labels, "argilla", ANIMAL),
+    "argilla_flat.json": (bc.read_labels, "argilla", ANIMAL),
+    "prodigy_choice.jsonl": (bc.read_labels, "prodigy", {}),
+    "prodigy_binary.jsonl": (bc.read_labels, "prodigy", {}),
+    "google_forms_grid.csv": (
+        bc.read_scores,
+        "googleforms",
+        {"scale": "Poor,Weak,Fair,Good,Great", "missing": "Conflict"},
+    ),
     "crowdkit_long.csv": (bc.read_labels, "table", {}),
     "cleanlab_wide.csv": (bc.read_labels, "table", {}),
     "spreadsheet_wide.csv": (bc.read_scores, "table", {"missing": ["COI", "n/a", "-"]}),
@@ -96,9 +107,7 @@ def test_several_questions_are_listed_and_an_unknown_one_is_named():
         bc.read_labels(SAMPLES / "labelstudio_choices.json", label="bird")
 
 
-@pytest.mark.parametrize(
-    "name", ["hotcrp", "openreview", "easychair", "cmt", "labelstudio", "mturk", "toloka"]
-)
+@pytest.mark.parametrize("name", [name for name in FORMATS if name != "table"])
 def test_a_wrong_format_is_refused(name):
     with pytest.raises(bc.DataError):
         bc.read_labels(SAMPLES / "crowdkit_long.csv", format=name)

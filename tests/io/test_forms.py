@@ -11,7 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayescal as bc
-from bayescal.io.formats import text
 from tests.io.test_exports import CASES, SAMPLES, loaded, read, rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayescal.DataWarning")
@@ -103,17 +102,6 @@ def test_a_random_frame_reads_back(frame, shape):
     shaped = SHAPES[shape](frame)
     for source in shaped, shaped.set_index(shaped.columns[0]), pl.from_pandas(shaped).lazy():
         assert rows(reader_of(frame)(source)) == plain_rows(frame)
-
-
-@settings(max_examples=20)
-@given(
-    frame=tables(), name=st.sampled_from(["plain.csv", "quoted.csv", "german.csv", "titled.csv"])
-)
-def test_the_parser_for_large_files_agrees(frame, name, tmp_path):
-    WRITERS[name](frame, tmp_path / name)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text, "_LARGE", 0)
-        assert rows(reader_of(frame)(tmp_path / name)) == plain_rows(frame)
 
 
 def damaged(raw, rng):

@@ -86,7 +86,7 @@ def test_a_file_as_people_save_it(saved, content):
         ("[" * 100_000, "nested deeper"),
         ('<?xml version="1.0"?><!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "entities"),
         ("<html><table></table></html>", "no workbook"),
-        (b"\xd0\xcf\x11\xe0\xa1\xb1", "binary .xls"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1", "workbook does not open.*password"),
         (b"PK\x03\x04cut", "damaged"),
     ],
     ids=lambda value: str(value)[:40],
@@ -101,7 +101,9 @@ def test_bad_input_gets_a_message_that_names_the_cause(saved, content, cause):
     [
         ({"score": "merit"}, "no column 'merit'.*'item', 'rater', 'score'"),
         ({"item": "rater", "rater": "rater"}, "different columns"),
-        ({"item": ["item", "rater"]}, "one column"),
+        ({"item": ["item", "round"]}, "no column 'round'"),
+        ({"score": ["item", "score"]}, "one column"),
+        ({"separator": "::"}, "one mark"),
         ({"layout": "tall"}, "one of 'long', 'wide'"),
         ({"levels": ["low", "high"]}, "no expertise was read"),
         ({"scale": {1, 2}}, "needs an order"),
@@ -179,8 +181,7 @@ def test_the_spreadsheet_sample_counts_each_word_for_missing():
 
 def test_an_encoding_can_be_named_and_a_guess_is_reported(saved):
     path = saved((HEAD + "a,Иван,1\n").encode("cp1251"))
-    with pytest.warns(bc.DataWarning, match=r"Windows-1252.*encoding="):
-        bc.read_scores(path)
+    assert re.search(r"Windows-1252.*'Èâàí'.*encoding=", repr(bc.read_scores(path)))
     assert list(bc.read_scores(path, encoding="windows-1251").raters) == ["Иван"]
 
 

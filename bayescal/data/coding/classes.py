@@ -29,6 +29,7 @@ _REFUSALS = {
     *("i don't know", "can't tell", "cannot tell", "abstain", "coi", "conflict", "error"),
     *("refused", "timeout"),
 }
+_NO_CODE = {"none", "nil", "missing", "undefined", "invalid", "error", "unknown", "abstain"}
 _APOLOGIES = ("sorry", "i'm sorry", "i am sorry", "i cannot", "i can't", "i'm unable", "as an ai")
 
 
@@ -106,6 +107,9 @@ def _doubt_odd_labels(column: Column, log: Log) -> None:
     rare = (counts <= 0.05 * typical) | ((counts == 1) & (typical >= 4))
     common = {meaning(value): value for value in sorted(column.values[~rare], key=str)}
     placeholders = _PLACEHOLDERS if "+" in column.values else _PLACEHOLDERS | {"-"}
+    words = [value for value in column.values if not _is_code(meaning(value))]
+    if len(words) <= 2 <= len(column.values) - len(words):  # "None" is no number, however common
+        placeholders = placeholders | _NO_CODE
     odd = []
     for value, count, is_rare in zip(column.values, counts, rare, strict=True):
         word = meaning(value).replace("’", "'")
@@ -124,6 +128,10 @@ def _doubt_odd_labels(column: Column, log: Log) -> None:
             f"{'; '.join(sorted(odd)[:8])}{'; and more' if len(odd) > 8 else ''}. Correct them, "
             f"list them in {option('missing')}, or confirm them in {option('classes')}."
         )
+
+
+def _is_code(word: str) -> bool:
+    return looks_numeric(word) or word in ("true", "false", "yes", "no")
 
 
 def _stands_out(word: str, count: int, share: float, common: list[str]) -> bool:

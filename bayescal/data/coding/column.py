@@ -23,7 +23,7 @@ def tidy(value: Any) -> Any:
     if not value.isascii():
         value = value.encode(errors="backslashreplace").decode()  # JSON allows lone surrogates
         value = unicodedata.normalize("NFC", value).translate(_INVISIBLE)
-    return value.strip()
+    return value.strip().rstrip("\0")  # as fixed-width exports pad their cells
 
 
 def as_text(value: Any) -> str:
@@ -117,7 +117,7 @@ class Column:
             codes, objects(distinct.tolist()), locate, order, empty if empty.any() else None
         )
         if text and _all_ascii(column.values):
-            return column.map(str.strip).without("")
+            return column.map(tidy).without("")
         if text:
             return column.map(_file_text)
         return column.map(lambda v: None if isinstance(v, str) and not tidy(v) else v)

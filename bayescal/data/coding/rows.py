@@ -1,6 +1,7 @@
 """From the rows that every source yields to validated `Labels` and `Scores`."""
 
-from collections.abc import Hashable, Mapping, Sequence
+import re
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import eq
@@ -35,6 +36,7 @@ class Rows:
     `excluded` marks, by reason, rows that the format says are no rating. Items that appear
     among the values of `item` but in no row count as left with no rating. `questions` lists
     the values of `question` in order, where the user did, with any overall score last.
+    `unread` gives the source's other columns in some of the rows, to explain repeats.
     """
 
     item: Column
@@ -47,15 +49,18 @@ class Rows:
     has_overall: bool = False
     covariates: Mapping[Hashable, Column] = field(default_factory=dict)
     excluded: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)
+    unread: Callable[[Codes], Mapping[Hashable, Column]] = lambda rows: {}
     duplicates: str = "keep"
     from_file: bool = True
+    from_form: bool = False
 
     def take(self, positions: NDArray[np.intp]) -> "Rows":
         """Keep the rows at `positions`."""
         names = "item", "rater", "value", "expertise", "question"
         columns = {name: c.take(positions) for name in names if (c := getattr(self, name))}
         covariates = {name: column.take(positions) for name, column in self.covariates.items()}
-        return replace(self, **columns, covariates=covariates, gold=None, excluded={})
+        taken = replace(self, **columns, covariates=covariates, gold=None, excluded={})
+        return replace(taken, unread=lambda rows: self.unread(positions[rows]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,10 +87,13 @@ def make_labels(rows: Rows, coding: Coding, log: Log) -> Labels:
             f"{option('classes')}, lowest first."
         )
     if len(classes) < 2:
-        raise DataError(
+        alike = (
             f"Every label is {quoted(classes[0])}, so there is nothing to decide. If other "
             f"answers were possible, list them all in {option('classes')}."
         )
+        if not rows.from_form:  # in a plain table, most likely the wrong column was read
+            raise DataError(alike)
+        log.doubts.append(alike)
     label, shared = _arrange(rows, "label", label, coding, log)
     return Labels(**shared, classes=classes, label=label, ordered=coding.ordered)
 
@@ -245,12 +253,32 @@ def _report_repeats(rows: Rows, first: Codes, second: Codes, policy: str, log: L
         f"{quoted(item)} in both {rows.value.locate(first[0])} and {rows.value.locate(second[0])}."
     )
     advice = f"Set {option('duplicates')} to 'keep', 'first', 'last' or, for scores, 'mean'."
+    if policy in ("error", "keep") and (apart := _telling_apart(rows, first, second)):
+        found = (
+            f"Ratings that repeat differ in {listed(apart, 3)}. If that is part of the item or the "
+            f"rater, add it to {option('item')} or {option('rater')}; if it names the question, "
+            f"give it in {option('question')}. {found}"
+        )
     if policy == "error":
         raise DataError(f"{found} {advice}")
     if policy == "keep":
         log.doubts.append(f"{found} All were kept, and each counts as independent. {advice}")
     else:
         log.drop(f"repeated rating (the {policy} was kept)", len(second))
+
+
+def _telling_apart(rows: Rows, first: Codes, second: Codes) -> list[Hashable]:
+    """Name the unread columns in which nearly all repeats differ, the likeliest cause first."""
+    step = 1 + len(first) // 1000
+    found = {}
+    for name, column in rows.unread(np.concatenate([first[::step], second[::step]])).items():
+        before, after = np.split(column.codes, 2)
+        if np.mean(before != after) >= 0.9:
+            # A time or a row's number tells any two rows apart.
+            timed = bool(re.search(r"\d:\d\d", str(column.values[0])))
+            found[name] = timed or len(column.values) == len(column.codes) > 4, len(column.values)
+    telling = [name for name in found if not found[name][0]] or list(found)
+    return sorted(telling, key=found.__getitem__)
 
 
 def _code_expertise(rows: Rows, row: Codes, coding: Coding, log: Log) -> dict[str, Any]:

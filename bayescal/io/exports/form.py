@@ -1,6 +1,7 @@
 """What the exports share: a form of questions, among which the user picks."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -46,8 +47,9 @@ def read_form(
         value=table.column(value),
         expertise=None if expertise is None else table.column(expertise),
         from_file=table.from_file,
+        from_form=True,
     )
-    return with_extras(rows, table, request)
+    return with_extras(rows, table, request, [*questions, value, expertise])
 
 
 def pick_questions(
@@ -102,6 +104,20 @@ def id_column(table: Table, request: Request, role: str, default: Hashable) -> C
     """Read the item or rater from the column that the user named, or else from `default`."""
     name = request.named(role)
     return table.column(named_column(table, role, default if name is None else name))
+
+
+def unstacked(table: Table, slots: Mapping[str, Mapping[str, Hashable]], name: str) -> Table:
+    """Give each slot of a row a row of its own, with the slot in the column `name`.
+
+    `slots` gives, for each slot, the columns that it has by the names that they are to share.
+    """
+    rest = table.without(column for slot in slots.values() for column in slot.values())
+    parts = [
+        rest.with_columns({n: table.frame[c].to_numpy() for n, c in slot.items()} | {name: label})
+        for label, slot in slots.items()
+    ]
+    order = np.argsort(np.tile(np.arange(len(table.frame)), len(slots)), kind="stable")
+    return replace(table, frame=pd.concat([part.frame for part in parts]).iloc[order])
 
 
 def from_records(records: Sequence[Mapping[str, Any]], unit: str, places: Sequence[Any]) -> Table:

@@ -21,7 +21,10 @@ _NOT_QUESTIONS = {
     *("paper", "pid", "title", "decision", "review", "reviewername", "email"),
     *("round", "submittedat", "vtag", "status"),
 }
-_UNFINISHED = {"empty", "acknowledged", "accepted", "draft", "drafted", "delivered", "notstarted"}
+_UNFINISHED = {
+    *("empty", "acknowledged", "accepted", "draft", "drafted", "delivered", "notstarted"),
+    *("pendingapproval", "approved"),  # a subreviewer's work, which was never submitted itself
+}
 
 
 def recognises(source: Source) -> bool:

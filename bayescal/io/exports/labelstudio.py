@@ -1,15 +1,15 @@
-"""Label Studio's JSON, JSON-MIN and CSV exports."""
+"""Label Studio's JSON, JSON-MIN and CSV exports, and the record per annotation of its storage."""
 
 import json
-from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayescal.core.wording import counted, option
-from bayescal.data.coding.column import Column, Several, as_text, tidy
+from bayescal.core.errors import DataError
+from bayescal.core.wording import counted, listed, option, quoted
+from bayescal.data.coding.column import Several, as_text, tidy
 from bayescal.data.coding.numbers import to_number
 from bayescal.data.coding.rows import Rows
 from bayescal.io.exports.form import (
@@ -23,13 +23,14 @@ from bayescal.io.exports.form import (
 from bayescal.io.formats.sources import Source
 from bayescal.io.layouts.names import could_be
 from bayescal.io.request import Request
-from bayescal.io.table import Table, is_unnamed, key
+from bayescal.io.table import Table, is_unnamed, key, n_combinations, parts_of
 
 _ANSWER_KEYS = ("choices", "rating", "number", "taxonomy")
 _NOT_QUESTIONS = {
     *("id", "annotator", "annotationid", "createdat", "updatedat", "leadtime"),
     *("agreement", "history"),
 }
+_OVERLAP = 4  # second and later annotations of a task
 
 
 def recognises(source: Source) -> bool:
@@ -45,8 +46,16 @@ def recognises(source: Source) -> bool:
 def _is_nested(source: Source) -> bool:
     return any(
         "data" in task and ("annotations" in task or "completions" in task)
-        for task in source.records[:100]
+        for task in map(_as_task, source.records[:100])
     )
+
+
+def _as_task(record: dict[str, Any]) -> dict[str, Any]:
+    """Put an annotation that stands alone inside its task."""
+    if not record.keys() >= {"task", "result", "completed_by"}:
+        return record
+    task = record["task"] if isinstance(record["task"], dict) else {"id": record["task"]}
+    return {"data": None} | task | {"annotations": [record]}
 
 
 def read(source: Source, request: Request) -> Rows:
@@ -54,14 +63,15 @@ def read(source: Source, request: Request) -> Rows:
     if key(request.rater).startswith("completedby"):
         request = replace(request, rater=None)
     if _is_nested(source):
-        table, questions = _flatten(source.records)
+        table, questions = _flatten(list(map(_as_task, source.records)))
     else:
         table = source.table(request)
         table.require(["id", "annotator"], "A Label Studio export")
         questions = _flat_questions(table, request)
     table = _oldest_first(table)
-    if request.item is not None and not table.has(str(request.item)):
-        request = replace(request, item=str(request.item).removeprefix("data."))
+    if request.item is not None and not table.has(request.item):
+        parts = (str(part).removeprefix("data.") for part in parts_of(request.item))
+        request = replace(request, item=tuple(parts))
     rows = read_form(
         "a Label Studio",
         table,
@@ -131,23 +141,51 @@ def _answers(annotation: dict[str, Any]) -> dict[str, list[Any]]:
 
 
 def _flat_questions(table: Table, request: Request) -> Questions:
-    """Tell questions from a task's data, which is the same in all of the task's rows."""
-    task = table.column("id")
-
-    def varies(column: Column) -> bool:
-        return len(np.unique(np.column_stack([task.codes, column.codes]), axis=0)) > len(
-            task.values
-        )
-
+    """Tell questions from imported data, which is the same in all of a task's rows."""
+    annotator = table.column("annotator")
     names = [n for n in table.names if key(n) not in _NOT_QUESTIONS and not is_unnamed(n)]
-    asked: list[Hashable] = [
-        name
-        for name in names
-        if could_be(request.kind, name) or could_be("expertise", name) or varies(table.column(name))
-    ]
-    # With little overlap between annotators, a question need not vary within any task.
-    repeated = len(task.codes) >= 2 * len(task.values)
-    return {name: str(name) for name in (asked if asked and repeated else names)}
+    columns = {name: table.column(name) for name in names if not str(name).startswith("_data_")}
+    # What a task has before anyone annotates it is no answer.
+    columns = {n: c for n, c in columns.items() if c.blank[annotator.blank].all() and len(c.values)}
+    task = table.column(request.item if table.has(request.item) else "id")
+    if request.item is None:
+        _refuse_imported_ids(table)
+    n_tasks = n_combinations(task)
+    answers = [name for name, c in columns.items() if len(c.values) < max(n_tasks, 3)]
+    varying = [name for name, c in columns.items() if n_combinations(task, c) > n_tasks]
+    packed = [name for name, c in columns.items() if str(c.values[0]).startswith(("[{", '{"'))]
+    usual = [n for n in columns if could_be(request.kind, n) or could_be("expertise", n)]
+    # Annotators who share few tasks may all agree, so that a question is as constant as data.
+    telling = len(task.codes) - n_tasks >= _OVERLAP
+    if telling and any(n in answers or n in usual for n in varying if not could_be("expertise", n)):
+        asked = [name for name in columns if name in varying or name in packed]
+        if imported := [name for name in usual if name not in asked]:
+            request.log.notes.append(f"Took {listed(imported)} for imported data, not answers.")
+        return {name: str(name) for name in asked}
+    asked = [n for n in columns if n in (*answers, *varying, *packed, *usual)] or list(columns)
+    unsure = [name for name in usual if name not in (*varying, *packed, request.expertise)]
+    rivals = [name for name in asked if name not in usual]
+    if request.value is None and rivals and unsure:
+        request.log.doubts.append(
+            f"{listed(unsure)} is the same within each task, so it may be imported data, and the "
+            f"answer may be in {listed(rivals)}. Name the question with {option(request.kind)}."
+        )
+    return {name: str(name) for name in asked}
+
+
+def _refuse_imported_ids(table: Table) -> None:
+    """Refuse an ``id`` that joins different tasks, whose annotations would pass for repeats."""
+    task, annotator = table.column("id"), table.column("annotator")
+    for name in (name for name in table.names if key(name) not in _NOT_QUESTIONS):
+        data = table.column(name)
+        finer = n_combinations(task, data) == len(data.values) > len(task.values)
+        shared = len(data.values) < len(data.codes) and not data.blank.any()
+        splits = n_combinations(data, annotator) > n_combinations(task, annotator)
+        if finer and shared and splits:
+            raise DataError(
+                f"Tasks that differ in {quoted(name)} have the same 'id', so an imported id has "
+                f"overwritten the task's. Name the item with {option('item')}, or export JSON."
+            )
 
 
 def _oldest_first(table: Table) -> Table:

@@ -11,12 +11,15 @@ from bayescal.core.errors import DataError
 from bayescal.core.wording import listed, option, quoted
 from bayescal.data.coding.column import objects
 from bayescal.data.coding.rows import Rows
-from bayescal.io.exports.form import id_column, read_form
+from bayescal.io.exports.form import id_column, read_form, unstacked
 from bayescal.io.formats.sources import Source
+from bayescal.io.layouts.names import surely_is
 from bayescal.io.request import Request
-from bayescal.io.table import Table, key
+from bayescal.io.table import Table, key, parts_of
 
 _PACKED = "Answer.taskAnswers"
+_SLOT = "place in the HIT"
+_NUMBERED = re.compile(r"(.*?)[-_. \[]?(\d{1,6})\]?(\D*)")
 
 
 def recognises(source: Source) -> bool:
@@ -35,16 +38,25 @@ def read(source: Source, request: Request) -> Rows:
     table = source.table(request)
     table.require(["WorkerId"], "A Mechanical Turk export")
     table = _with_radio_groups(_unpacked(table))
-    inputs = _starting(table, "Input")
-    if request.item is not None and table.has(f"Input.{request.item}"):
-        request = replace(request, item=f"Input.{request.item}")
-    default = next(iter(inputs)) if len(inputs) == 1 else "HITId"
+    if slots := _slots(table, request):
+        table = unstacked(table, slots, _SLOT)
+    inputs, answers = _starting(table, "Input"), _starting(table, "Answer")
+    if slots:
+        own = next(iter(slots.values()))
+        inputs, answers = (
+            {n: t for n, t in part.items() if n in own} for part in (inputs, answers)
+        )
+    if request.item is not None:
+        parts = [table.find(f"Input.{part}") or part for part in parts_of(request.item)]
+        request = replace(request, item=parts[0] if len(parts) == 1 else tuple(parts))
+    default: Hashable = next(iter(inputs)) if len(inputs) == 1 else "HITId"
+    if slots and len(inputs) != 1:
+        default = ("HITId", _SLOT)
     if request.item is None and len(inputs) > 1:
         request.log.notes.append(
-            f"Each HITId is one item. If an item was posted twice, name one of {listed(inputs)} "
-            f"with {option('item')}."
+            f"Each {'numbered place in a HIT' if slots else 'HITId'} is one item. If an item was "
+            f"posted twice, name one of {listed(inputs)} with {option('item')}."
         )
-    answers = _starting(table, "Answer")
     rows = read_form(
         "a Mechanical Turk",
         table,
@@ -57,6 +69,31 @@ def read(source: Source, request: Request) -> Rows:
     return (
         rows if request.keep_rejected else replace(rows, excluded={"work was rejected": rejected})
     )
+
+
+def _slots(table: Table, request: Request) -> dict[str, dict[str, Hashable]]:
+    """Group the numbered columns of a HIT that holds several items; give none if it holds one."""
+    series: dict[str, dict[str, Hashable]] = defaultdict(dict)
+    for prefix in "Input", "Answer":
+        for name, text in _starting(table, prefix).items():
+            if found := _NUMBERED.fullmatch(text.removesuffix(".label")):
+                stem = (found[1] + found[3]).strip("_-. ") or prefix.lower()
+                series[f"{prefix}.{stem}"][str(int(found[2]))] = name
+    inputs = [columns.keys() for stem, columns in series.items() if stem.startswith("Input.")]
+    answers = {s: c for s, c in series.items() if s.startswith("Answer.") and len(c) > 1}
+    if request.value is not None:
+        asked = (key(request.value), key(f"Answer.{request.value}"))
+        numbers = [columns.keys() for stem, columns in answers.items() if key(stem) in asked]
+    elif any(surely_is(request.kind, text) for text in _starting(table, "Answer").values()):
+        numbers = []
+    else:
+        numbers = [c.keys() for c in answers.values() if any(c.keys() <= own for own in inputs)]
+    if not numbers:
+        return {}
+    places = max(numbers, key=len)
+    request.log.notes.append(f"Each HIT holds up to {len(places)} items, paired by their numbers.")
+    paired = {stem: columns for stem, columns in series.items() if places <= columns.keys()}
+    return {n: {stem: columns[n] for stem, columns in paired.items()} for n in places}
 
 
 def _unpacked(table: Table) -> Table:
@@ -75,7 +112,7 @@ def _unpacked(table: Table) -> Table:
             ) from None
     names = dict.fromkeys(name for form in forms.values() for name in form)
     cells = packed.cells()
-    table = replace(table, frame=table.frame.drop(columns=[table.find(_PACKED)]))
+    table = table.without([table.find(_PACKED)])
     return table.with_columns(
         {f"Answer.{name}": objects(forms[cell].get(name) for cell in cells) for name in names}
     )
@@ -96,12 +133,13 @@ def _with_radio_groups(table: Table) -> Table:
         question, dot, choice = text.partition(".")
         if dot and set(map(key, table.column(name).values)) <= {"true", "false"}:
             groups[question][choice] = name
+    joined: dict[str, object] = {}
     for question, choices in groups.items():
         if len(choices) > 1:
             ticks = {
                 c: table.column(n).holds(lambda v: key(v) == "true") for c, n in choices.items()
             }
             chosen = ([c for c in choices if ticks[c][row]] for row in range(len(table.frame)))
-            table = replace(table, frame=table.frame.drop(columns=list(choices.values())))
-            table = table.with_columns({f"Answer.{question}": objects(chosen)})
-    return table
+            joined[f"Answer.{question}"] = objects(chosen)
+    ticked = [name for choices in groups.values() if len(choices) > 1 for name in choices.values()]
+    return table.without(ticked).with_columns(joined)

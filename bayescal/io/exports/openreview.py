@@ -1,18 +1,27 @@
 """OpenReview's notes, from either version of its API."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayescal.core.errors import DataError
-from bayescal.core.wording import counted, listed, option
+from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.column import Column, objects
 from bayescal.data.coding.numbers import looks_numeric
 from bayescal.data.coding.rows import Rows
-from bayescal.io.exports.form import from_records, id_column, object_in, objects_in, read_form
+from bayescal.io.exports.form import (
+    from_records,
+    id_column,
+    object_in,
+    objects_in,
+    pick_questions,
+    read_form,
+)
 from bayescal.io.formats.sources import Source, open_source
 from bayescal.io.request import Request
 from bayescal.io.table import Table, key
@@ -20,11 +29,19 @@ from bayescal.io.table import Table, key
 type Note = dict[str, Any]
 
 _STOCK = ("rating", "overall_assessment", "recommendation", "overall_recommendation")
-_INSTEAD = (
-    "Export the review notes as JSON with the OpenReview client (get_all_notes with "
-    "details='replies'), and the reviewers' anonymous groups (get_all_groups) for "
-    f"{option('groups')}."
+_PAGE = 1000  # the most notes that one request returns
+_SAVE = (
+    "save [vars(note) for note in client.get_all_notes(..., details='replies')] as JSON, since "
+    "to_json() drops the replies"
 )
+_INSTEAD = (
+    f"For the review notes, {_SAVE}. Save the reviewers' anonymous groups (get_all_groups) too, "
+    f"for {option('groups')}."
+)
+_LEFT = re.compile(
+    r"/(Withdrawn_Submission|Desk_Rejected_Submission|Withdraw(al)?|Desk_Reject(ion)?)$"
+)
+_REVISED = re.compile("final|updated|revised|post|after")
 
 
 def recognises(source: Source) -> bool:
@@ -49,6 +66,10 @@ def read(source: Source, request: Request) -> Rows:
         )
     if not source.records:
         raise DataError(f"OpenReview's tables do not say who wrote each review. {_INSTEAD}")
+    if len(source.records) == _PAGE and not source.stated:
+        request.log.doubts.append(
+            f"There are exactly {_PAGE:,} notes, as on a first page. Fetch with get_all_notes."
+        )
     notes = list(_notes(source.records))
     reviews = _reviews(notes, request)
     submissions = {
@@ -64,17 +85,58 @@ def read(source: Source, request: Request) -> Rows:
     if request.item is None:
         numbers = {str(number) for number in submissions.values() if number is not None}
         item = replace(item, values=np.append(item.values, objects(numbers - set(item.values))))
+    questions = {name: str(name) for name in scored or fields}
     rows = read_form(
         "an OpenReview",
         table,
         request,
-        {name: str(name) for name in scored or fields},
+        questions,
         item=item,
         rater=_people(id_column(table, request, "rater", "signatures"), request),
         stock=_STOCK,
     )
     deleted = np.array([bool(review.get("ddate")) for review in reviews])
-    return replace(rows, excluded={"review was deleted": deleted})
+    if request.value is None:
+        _doubt_revised(pick_questions(table, request, questions, _STOCK)[0], scored, request)
+    withdrawn = _withdrawn(table, notes, request)
+    excluded = {"review was deleted": deleted, "paper was withdrawn or desk-rejected": withdrawn}
+    return replace(rows, excluded=excluded)
+
+
+def _doubt_revised(value: Hashable, scored: list[Hashable], request: Request) -> None:
+    later = [name for name in scored if name != value and _REVISED.search(key(name))]
+    if later := [name for name in later if "confidence" not in key(name)]:
+        request.log.doubts.append(
+            f"Read {quoted(value)}, but the reviews also have {listed(later)}, which may replace "
+            f"it. Name the one to use with {option(request.kind)}."
+        )
+
+
+def _withdrawn(table: Table, notes: list[Note], request: Request) -> NDArray[np.bool_]:
+    """Mark the reviews of the papers that can no longer be accepted."""
+    signs: dict[str, list[str]] = defaultdict(list)
+    for note in notes:
+        if not note.get("ddate"):
+            signs[str(note.get("forum") or note.get("id"))] += _invitations(note)
+    for note in notes:  # a submission's venue is up to date, where a withdrawal may be reversed
+        if venue := _content(note).get("venueid"):
+            signs[str(note.get("id"))] = [str(venue)]
+    gone = table.column("forum").holds(
+        lambda forum: (
+            any(map(_LEFT.search, signs[forum]))
+            and not any(sign.endswith("Reversion") for sign in signs[forum])
+        )
+    )
+    if gone.any():
+        papers = listed(dict.fromkeys(table.column("number").cells()[gone]))
+        if request.keep_rejected:
+            request.log.notes.append(f"Kept the withdrawn or desk-rejected papers {papers}.")
+        else:
+            request.log.doubts.append(
+                f"Left out the withdrawn or desk-rejected papers {papers}, so that they cannot be "
+                f"selected. To keep them, set {option('keep_rejected')}."
+            )
+    return gone & (not request.keep_rejected)
 
 
 def _notes(records: list[Note]) -> Iterator[Note]:
@@ -96,8 +158,9 @@ def _invitations(note: Note) -> list[str]:
 
 def _is_review(note: Note, request: Request) -> str | None:
     """Return the note's review invitation, if it has one."""
-    ending = "/-/" + (request.invitation or "Official_Review").rpartition("/-/")[2]
-    return next((name for name in _invitations(note) if name.endswith(ending)), None)
+    kind = re.escape((request.invitation or "Official_Review").rpartition("/-/")[2])
+    ending = rf"/-/([A-Za-z]+\d+/)?{kind}$"  # until 2019 the paper came after the dash
+    return next((name for name in _invitations(note) if re.search(ending, name)), None)
 
 
 def _reviews(notes: list[Note], request: Request) -> list[Note]:
@@ -108,19 +171,25 @@ def _reviews(notes: list[Note], request: Request) -> list[Note]:
     raise DataError(
         f"No note is an {request.invitation or 'Official_Review'}; the kinds found are "
         f"{listed(kinds, 20) or 'none'}. Name the reviews' kind with {option('invitation')}, or "
-        "export the submissions with details='replies'."
+        f"{_SAVE}."
     )
 
 
+def _content(note: Note) -> dict[str, Any]:
+    content = object_in(note.get("content"), "A note's 'content'")
+    return {n: v.get("value") if isinstance(v, dict) else v for n, v in content.items()}
+
+
 def _flat(review: Note, submissions: dict[str, Any], request: Request) -> dict[str, Any]:
-    content = object_in(review.get("content"), "A note's 'content'")
-    fields = {n: v.get("value") if isinstance(v, dict) else v for n, v in content.items()}
-    in_path = re.search(r"/[A-Za-z_]+(\d+)/-/[^/]*$", _is_review(review, request) or "")
+    invitation = _is_review(review, request) or ""
+    in_path = re.search(r"/-/[A-Za-z]+(\d+)/", invitation) or re.search(
+        r"/[A-Za-z_]+(\d+)/-/[^/]*$", invitation
+    )
     signature = review.get("signatures")
     signature = signature[0] if isinstance(signature, list) and signature else signature
     number = submissions.get(str(review.get("forum"))) or (in_path and in_path[1])
     forum = review.get("forum")
-    return fields | {"number": number or forum, "forum": forum, "signatures": signature}
+    return _content(review) | {"number": number or forum, "forum": forum, "signatures": signature}
 
 
 def _people(signatures: Column, request: Request) -> Column:

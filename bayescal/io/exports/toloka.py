@@ -11,7 +11,7 @@ from bayescal.data.coding.rows import Rows
 from bayescal.io.exports.form import id_column, pick_questions, read_form
 from bayescal.io.formats.sources import Source
 from bayescal.io.request import Request
-from bayescal.io.table import Table, key
+from bayescal.io.table import Table, key, parts_of
 
 _WORKER = "ASSIGNMENT:worker_id"
 _TASK = "ASSIGNMENT:task_id"
@@ -62,8 +62,8 @@ def read(source: Source, request: Request) -> Rows:
 def _items(table: Table, request: Request) -> Column:
     """Identify a task by its inputs, which stay the same when it is posted to another pool."""
     inputs = sorted(_fields(table, "INPUT"), key=str)
-    if request.item is not None and table.has(f"INPUT:{request.item}"):
-        return table.column(f"INPUT:{request.item}")
+    if table.has(named := tuple(f"INPUT:{part}" for part in parts_of(request.item))):
+        return table.column(named)
     if request.item is not None or not inputs:
         return id_column(table, request, "item", _TASK)
     if len(inputs) == 1:

@@ -1,30 +1,31 @@
-"""Opening a file or a frame, by its content, as tables or JSON records."""
+"""Opening files and frames, by their content, as tables or JSON records."""
 
 import gzip
 import io
 import os
 import re
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
 
 from bayescal.core.errors import DataError
-from bayescal.core.wording import listed, option, quoted
+from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.column import tidy
-from bayescal.io.formats import limits
+from bayescal.io.formats import files, limits
 from bayescal.io.formats.header import roles_named
-from bayescal.io.formats.text import decode, read_delimited, read_json
-from bayescal.io.formats.workbooks import read_xlsx, read_xml
+from bayescal.io.formats.records import Record, read_json, unwrapped
+from bayescal.io.formats.text import decode, read_delimited
+from bayescal.io.formats.workbooks import read_workbook, read_xml, with_failures_shown
 from bayescal.io.request import Request
-from bayescal.io.table import Table, key
+from bayescal.io.table import FILE, Table, key, stacked
 
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[\]{])')
 _XML_START = re.compile(r"\s*<(\?xml|!doctype|html|table|(ss:)?workbook)", re.IGNORECASE)
 _UNREAD = {
-    b"\xd0\xcf\x11\xe0": "a binary .xls workbook, or one with a password",
     b"%PDF-": "a PDF",
     b"\x89PNG": "a picture",
     b"\xff\xd8\xff": "a picture",
@@ -36,10 +37,11 @@ _UNREAD = {
 
 @dataclass(frozen=True)
 class Source:
-    """What a file or frame holds: `sheets` of cells, or else JSON `records`."""
+    """What was opened: `sheets` of cells, or else JSON `records`, of which `stated` were due."""
 
     sheets: list[Table] = field(default_factory=list)
-    records: list[dict[str, Any]] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+    stated: int = 0
 
     def tables(self) -> list[Table]:
         """Return the sheets, or the records as one table."""
@@ -48,7 +50,11 @@ class Source:
         limits.check_cells(len(self.records) * len(set().union(*self.records)))
         frame = pd.DataFrame(self.records, dtype=object)
         frame.index += 1
-        return [Table(frame, unit="record", first_row=1).without_empty_rows()]
+        if FILE in frame:
+            numbers = frame.groupby(FILE).cumcount() + 1
+            frame.index = [f"{n} of {quoted(f)}" for n, f in zip(numbers, frame[FILE], strict=True)]
+        first_row = None if FILE in frame else 1
+        return [Table(frame, unit="record", first_row=first_row).without_empty_rows()]
 
     def table(self, request: Request) -> Table:
         """Return the one table that holds ratings."""
@@ -67,9 +73,22 @@ class Source:
 
 
 def open_source(source: Any, request: Request) -> Source:
-    """Open a path, a frame, or JSON that is already loaded."""
-    if isinstance(source, str | os.PathLike):
-        return _named_sheet(_open_file(Path(source), request), request)
+    """Open a path, a list of paths, a frame, or JSON that is already loaded."""
+    opened = _open(source, request)
+    if opened.stated > len(opened.records):
+        request.log.doubts.append(
+            f"The JSON gives a count of {opened.stated:,}, but holds "
+            f"{counted(len(opened.records), 'record')}. If it is one page of several, fetch the "
+            "rest and give all the pages."
+        )
+    return _named_sheet(opened, request)
+
+
+def _open(source: Any, request: Request) -> Source:
+    paths = source if isinstance(source, list | tuple) else [source]
+    if paths and all(isinstance(path, str | os.PathLike) for path in paths):
+        found = [file for path in paths for file in files.at_or_in(Path(path), request.log)]
+        return _together([(file, _open_file(file, request)) for file in found], request)
     if isinstance(source, pd.Series) or (isinstance(source, np.ndarray) and source.ndim == 2):
         source = pd.DataFrame(source)
     if hasattr(source, "collect") and not isinstance(source, pd.DataFrame):
@@ -79,10 +98,25 @@ def open_source(source: Any, request: Request) -> Source:
     if isinstance(source, pd.DataFrame):
         return Source([_frame_table(source, from_file=False)])
     if isinstance(source, list | dict):
-        return Source(records=_records([source]))
+        return Source([], *unwrapped([source]))
     raise DataError(
-        f"Expected the path of a file or a pandas or Polars DataFrame, not {type(source).__name__}."
+        "Expected a path, a list of paths, or a pandas or Polars DataFrame, not "
+        f"{type(source).__name__}."
     )
+
+
+def _together(parts: list[tuple[PurePath, Source]], request: Request) -> Source:
+    """Put the contents of several files end to end, each row with the name of its file."""
+    if len(parts) == 1:
+        return parts[0][1]
+    names = files.short_names([path for path, _ in parts])
+    request.log.notes.append(f"Read {counted(len(parts), 'file')}: {listed(names)}.")
+    named = {name: source for name, (_, source) in zip(names, parts, strict=True)}
+    if any(source.sheets for source in named.values()):
+        tables = {n: _named_sheet(source, request).table(request) for n, source in named.items()}
+        return Source([replace(stacked(tables), sheet=str(request.sheet or ""))])
+    records = [{FILE: name} | record for name in named for record in named[name].records]
+    return Source([], records, max(source.stated for source in named.values()))
 
 
 def _frame_table(frame: pd.DataFrame, *, from_file: bool) -> Table:
@@ -109,63 +143,58 @@ def _named_sheet(source: Source, request: Request) -> Source:
 
 
 def _open_file(path: Path, request: Request) -> Source:
-    try:
-        source = _parse(_read_bytes(path.expanduser()), path, request)
-        if not (source.sheets or source.records):
-            raise DataError("it is empty")
-        return source
-    except FileNotFoundError:
-        cause = "the file does not exist"
-    except IsADirectoryError:
-        cause = "it is a folder, not a file"
-    except PermissionError:
-        cause = "permission is denied, or another program has it locked"
-    except DataError as error:
-        cause = str(error)
-    except pd.errors.ParserError as error:
-        cause = _parser_cause(str(error))
-    except Exception as error:  # each parser fails on a damaged file in many ways of its own
-        raise DataError(f"Cannot read {path}: it seems damaged or cut short ({error}).") from error
-    raise DataError(f"Cannot read {path}: {cause.rstrip('.')}.")
+    with files.blaming(path):
+        return _parse(files.read_bytes(path), path, request)
 
 
-def _parser_cause(message: str) -> str:
-    if found := re.search(r"EOF inside string starting at row (\d+)", message):
-        return f"the quote that opens in row {int(found[1]) + 1} is never closed"
-    if found := re.search(r"Expected \d+ fields in line (\d+)", message):
-        return f"row {found[1]} has more cells than the header"
-    return f"it is no well-formed table ({message.strip()})"
-
-
-def _read_bytes(path: Path) -> bytes:
-    too_large = DataError(f"it is larger than the limit of {limits.FILE_BYTES / 2**30:g} GiB")
-    if path.stat().st_size > limits.FILE_BYTES:
-        raise too_large
-    with path.open("rb") as file:
-        raw = file.read(limits.FILE_BYTES + 1)  # a pipe states no size
-    if len(raw) > limits.FILE_BYTES:
-        raise too_large
+def _parse(raw: bytes, path: PurePath, request: Request) -> Source:
     if raw.startswith(b"\x1f\x8b"):
-        with gzip.open(io.BytesIO(raw)) as file:
-            limits.check_unpacked(file.seek(limits.UNPACKED_BYTES + 1))
-        return gzip.decompress(raw)
-    return raw
-
-
-def _parse(raw: bytes, path: Path, request: Request) -> Source:
+        limits.check_stream(gzip.open(io.BytesIO(raw)))  # noqa: SIM115
+        raw = gzip.decompress(raw)
     if raw.startswith(b"PK\x03\x04"):
-        return Source(read_xlsx(raw, request))
-    if raw.startswith(b"PAR1"):
-        return Source([_read_parquet(raw)])
+        source = _parse_zip(raw, path, request)
+    elif raw.startswith(b"\xd0\xcf\x11\xe0"):
+        source = Source(read_workbook(raw, request))
+    elif raw.startswith(b"PAR1"):
+        source = Source([_read_parquet(raw)])
+    else:
+        source = _parse_text(raw, path.suffix.lower(), request)
+    if not (source.sheets or source.records):
+        raise DataError("it is empty")
+    return source
+
+
+def _parse_zip(raw: bytes, path: PurePath, request: Request) -> Source:
+    archive = ZipFile(io.BytesIO(raw))
+    limits.check_unpacked(sum(member.file_size for member in archive.infolist()))
+    if "xl/workbook.xml" in archive.namelist():
+        return Source(read_workbook(with_failures_shown(archive, request), request))
+    if {"xl/workbook.bin", "content.xml"} & set(archive.namelist()):
+        return Source(read_workbook(raw, request))
+    if path.suffix.lower() in files.ENDINGS:  # so that archives do not nest without end
+        raise DataError(f"it is a zip archive, and no {path.suffix} file. Name it .zip")
+    parts = []
+    members = {
+        PurePath(entry.filename): entry for entry in archive.infolist() if not entry.is_dir()
+    }
+    for member in files.tables_among(members, request.log):
+        with files.blaming(member):
+            limits.check_stream(archive.open(members[member]))
+            inner = member.with_suffix(member.suffix or ".txt")
+            parts.append((member, _parse(archive.read(members[member]), inner, request)))
+    return _together(parts, request)
+
+
+def _parse_text(raw: bytes, ending: str, request: Request) -> Source:
     for start, kind in _UNREAD.items():
         if raw.startswith(start):
-            raise DataError(f"it is {kind}. Save the ratings as CSV, or as xlsx with no password")
-    ending = path.suffix.lower()
-    if raw and ending in (".xlsx", ".parquet") and b"\0" in raw[:1000] and raw[0] < 0xFE:
+            raise DataError(f"it is {kind}. Save the ratings as CSV or xlsx")
+    if ending in (".xlsx", ".parquet") and b"\0" in raw[:1000] and raw[0] < 0xFE:
         raise DataError(f"it is damaged, or no {ending} file")
+    limits.check_stream(io.BytesIO(raw))
     text = decode(raw, request)
     if _JSON_START.match(text) or ending in (".json", ".jsonl", ".ndjson"):
-        return Source(records=_records(read_json(text)))
+        return Source([], *unwrapped(read_json(text)))
     if _XML_START.match(text):
         return Source(read_xml(text, request))
     return Source([read_delimited(text, request)])
@@ -184,32 +213,3 @@ def _read_parquet(raw: bytes) -> Table:
     cells.validate(full=True)
     table = _frame_table(cells.to_pandas(integer_object_nulls=True), from_file=True)
     return replace(table, frame=table.frame.rename(columns=lambda name: tidy(str(name))))
-
-
-def _records(values: list[Any]) -> list[dict[str, Any]]:
-    """Take a list of objects out of whatever single wrapper it came in."""
-    if len(values) == 1 and isinstance(whole := values[0], dict):
-        lists = [v for v in whole.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
-        if len(lists) == 1 and "id" not in whole:
-            values = lists[0]
-        elif len(whole) > 1 and {type(column) for column in whole.values()} in ({dict}, {list}):
-            values = _from_columns(whole)
-    elif values and all(isinstance(value, list) for value in values):
-        values = [record for page in values for record in page]
-    for at, record in enumerate(values):
-        if not isinstance(record, dict):
-            raise DataError(f"Each JSON record must be an object, but record {at + 1} is not.")
-    return values
-
-
-def _from_columns(columns: dict[str, Any]) -> list[dict[str, Any]]:
-    """Turn an object of columns, as pandas writes by default, into records."""
-    if all(isinstance(cells, list) for cells in columns.values()):
-        if len(set(map(len, columns.values()))) > 1:
-            raise DataError(f"The columns {listed(columns)} differ in length.")
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    rows = dict.fromkeys(row for cells in columns.values() for row in cells)
-    limits.check_cells(len(rows) * len(columns))
-    return [
-        {"Unnamed: 0": row} | {n: cells.get(row) for n, cells in columns.items()} for row in rows
-    ]

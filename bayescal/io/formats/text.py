@@ -1,17 +1,11 @@
-"""Text files: decoding, delimited tables and JSON."""
+"""Text files: decoding, and tables with a separator between their cells."""
 
-import csv
 import io
-import json
 import re
-from itertools import islice
-from typing import Any
 
 import chardet
 import pandas as pd
-import pyarrow as pa
 from clevercsv import Detector
-from pyarrow import csv as arrow_csv
 
 from bayescal.core.errors import DataError
 from bayescal.core.wording import option, quoted
@@ -23,139 +17,104 @@ from bayescal.io.table import Table
 # A table holds too few words to tell other legacy encodings from Windows-1252, or to tell the
 # byte order of UTF-16 that has no mark.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]
-_DIALECT_SAMPLE = 8_000
-_LARGE = 100_000
-_SPACE = re.compile(r"\s*")
+_SEPARATORS = ",;\t|"
+_LINE_END = re.compile(r"\r\n?|\n")
+_SAMPLE_CHARACTERS, _SAMPLE_QUOTES = 8_000, 20_000
 
 
 def decode(raw: bytes, request: Request) -> str:
     """Turn bytes into text."""
     encoding = (
         request.encoding
-        or (chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)["encoding"])
+        or chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)["encoding"]
     )
-    expected = request.encoding or "UTF-8, Windows-1252 or UTF-16 with a byte-order mark"
     try:
-        text = raw.decode(encoding or "").removeprefix("\ufeff").replace("\0", "")
+        text = raw.decode(encoding or "").removeprefix("\ufeff")
     except (UnicodeError, LookupError):
+        expected = request.encoding or "UTF-8, Windows-1252 or UTF-16 with a byte-order mark"
         raise DataError(
             f"it is not text in {expected}. Save it as UTF-8, or name its encoding, such as "
             f"'utf-16-le' or 'cp1251', with {option('encoding')}"
         ) from None
     if encoding == "Windows-1252" and not request.encoding and not text.isascii():
-        word = re.search(r"[^\W\d]{0,20}[^\x00-\x7f]+[^\W\d]{0,20}", text)
-        garbled = re.search(
-            r"[^\x00-\x7f]{3}|Ã[\xa0-\xbf]", text
-        )  # as no Western language is written
-        (request.log.doubts if garbled else request.log.notes).append(
-            f"The file is not Unicode and was read as Windows-1252. If {quoted(word and word[0])} "
-            f"is garbled, name the right {option('encoding')}."
+        word = next(word for word in re.split("[ \r\n,;\t|]", text) if not word.isascii())
+        request.log.notes.append(
+            f"The file is not Unicode and was read as Windows-1252. If {quoted(word)} is "
+            f"garbled, name the right {option('encoding')}."
         )
     return text
 
 
 def read_delimited(text: str, request: Request) -> Table:
     """Read a table whose cells are separated by commas, semicolons, tabs, bars or spaces."""
-    sample = text[:_DIALECT_SAMPLE]
-    dialect = Detector().detect(sample, delimiters=[d for d in ",;\t|" if d in sample] or [" "])
-    delimiter = (dialect and dialect.delimiter) or ","
-    raw = text.encode()
-    lines = io.TextIOWrapper(io.BytesIO(raw), encoding="utf-8", newline="")
-    csv.field_size_limit(max(csv.field_size_limit(), limits.FILE_BYTES))  # a cell may hold a book
-    top = list(islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), ROWS_SEARCHED))
-    if (at := find_header(top, request)) is None:
-        raise DataError("it is empty")
-
-    width = max(map(len, top))
+    separator = request.separator or _sniff(text)
+    widths = [row.count(separator) + 1 for row in _top_rows(text, separator)]
+    width = max(widths)
     line_ends = max(text.count("\n"), text.count("\r"))
     limits.check_cells(width * line_ends)
-    cells = _regular_cells(raw, delimiter, width)
-    if cells is None:
-        cells = _ragged_cells(raw, delimiter, width)
-    if len(cells) < line_ends + (text[-1] not in "\r\n"):
-        _refuse_stray_quotes(text, delimiter)
-    header, body = top[at], cells.iloc[at + 1 :]
-    for _, beyond in body.iloc[:, len(header) :].items():
-        if (overflowing := (beyond != "").to_numpy(dtype=bool)).any():
-            raise DataError(
-                f"row {at + 2 + overflowing.argmax()} has more cells than the header in row "
-                f"{at + 1}. Put quotes around any value that holds a {delimiter!r}"
-            )
-    return table_below(header, body.iloc[:, : len(header)], at, request, above=top[:at])
-
-
-def _refuse_stray_quotes(text: str, delimiter: str) -> None:
-    """Refuse a cell of several lines that ends badly, since its quote has swallowed rows."""
-    lines = io.StringIO(re.sub(r'" +', '"', text), newline="")
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    while True:
-        start = reader.line_num + 1
-        try:
-            next(reader)
-        except StopIteration:
-            return
-        except csv.Error:
-            if reader.line_num > start:
-                raise DataError(
-                    f"the quote that opens in line {start} runs on to line {reader.line_num}, "
-                    "where it is not properly closed"
-                ) from None
-
-
-def _regular_cells(raw: bytes, delimiter: str, width: int) -> pd.DataFrame | None:
-    """Parse a large table several times as fast, if its rows are even and its quotes plain."""
-    if len(raw) < _LARGE or raw.count(b'"') % 2 or b' "' in raw:
-        return None
-    names = list(map(str, range(width)))
+    # A first row of letters keeps every column as text. It has one cell to spare, since a later
+    # row may end in one more separator.
+    letters = separator.join("x" * (width + 1))
     try:
-        cells = arrow_csv.read_csv(
-            pa.BufferReader(raw),
-            arrow_csv.ReadOptions(column_names=names, use_threads=False),
-            arrow_csv.ParseOptions(
-                delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        cells = pd.read_csv(
+            io.BytesIO(f"{letters}\n{text}".encode()),
+            sep=separator,
+            header=None,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            low_memory=False,
+        ).iloc[1:]
+    except pd.errors.ParserError as error:
+        _refuse_stray_quotes(text, separator)
+        rows = _LINE_END.split(_quoted_cell(separator).sub('""', text))
+        _refuse_long_rows(pd.Series([row.count(separator) > width for row in rows]), separator)
+        raise DataError(f"the parser gave up ({str(error).strip()})") from error
+    if len(cells) < line_ends + (not text.endswith(("\r", "\n"))):
+        _refuse_stray_quotes(text, separator)
+    if (at := find_header(cells, request)) is None:
+        raise DataError("it is empty")
+    beyond = (cells.iloc[:, widths[at] :] != "").any(axis=1)
+    _refuse_long_rows(beyond & (cells.index > at + 1), separator)
+    return table_below(cells.iloc[:, : widths[at]], at, request)
+
+
+def _sniff(text: str) -> str:
+    sample = "\n".join(_top_rows(text, f"{_SEPARATORS} "))[:_SAMPLE_CHARACTERS]
+    candidates = [mark for mark in _SEPARATORS if mark in sample] or [" "]
+    dialect = Detector().detect(sample, delimiters=candidates)
+    return (dialect and dialect.delimiter) or candidates[0]
+
+
+def _quoted_cell(separators: str) -> re.Pattern[str]:
+    """Match a cell in quotes, whose closing quote may be missing."""
+    return re.compile(rf'(?<![^\r\n{re.escape(separators)}]) *+"(?:[^"]++|"")*+(?P<closed>")?')
+
+
+def _top_rows(text: str, separators: str) -> list[str]:
+    """Give the first rows without what they have in quotes, where any mark may occur."""
+    bare = _quoted_cell(separators).sub('"x"', text, count=_SAMPLE_QUOTES) if '"' in text else text
+    return _LINE_END.split(bare, maxsplit=ROWS_SEARCHED)[:ROWS_SEARCHED]
+
+
+def _refuse_long_rows(too_long: pd.Series, separator: str) -> None:
+    if too_long.any():
+        raise DataError(
+            f"row {too_long.argmax() + 1} has more cells than the header. Put quotes around any "
+            f"value that holds a {separator!r}, or name another {option('separator')}"
         )
-    except pa.ArrowInvalid:
-        return None
-    return cells.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
 
 
-def _ragged_cells(raw: bytes, delimiter: str, width: int) -> pd.DataFrame:
-    return pd.read_csv(
-        io.BytesIO(raw),
-        sep=delimiter,
-        header=None,
-        names=range(width + 1),  # a later row may end in one more separator
-        dtype=object,
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-    )
-
-
-def read_json(text: str) -> list[Any]:
-    """Read one JSON value, or one on each line."""
-    decoder = json.JSONDecoder()
-    values, at = [], 0
-    too_deep = DataError(f"it is nested deeper than the limit of {limits.NESTING} levels")
-    try:
-        while (at := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
-            value, at = decoder.raw_decode(text, at)
-            values.append(value)
-    except json.JSONDecodeError as error:
-        raise DataError(f"it is not valid JSON: {error}") from None
-    except RecursionError:
-        raise too_deep from None
-    level = values
-    for _ in range(limits.NESTING + 1):
-        level = [
-            child
-            for parent in level
-            if isinstance(parent, dict | list)
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, dict | list)
-        ]
-    if level:
-        raise too_deep
-    return values
+def _refuse_stray_quotes(text: str, separator: str) -> None:
+    """Refuse a quote that is never closed, or closed so badly that it has swallowed rows."""
+    proper_end = re.compile(rf" *([\r\n{re.escape(separator)}]|\Z)")
+    for cell in _quoted_cell(separator).finditer(text):
+        if cell["closed"] and (proper_end.match(text, cell.end()) or not _LINE_END.search(cell[0])):
+            continue
+        first, last = (len(_LINE_END.findall(text, 0, at)) + 1 for at in cell.span())
+        if not cell["closed"]:
+            raise DataError(f"the quote that opens in row {first} is never closed")
+        raise DataError(
+            f"the quote that opens in line {first} runs on to line {last}, where it is not "
+            "properly closed"
+        )

@@ -1,21 +1,21 @@
-"""Spreadsheets: xlsx, and the XML of Excel 2003."""
+"""Spreadsheets: xlsx, xls and ods, and the XML of Excel 2003."""
 
 import io
 import re
-import warnings
-import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 from xml.etree.ElementTree import Element
+from zipfile import ZipFile
 
 import pandas as pd
 from defusedxml import DefusedXmlException, ElementTree
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from bayescal.core.errors import DataError
-from bayescal.core.wording import counted, quoted
+from bayescal.core.wording import counted
 from bayescal.io.formats import limits
-from bayescal.io.formats.header import ROWS_SEARCHED, find_header, table_below
+from bayescal.io.formats.header import find_header, table_below
 from bayescal.io.request import Request
 from bayescal.io.table import Table
 
@@ -23,41 +23,42 @@ _SS = "{urn:schemas-microsoft-com:office:spreadsheet}"
 _MOST_ROWS, _MOST_COLUMNS = 2**20, 2**14  # Excel's own
 # Scripts store a blank or 0 as each formula's result, and leave this request to calculate them.
 _UNCALCULATED = re.compile(rb'fullCalcOnLoad="(1|true)"')
+_FORMULA = re.compile(rb'<c r="(\w+)"[^>]*><f\b[^>]*>([^<]*).*?</c>', re.DOTALL)
 
 
-def read_xlsx(raw: bytes, request: Request) -> list[Table]:
-    """Read each sheet of a workbook that has any cells."""
-    import openpyxl
-
-    with zipfile.ZipFile(io.BytesIO(raw)) as archive:
-        limits.check_unpacked(sum(member.file_size for member in archive.infolist()))
-        if "xl/workbook.xml" not in archive.namelist():
-            raise DataError(
-                "it is a zip archive but no xlsx workbook. Unpack it, or save it as xlsx or CSV"
-            )
-        calculated = not _UNCALCULATED.search(archive.read("xl/workbook.xml"))
+def read_workbook(raw: bytes, request: Request) -> list[Table]:
+    """Read each sheet that has any cells."""
     tables = []
-    with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
-        book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=calculated)
-        for sheet in book.worksheets:
-            if sheet.sheet_state == "visible" or request.sheet is not None:
-                sheet.reset_dimensions()  # some programs state a size that hides rows
-                tables += _as_table(sheet.title, _xlsx_rows(sheet, request), request)
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
+        for at, about in enumerate(book.sheets_metadata):
+            if about.visible == SheetVisibleEnum.Visible or request.sheet is not None:
+                sheet = book.get_sheet_by_index(at)
+                limits.check_cells(sheet.total_height * sheet.total_width)
+                tables += _as_table(about.name, sheet.to_python(skip_empty_area=False), request)
+    except CalamineError as error:
+        raise DataError(
+            f"the workbook does not open ({error}). Save the ratings alone as CSV, or as xlsx "
+            "with no password"
+        ) from error
     return tables
 
 
-def _xlsx_rows(sheet: Any, request: Request) -> Iterator[list[Any]]:
-    """Yield each row's values. A formula with no result stands as its text, with a doubt."""
-    formulas = []
-    for row in sheet.iter_rows():
-        formulas += [cell.coordinate for cell in row if cell.data_type == "f"]
-        yield [getattr(cell.value, "text", cell.value) for cell in row]  # arrays wrap their text
-    if formulas:
-        request.log.doubts.append(
-            f"Sheet {quoted(sheet.title)} has {counted(len(formulas), 'formula')} with no result, "
-            f"from cell {formulas[0]}, read as text. To get results, recalculate the workbook in "
-            "a spreadsheet program and save it."
-        )
+def with_failures_shown(xlsx: ZipFile, request: Request) -> bytes:
+    """Store errors and formulas with no result as text, or they would pass for blanks and zeros."""
+    uncalculated = _UNCALCULATED.search(xlsx.read("xl/workbook.xml"))
+    with ZipFile(copy := io.BytesIO(), "w") as shown:
+        for name in xlsx.namelist():
+            part = xlsx.read(name).replace(b' t="e"', b' t="str"')
+            if uncalculated and (formulas := _FORMULA.findall(part)):
+                part = _FORMULA.sub(rb'<c r="\1" t="str"><v>=\2</v></c>', part)
+                request.log.doubts.append(
+                    f"A sheet has {counted(len(formulas), 'formula')} with no result, from cell "
+                    f"{formulas[0][0].decode()}, read as text. To get results, recalculate the "
+                    "workbook in a spreadsheet program and save it."
+                )
+            shown.writestr(name, part)
+    return copy.getvalue()
 
 
 def read_xml(text: str, request: Request) -> list[Table]:
@@ -76,13 +77,14 @@ def read_xml(text: str, request: Request) -> list[Table]:
     return [
         table
         for sheet in root.iter(f"{_SS}Worksheet")
-        for table in _as_table(sheet.get(f"{_SS}Name", ""), _xml_rows(sheet), request)
+        for table in _as_table(sheet.get(f"{_SS}Name", ""), list(_xml_rows(sheet)), request)
     ]
 
 
 def _xml_rows(sheet: Element) -> Iterator[list[str | None]]:
-    for row in _placed(sheet.iter(f"{_SS}Row"), _MOST_ROWS):
-        cells = [] if row is None else _placed(row.iterfind(f"{_SS}Cell"), _MOST_COLUMNS)
+    for count, row in enumerate(_placed(sheet.iter(f"{_SS}Row"), _MOST_ROWS)):
+        cells = [] if row is None else list(_placed(row.iterfind(f"{_SS}Cell"), _MOST_COLUMNS))
+        limits.check_cells(count * len(cells))
         data = (None if cell is None else cell.find(f"{_SS}Data") for cell in cells)
         yield [None if value is None else "".join(value.itertext()) for value in data]
 
@@ -100,18 +102,8 @@ def _placed(elements: Iterable[Element], most: int) -> Iterator[Element | None]:
         due = place + int(element.get(f"{_SS}MergeAcross", 0))
 
 
-def _as_table(name: str, cells: Iterable[Sequence[Any]], request: Request) -> list[Table]:
-    rows, width = [], 0
-    for row in cells:
-        row = list(row)
-        while row and row[-1] is None:
-            row.pop()
-        rows.append(row)
-        width = max(width, len(row))
-        limits.check_cells(len(rows) * width)
-        if len(rows) > _MOST_ROWS:
-            raise DataError(f"a sheet has more than the limit of {_MOST_ROWS:,} rows")
-    if (at := find_header(rows[:ROWS_SEARCHED], request)) is None:
-        return []
-    body = pd.DataFrame(rows[at + 1 :], dtype=object).reindex(columns=range(width))
-    return [replace(table_below(rows[at], body, at, request, above=rows[:at]), sheet=name)]
+def _as_table(name: str, rows: Sequence[Sequence[Any]], request: Request) -> list[Table]:
+    limits.check_cells(len(rows) * max(map(len, rows), default=0))
+    cells = pd.DataFrame(rows, dtype=object)
+    at = find_header(cells, request)
+    return [] if at is None else [replace(table_below(cells, at, request), sheet=name)]

@@ -9,18 +9,13 @@ import numpy as np
 from bayescal.core.errors import DataError
 from bayescal.core.wording import listed, option, quoted
 from bayescal.data.coding.column import Column
+from bayescal.data.coding.numbers import looks_numeric
 from bayescal.data.coding.rows import Rows
 from bayescal.io.layouts.extras import with_extras
-from bayescal.io.layouts.names import choose_columns, could_be, surely_is
+from bayescal.io.layouts.names import SUMMARIES, choose_columns, could_be, surely_is
 from bayescal.io.request import Request
-from bayescal.io.table import Table, is_unnamed, key
+from bayescal.io.table import FILE, Table, is_unnamed, key
 
-SUMMARIES = {
-    *("mittelwert", "durchschnitt", "summe", "gesamt", "moyenne", "promedio", "gemiddelde"),
-    *("total", "totals", "grandtotal", "subtotal", "sum", "average", "avg", "mean", "median"),
-    *("count", "sd", "std", "stdev", "stddev", "variance", "averagescore", "meanscore"),
-    *("totalscore", "avgscore"),
-}
 _AVERAGES = {"average", "avg", "mean", "median", "total", "majority", "consensus"}
 
 
@@ -43,23 +38,38 @@ def read_long(table: Table, request: Request) -> Rows:
     names = choose_columns(table, request, roles)
     item, rater, value = (table.column(names[role]) for role in roles[:3])
     expertise = table.column(names["expertise"]) if "expertise" in names else None
-    others = [name for name in table.names if name not in (*names.values(), *request.reserved)]
+    used = table.columns_of(*names.values(), *request.reserved)
+    others = [name for name in table.names if name not in used]
+    _doubt_unread_files(table, value, names[request.kind], request)
     if request.item is None and not surely_is("item", names["item"]):
         _refuse_row_numbers(item, names["item"], others)
     asked = set(map(key, request.asked))
     if guessed := [r for r in names if key(names[r]) != r and key(names[r]) not in asked]:
-        taken = ", ".join(f"{quoted(names[role])} as the {role}" for role in guessed)
+        taken = ", ".join(
+            f"{listed(table.columns_of(names[role]))} as the {role}" for role in guessed
+        )
         request.log.notes.append(f"Read {taken}.")
     if expertise is None:
         point_out_expertise(others, request)
 
     rows = Rows(item=item, rater=rater, value=value, expertise=expertise, from_file=table.from_file)
-    rows = with_extras(rows, table, request)
+    rows = with_extras(rows, table, request, used)
     return _without_stray_rows(rows, names["item"], names["rater"], request)
+
+
+def _doubt_unread_files(table: Table, value: Column, name: Hashable, request: Request) -> None:
+    if table.has(FILE):
+        file = table.column(FILE)
+        if len(unread := file.values[file.take(np.flatnonzero(value.filled)).counts() == 0]):
+            request.log.doubts.append(
+                f"The files {listed(unread)} have nothing in {quoted(name)}, and gave no "
+                f"{request.kind}s. Give every file the same columns, or leave those out."
+            )
 
 
 def _without_stray_rows(rows: Rows, item: Hashable, rater: Hashable, request: Request) -> Rows:
     """Drop the totals under a table, and the headers of files that were joined end to end."""
+    item, rater = (None if looks_numeric(name) else name for name in (item, rater))  # ids too
     header = rows.rater.holds(lambda name: name == rater)
     if header.any():
         header &= rows.item.holds(lambda name: name == item)

@@ -8,7 +8,7 @@ import numpy as np
 from bayescal.core.errors import DataError
 from bayescal.core.wording import listed, option, quoted
 from bayescal.io.request import Request
-from bayescal.io.table import Table, is_unnamed, key
+from bayescal.io.table import FILE, Table, is_unnamed, key
 
 # For each role: the names that settle it, and those that serve only when none of the first does.
 _NAMES = {
@@ -40,6 +40,12 @@ _NAMES = {
         "familiarity certainty revexp revcon",
     ),
 }
+SUMMARIES = {
+    *("mittelwert", "durchschnitt", "summe", "gesamt", "moyenne", "promedio", "gemiddelde"),
+    *("total", "totals", "grandtotal", "subtotal", "sum", "average", "avg", "mean", "median"),
+    *("count", "sd", "std", "stdev", "stddev", "variance", "averagescore", "meanscore"),
+    *("totalscore", "avgscore"),
+}
 # What may follow an item's or a rater's name, from the surest identifier to the least.
 _ENDINGS = ("id", "#", "number", "no", "nr", "code", "email", "", "name", "title")
 _WEAK = len(_ENDINGS)
@@ -57,6 +63,11 @@ def _ranks(role: str) -> dict[str, tuple[int, str]]:
 
 
 _RANKS = {role: _ranks(role) for role in _NAMES}
+
+
+def words_of(name: Hashable) -> set[str]:
+    """Split a name such as ``team_majorityTag`` into its words, in lower case."""
+    return set(map(str.lower, re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(name))))
 
 
 def could_be(role: str, name: Hashable) -> bool:
@@ -82,6 +93,8 @@ def usual(role: str, names: Sequence[Hashable]) -> list[Hashable]:
 def named_column(table: Table, role: str, name: Hashable) -> Hashable:
     """Return the column that the user named for a role."""
     if (found := table.find(name)) is None:
+        if isinstance(name, tuple):
+            name = next(part for part in name if not table.has(part))
         raise DataError(f"There is no column {quoted(name)} for {option(role)}. {table.found()}")
     return found
 
@@ -97,12 +110,15 @@ def choose_columns(table: Table, request: Request, roles: Sequence[str]) -> dict
     """Find the column for each role. Expertise alone may have none."""
     named = {role: name for role in roles if (name := request.named(role)) is not None}
     chosen = {role: named_column(table, request.option_of(role), n) for role, n in named.items()}
+    if len(table.columns_of(chosen.get(request.kind))) > 1:
+        raise DataError(f"{option(request.kind)} must be the name of one column.")
     if len(set(chosen.values())) < len(chosen):
         options = " and ".join(map(option, chosen))
         raise DataError(f"{options} must name different columns, not {listed(chosen.values())}.")
     ignored = set(map(key, request.ignore))
     for role in (role for role in roles if role not in named):
-        free = [n for n in table.names if n not in chosen.values() and key(n) not in ignored]
+        taken = table.columns_of(*chosen.values())
+        free = [n for n in table.names if n not in taken and key(n) not in ignored]
         # An id may double as a covariate, as the model does that is also the rater.
         spare = free if role in ("item", "rater") else []
         free = [name for name in free if key(name) not in map(key, request.reserved)]
@@ -134,10 +150,15 @@ def _no_column(table: Table, absent: list[str], chosen: dict[str, Hashable]) -> 
         advice += " If that is a row of data, add a header such as item,rater,label above it."
     elif not chosen:
         advice += " The first row must be a header."
+    if "rater" in absent and not table.has(FILE) and "item" in chosen and len(absent) == 1:
+        advice += " If each rater has a file, give all the files, or their folder."
     if "rater" in absent and sum(not is_unnamed(name) for name in table.names) > 1:
         advice += f" If each rater has a column, set {option('layout')} to 'wide'."
     elif "item" in absent and len(absent) > 1 and len(table.names) > 1:
         advice += f" If each item has a column, set {option('layout')} to 'items-in-columns'."
     if len(table.names) == 1:
-        advice = "Columns must be separated by commas, semicolons or tabs, outside any quotes."
+        advice = (
+            "Columns must be separated by commas, semicolons or tabs, outside any quotes, or by "
+            f"the mark given in {option('separator')}."
+        )
     return DataError(f"Found no column for the {' or the '.join(absent)}. {table.found()} {advice}")

@@ -22,7 +22,7 @@ def read_slots(table: Table, request: Request) -> Rows | None:
     """Read one rating from each numbered group of columns; None if there are no such groups."""
     slots = _find_slots(table, request)
     paired = [slot for slot in slots if {"rater", request.kind} <= slot.keys()]
-    if len(paired) < 2:
+    if len(paired) < 2 or _hold_answers([table.column(slot["rater"]) for slot in paired]):
         return None
     if lone := [
         slot[request.kind] for slot in slots if slot not in paired and request.kind in slot
@@ -43,13 +43,22 @@ def read_slots(table: Table, request: Request) -> Rows | None:
         expertise=stacked("expertise") if stated else None,
         from_file=table.from_file,
     )
-    rows = with_extras(rows, table, request, np.tile(np.arange(len(item.codes)), len(paired)))
+    used = [name for slot in slots for name in slot.values()]
+    rows = with_extras(rows, table, request, used, np.tile(np.arange(len(item.codes)), len(paired)))
     return rows.take(np.flatnonzero(~(rows.rater.blank & rows.value.blank)))
+
+
+def _hold_answers(raters: list[Column]) -> bool:
+    """Tell whether columns such as ``annotator1`` often agree, as answers do and names cannot."""
+    first, second = raters[0].cells(), raters[1].cells()
+    both = ~(raters[0].blank | raters[1].blank)
+    return np.count_nonzero(both & (first == second)) > max(1, both.sum() / 5)
 
 
 def _find_slots(table: Table, request: Request) -> list[dict[str, Hashable]]:
     slots: dict[int | None, dict[str, Hashable]] = defaultdict(dict)
-    for name in table.names:
+    unwanted = table.columns_of(request.item, *request.ignore, *request.reserved)
+    for name in (name for name in table.names if name not in unwanted):
         before, number, after = _split(name)
         for role in request.kind, "expertise", "rater":
             # "Score 1" and "Reviewer 1 score" are values; "Reviewer 1 email" is a rater.

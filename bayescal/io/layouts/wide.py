@@ -1,8 +1,8 @@
 """Tables with the items along one side and the raters along the other."""
 
 import re
-from collections.abc import Hashable
-from dataclasses import replace
+from collections.abc import Hashable, Iterable
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -13,32 +13,36 @@ from bayescal.data.coding.column import Column, meaning, objects
 from bayescal.data.coding.numbers import looks_numeric, to_number
 from bayescal.data.coding.rows import Rows
 from bayescal.io.layouts.extras import with_extras
-from bayescal.io.layouts.long import SUMMARIES
-from bayescal.io.layouts.names import could_be, named_column, surely_is, usual
+from bayescal.io.layouts.names import SUMMARIES, could_be, named_column, surely_is, usual
+from bayescal.io.layouts.patterns import disagreement
+from bayescal.io.layouts.wide_checks import Columns, matrix
 from bayescal.io.layouts.wide_columns import NOT_RATINGS, rating_columns
 from bayescal.io.request import Request
-from bayescal.io.table import Table, is_unnamed, key
+from bayescal.io.table import FILE, Table, is_unnamed, key, n_combinations, parts_of
 
 # What programs call the columns of a file that has no header, which may well be a long one.
 _DEFAULT_STEMS = {"", "v", "x", "c", "f", "col", "column", "field", "var"}
+_ITEM_STEMS = {"q", "question", "image", "case"}
 
 
 def read_wide(table: Table, request: Request) -> Rows | None:
     """Read a matrix of ratings. With no ``layout=``, give None unless it plainly is one."""
-    reserved = [name for name in map(table.find, request.reserved) if name is not None]
-    matrix = replace(table, frame=table.frame.drop(columns=reserved))
-    if not matrix.names:
+    chosen = _chosen_columns(table, request)
+    ids_given = table.columns_of(request.item, request.rater)
+    aside = [name for name in table.names if _is_aside(name, request) and name not in ids_given]
+    if not (bare := table.without(aside)).names:
         return None
-    side, id_name = _find_side(matrix, request)
-    repeats_ids = request.question is not None and id_name is not None
-    if request.layout is None and not (repeats_ids or _plainly_wide(matrix, id_name)):
+    side, id_name = _find_side(bare, request)
+    repeats_ids = (request.question is not None or table.has(FILE)) and id_name is not None
+    if request.layout is None and not (repeats_ids or _plainly_wide(bare, id_name)):
         return None
     table = _without_summary_rows(table, id_name, request)
     ids = _row_ids(table, id_name)
     _check_row_names(ids, side, request)
     stated = _expertise_column(table, request) if side == "rater" else None
-    names = [name for name in table.names if name not in (id_name, stated, *reserved)]
-    columns = rating_columns(table, names, side, request)
+    taken = table.columns_of(id_name, stated)
+    names = [name for name in bare.names if name not in taken]
+    columns = {n: table.column(n) for n in chosen} or rating_columns(table, names, side, request)
     if request.layout is None and len(columns) < 2:
         return None
     if not columns:
@@ -49,6 +53,10 @@ def read_wide(table: Table, request: Request) -> Rows | None:
             "each rating a row of its own, or each rater one."
         )
     _report(side, id_name, list(columns), request)
+    if ignored := [name for name in aside if name not in table.columns_of(*request.reserved)]:
+        request.log.notes.append(f"Ignored the columns {listed(dict.fromkeys(ignored))}.")
+    if side == "item" and request.layout in (None, "wide") and request.item is None:
+        _doubt_side(id_name, ids, columns, request)
 
     filled = [np.flatnonzero(column.filled) for column in columns.values()]
     value = Column.stack([c.take(at) for c, at in zip(columns.values(), filled, strict=True)])
@@ -58,7 +66,47 @@ def read_wide(table: Table, request: Request) -> Rows | None:
     item, rater = (ids.take(row), across) if side == "item" else (across, ids.take(row))
     expertise = None if stated is None else table.column(stated).take(row)
     rows = Rows(item=item, rater=rater, value=value, expertise=expertise, from_file=table.from_file)
-    return with_extras(rows, table, request, row).take(np.argsort(row, kind="stable"))
+    return with_extras(rows, table, request, columns, row).take(np.argsort(row, kind="stable"))
+
+
+def _chosen_columns(table: Table, request: Request) -> list[Hashable]:
+    """Return the columns of ratings, where the user has listed them."""
+    role = {"items-in-rows": "rater", "items-in-columns": "item"}.get(request.layout or "")
+    if role is None or len(parts_of(request.named(role))) < 2:
+        return []
+    return table.columns_of(named_column(table, role, request.named(role)))
+
+
+def _is_aside(name: Hashable, request: Request) -> bool:
+    """Tell whether the user gave a column another use, or none. pandas numbers a name's repeats."""
+    spellings = {key(name), key(re.sub(r"(?<=\D)\.\d+$", "", str(name)))}
+    return not spellings.isdisjoint(map(key, request.ignore)) or key(name) in map(
+        key, request.reserved
+    )
+
+
+def _doubt_side(id_name: Hashable | None, ids: Column, columns: Columns, request: Request) -> None:
+    """Look for signs that the raters are in the rows, where no name says that the items are."""
+
+    def named_as(role: str, names: Iterable[Hashable]) -> bool:
+        stems = (re.sub(r"\d+", "", key(name)) for name in names)
+        return all(
+            surely_is(role, stem) or (role == "item" and stem in _ITEM_STEMS) for stem in stems
+        )
+
+    if surely_is("item", id_name) or named_as("rater", columns) or named_as("item", ids.values[:9]):
+        return
+    ordered = request.kind == "score"
+    cells = matrix(columns.values(), as_codes=not ordered)
+    in_rows, in_columns = (disagreement(c, ordered=ordered) for c in (cells, cells.T))
+    flat = len(columns) >= max(10, 3 * len(ids.codes)) and not in_rows < 0.8 * in_columns
+    agree_down = min(cells.shape) >= 4 and in_columns < (0.4 if ordered else 0.6) * in_rows
+    if flat or agree_down or named_as("item", columns) or named_as("rater", ids.values[:9]):
+        request.log.doubts.append(
+            f"Each row was read as an item and {listed(columns, 3)} as raters, but it looks as if "
+            f"the raters are in the rows. Set {option('layout')} to 'items-in-columns' if they "
+            "are, and to 'items-in-rows' if not."
+        )
 
 
 def _find_side(table: Table, request: Request) -> tuple[str, Hashable | None]:
@@ -116,7 +164,8 @@ def _holds_names(table: Table, name: Hashable, request: Request) -> bool:
         return False
     if any(map(looks_numeric, column.values)) or key(name) in NOT_RATINGS:
         return False
-    others = (table.column(other).values for other in table.names[:20] if other != name)
+    single = table.frame.columns.drop_duplicates(keep=False)[:20]
+    others = (table.column(other).values for other in single if other != name)
     answers = {meaning(v) for values in (*others, request.missing, request.order) for v in values}
     return answers.isdisjoint(map(meaning, column.values))
 
@@ -144,33 +193,41 @@ def _row_ids(table: Table, name: Hashable | None) -> Column:
 def _plainly_wide(table: Table, id_name: Hashable | None) -> bool:
     """Rule out a long table whose columns have unusual names, or no names."""
     if id_name is not None and not is_unnamed(id_name):
-        return _distinct(table.column(id_name))
+        others = [name for name in table.names if name not in table.columns_of(id_name)]
+        sure = surely_is("item", id_name) or surely_is("rater", id_name)
+        return _distinct(table.column(id_name)) and (sure or not _has_id_pair(table, others))
     names = [name for name in table.names if name != id_name]
-    if len(names) < 2 or any(surely_is("rater", name) for name in names):
+    if len(names) < 2 or any(surely_is("rater", n) for n in names) or _has_id_pair(table, names):
         return False
     first, second = table.column(names[0]), table.column(names[1])
     if id_name is not None or not _index_is_default(table):
-        return _distinct(_row_ids(table, id_name)) and not _pairs_of_ids(first, second, names)
+        return _distinct(_row_ids(table, id_name))
     if key(names[0]).rstrip("0123456789") in _DEFAULT_STEMS:
         return bool(first.blank.any() and second.blank.any()) and table.first_row is None
     same_words = any(not looks_numeric(value) for value in {*first.values} & {*second.values})
     return _numbered_alike(names) or same_words or bool(first.blank.any() and second.blank.any())
 
 
-def _pairs_of_ids(first: Column, second: Column, names: list[Hashable]) -> bool:
-    """Tell whether two columns repeat as items and raters do, yet never as a pair."""
-    count = len(first.codes)
-    if count < 12 or len(names) > 4 or first.blank.any() or second.blank.any():
-        return False
-    pairs = np.unique(first.codes * len(second.values) + second.codes)
-    return len(pairs) == count and max(len(first.values), len(second.values)) <= count / 2
+def _has_id_pair(table: Table, names: list[Hashable]) -> bool:
+    """Tell whether two columns repeat as items and raters do, yet hardly ever as a pair."""
+    count = len(table.frame)
+    columns = [table.column(name) for name in names[:10] if names.count(name) == 1]
+    columns = [c for c in columns if not c.blank.any() and 1 < len(c.values) <= count / 2]
+    for pair in combinations(columns, 2):
+        # The repeats that chance would bring about; two raters who agree would have more.
+        due = count * (count - 1) / 2 * np.prod([((c.counts() / count) ** 2).sum() for c in pair])
+        if due >= 5 and count - n_combinations(*pair) <= min(due, count) / 20:
+            return True
+    return False
 
 
 def _without_summary_rows(table: Table, id_name: Hashable | None, request: Request) -> Table:
     ids = _row_ids(table, id_name)
     ignored = set(map(key, request.ignore))
     named = ids.holds(lambda value: key(value) in ignored) if ignored else ids.blank & False
-    header = ids.holds(lambda value: value == id_name) & table.from_file
+    header = (
+        ids.holds(lambda value: value == id_name and not looks_numeric(value)) & table.from_file
+    )
     # Only at the foot of the table, since "mean" may well be an item that was rated.
     summary = ids.holds(lambda value: key(value) in SUMMARIES)
     footer = np.zeros_like(summary)

@@ -1,0 +1,79 @@
+"""Prodigy's JSON Lines, from tasks that offer choices or ask yes or no."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from bayescal.core.errors import DataError
+from bayescal.core.wording import listed, option
+from bayescal.data.coding.column import Column
+from bayescal.data.coding.rows import Rows
+from bayescal.io.exports.form import first_filled, id_column, read_form
+from bayescal.io.formats.sources import Source
+from bayescal.io.request import Request
+from bayescal.io.table import FILE, Table
+
+_MARKS = ("answer", "_input_hash", "_task_hash")
+
+
+def recognises(source: Source) -> bool:
+    """Tell whether these are Prodigy's annotations."""
+    names = [*source.records[:100], *(table.names for table in source.sheets)]
+    return any(all(mark in record for mark in _MARKS) for record in names)
+
+
+def read(source: Source, request: Request) -> Rows:
+    """Read the option that was chosen or, in a task without options, the button pressed."""
+    table = source.table(request)
+    table.require(_MARKS, "A Prodigy export")
+    question = "accept" if table.has("accept") else "answer"
+    marked = [view for view in table.column("_view_id").values if str(view).endswith("_manual")]
+    if marked and question == "answer" and request.value is None:
+        raise DataError(
+            f"In Prodigy's {listed(marked)} tasks the annotation is a set of spans, which is no "
+            f"{request.kind}. To read the button pressed, set {option('label')} to 'answer'."
+        )
+    rows = read_form(
+        "a Prodigy",
+        table,
+        request,
+        {question: question},
+        item=id_column(table, request, "item", _item_name(table, question)),
+        rater=_raters(table, request),
+    )
+    button = table.column("answer")
+    excluded = {"task was ignored": button.holds("ignore".__eq__)}
+    if question == "accept" and request.value != "answer":
+        excluded["choice was rejected"] = button.holds("reject".__eq__)
+    return replace(rows, excluded=excluded)
+
+
+def _item_name(table: Table, question: str) -> str:
+    """Prefer the user's own id to a hash, where the two name the same things."""
+    # One input can be asked about several labels, and shuffled options change the task's hash.
+    hashed = "_input_hash" if question == "accept" else "_task_hash"
+    same = np.array_equal(table.column("id").codes, table.column(hashed).codes)
+    return "id" if same else hashed
+
+
+def _raters(table: Table, request: Request) -> Column:
+    if request.rater is not None:
+        return id_column(table, request, "rater", "_annotator_id")
+    named = first_filled(table.column("_annotator_id"), table.column("_session_id"))
+    raters = first_filled(named, table.column(FILE))
+    if raters.blank.all():
+        raise DataError(
+            "This Prodigy export does not say who annotated. Give one file for each annotator, or "
+            f"name a field with {option('rater')}."
+        )
+    if runs := [name for name in raters.compact().values if _is_time(str(name))]:
+        request.log.doubts.append(
+            f"The annotators {listed(runs, 3)} are the times at which the server started, and "
+            f"may not be one person each. With a file for each, set {option('rater')} to 'file'."
+        )
+    return raters
+
+
+def _is_time(name: str) -> bool:
+    return re.fullmatch(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d", name) is not None

@@ -1,0 +1,91 @@
+"""Finding the files to read, and getting their bytes."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path, PurePath
+
+from bayescal.core.errors import DataError
+from bayescal.core.wording import listed
+from bayescal.data.coding.log import Log
+from bayescal.io.formats import limits
+
+ENDINGS = {
+    *(".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".gz"),
+    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+}
+_STANDARD_INPUT = Path("-")
+_CAUSES = {
+    FileNotFoundError: "the file does not exist",
+    PermissionError: "permission is denied, or another program has it locked",
+    MemoryError: "there is not enough memory for it",
+}
+
+
+@contextmanager
+def blaming(path: PurePath) -> Iterator[None]:
+    """Turn any failure into an error that names the file and the cause."""
+    name = "standard input" if path == _STANDARD_INPUT else path
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"Cannot read {name}: {str(error).rstrip('.')}.") from error.__cause__
+    except Exception as error:  # each parser fails on a damaged file in many ways of its own
+        causes = (cause for kind, cause in _CAUSES.items() if isinstance(error, kind))
+        cause = next(causes, f"it seems damaged or cut short ({error})")
+        raise DataError(f"Cannot read {name}: {cause}.") from error
+
+
+def read_bytes(path: Path) -> bytes:
+    """Read a file, or standard input for ``-``."""
+    piped = path == _STANDARD_INPUT
+    limits.check_file(0 if piped else path.stat().st_size)
+    raw = bytearray()
+    with nullcontext(sys.stdin.buffer) if piped else path.open("rb") as file:
+        for block in limits.blocks(file):
+            raw += block
+            limits.check_file(len(raw))  # a pipe states no size
+    return bytes(raw)
+
+
+def at_or_in(path: Path, log: Log) -> list[Path]:
+    """Return the file at `path`, or the files of ratings in that folder and those below it."""
+    with blaming(path):
+        path = path.expanduser()
+        if path == _STANDARD_INPUT or not path.is_dir():
+            return [path]
+        inside = (file.relative_to(path) for file in path.rglob("*") if file.is_file())
+        return [path / file for file in tables_among(inside, log)]
+
+
+def tables_among(paths: Iterable[PurePath], log: Log) -> list[PurePath]:
+    """Pick the files of a folder or zip that may hold ratings, and mention the others."""
+    hidden = (".", "~$", "__MACOSX")
+    shown = sorted(p for p in paths if not any(part.startswith(hidden) for part in p.parts))
+    others = [
+        path
+        for path in shown
+        if path.suffix.lower() not in {*ENDINGS, ""} or path.stem.lower() in ("readme", "license")
+    ]
+    if len(others) == len(shown):
+        raise DataError("the folder or zip has no CSV, workbook, Parquet or JSON file in it")
+    if others:
+        log.notes.append(f"Left out the files {listed(map(str, others))}.")
+    return [path for path in shown if path not in others]
+
+
+def short_names(paths: Sequence[PurePath]) -> list[str]:
+    """Name each file by what tells it from the rest: its stem, its folder, or its path."""
+    whole = [PurePath(os.path.abspath(path)) for path in paths]  # noqa: PTH100
+    bare = [PurePath(str(path).removesuffix(".gz")).with_suffix("") for path in whole]
+    shared = os.path.commonpath([path.parent for path in whole])
+    for names in (
+        [path.name for path in bare],
+        [path.parent.name for path in bare],
+        [path.relative_to(shared).as_posix() for path in bare],
+        [path.relative_to(shared).as_posix() for path in whole],
+    ):
+        if len(set(names)) == len(names):
+            return names
+    raise DataError(f"A file is given twice among {listed(map(str, paths))}.")

@@ -1,0 +1,52 @@
+"""Deciding which layout a plain table has."""
+
+from dataclasses import replace
+
+from bayescal.core.errors import DataError
+from bayescal.data.coding.rows import Rows
+from bayescal.io.layouts.long import is_long, read_long
+from bayescal.io.layouts.names import could_be, surely_is, usual
+from bayescal.io.layouts.slots import read_slots
+from bayescal.io.layouts.wide import read_wide
+from bayescal.io.request import Request
+from bayescal.io.table import FILE, Table, n_combinations
+
+
+def read_table(table: Table, request: Request) -> Rows:
+    """Read a table in the layout that was named, or that it plainly has."""
+    if not table.names:
+        raise DataError(f"There are no {request.kind}s to read: the table is empty.")
+    if not len(table.frame):
+        raise DataError(f"There are no {request.kind}s to read: no rows follow the header.")
+    if table.has(FILE) and request.layout in (None, "long"):
+        request = _with_file_as_id(table, request)
+    if request.layout is None and is_long(table, request):
+        named = request.named("rater") or request.named(request.kind)
+        return (None if named else read_slots(table, request)) or read_long(table, request)
+    if request.layout == "long":
+        return read_long(table, request)
+    return read_slots(table, request) or read_wide(table, request) or read_long(table, request)
+
+
+def _with_file_as_id(table: Table, request: Request) -> Request:
+    """Let each file be the rater, or the item, that no column names."""
+    taken = table.columns_of(request.item, request.rater, *request.reserved, *request.ignore)
+    free = [name for name in table.names if name not in taken]
+
+    def has(role: str) -> bool:
+        return request.named(role) is not None or any(could_be(role, name) for name in free)
+
+    valued = request.value is not None or any(surely_is(request.kind, name) for name in free)
+    if has("rater"):
+        return replace(request, item=FILE) if valued and not has("item") else request
+    # Wide tables differ in their items or in their raters, where each rater's own file need not.
+    item = table.column(request.item or (usual("item", free) or table.names)[0])
+    same_items = n_combinations(item, table.column(FILE)) > len(item.values) + 1
+    same_columns = not table.frame.isna().groupby(table.frame[FILE].to_numpy()).all().any(axis=None)
+    if (
+        valued
+        or (same_items and same_columns)
+        or (has(request.kind) and (same_items or len(free) < 3))
+    ):
+        return replace(request, rater=FILE, layout="long")
+    return request

@@ -1,0 +1,131 @@
+"""Patterns in a matrix that independent ratings do not show. Blank cells are NaN."""
+
+from itertools import combinations
+
+import numpy as np
+
+from bayescal.core.types import Floats, Mask
+
+_MOST_COLUMNS = 30  # for the searches whose cost grows faster than the table
+
+
+def exact_summary(numbers: Floats, *, last_only: bool = False) -> int | None:
+    """Find a column that is the mean or the sum of the others, or of some of them."""
+    filled = ~np.isnan(numbers)
+    sums, counts = np.nansum(numbers, axis=1), filled.sum(axis=1)
+    spreads = np.fmax.reduce(numbers, axis=1) - np.fmin.reduce(numbers, axis=1)
+    for at in range(numbers.shape[1])[-1 if last_only else 0 :]:
+        rows = filled[:, at] & (counts > 2)
+        own = numbers[rows, at]
+        total = sums[rows] - own
+        mean = total / (counts[rows] - 1)
+        if len(own) < 3 or not (spread := spreads[rows].mean()):
+            continue
+        tolerance = min(0.051, spread / 10)
+        # Whole numbers can agree by chance; fractions, or many rows, hardly do.
+        telling = len(own) >= 8 or np.count_nonzero(mean % 1) >= 2
+        if telling and any(np.allclose(own, to, rtol=0, atol=tolerance) for to in (mean, total)):
+            return at
+    return None if last_only else _weighted_sum(numbers)
+
+
+def _weighted_sum(numbers: Floats) -> int | None:
+    used = np.flatnonzero(~constant(numbers) & (np.isnan(numbers).mean(axis=0) < 0.5))
+    whole = numbers[:, used][~np.isnan(numbers[:, used]).any(axis=1)]
+    if not 3 <= len(used) <= min(_MOST_COLUMNS, len(np.unique(whole, axis=0)) - 5):
+        return None
+    for at in reversed(range(len(used))):
+        others = np.delete(whole, at, axis=1)
+        weights = np.linalg.lstsq(others, whole[:, at])[0]
+        fits = np.abs(others @ weights - whole[:, at]).max() < min(0.07, whole[:, at].std() / 10)
+        if fits and weights.min() > -0.02 and np.count_nonzero(weights > 0.05) > 1:
+            return int(used[at])
+    return None
+
+
+def chance_of_consensus(cells: Floats, at: int, *, ordered: bool) -> float:
+    """Give the chance that a rater would follow the others' consensus as column `at` does.
+
+    That is 1 unless it does so in every row. The consensus is the majority of classes, given as
+    codes, or the median or rounded mean of `ordered` numbers.
+    """
+    cells = cells[~np.isnan(cells[:, at]) & ((~np.isnan(cells)).sum(axis=1) > 2)]
+    own, others = cells[:, at], np.delete(cells, at, axis=1)
+    if not len(own):
+        return 1.0
+    if ordered:
+        rounded = np.abs(np.nanmean(others, axis=1) - own) <= 0.5
+        median = np.nanmedian(others, axis=1) == own
+        decided = np.ones(len(own), dtype=bool)
+        follows = median if median.all() else rounded & (own % 1 == 0)
+    else:
+        votes = np.zeros((len(own), int(np.nanmax(cells)) + 2))
+        row, column = np.nonzero(~np.isnan(others))
+        np.add.at(votes, (row, others[row, column].astype(int)), 1)
+        decided = np.diff(np.sort(votes)[:, -2:]).ravel() > 0
+        follows = votes.argmax(axis=1) == own
+    agreeing = np.abs(others - own[:, None]) <= 0.5
+    agreement = (agreeing.sum() + 1) / ((~np.isnan(others)).sum() + 2)
+    if ordered:  # a rater's score is near the others' mean more often than near any one of them
+        agreement **= 0.5
+    return float(agreement ** decided.sum()) if follows[decided].all() else 1.0
+
+
+def shares_of_a_total(numbers: Floats, fewest: int) -> slice | None:
+    """Find adjacent columns that divide a total among them, as the votes for each class do."""
+    width = numbers.shape[1]
+    runs = combinations(range(width + 1), 2) if width <= _MOST_COLUMNS else [(0, width)]
+    for run in (slice(*ends) for ends in runs if len(numbers) >= 6):
+        part = numbers[:, run]
+        if np.count_nonzero(part.var(axis=0) > 0) >= fewest and part.min() >= 0:
+            total, apart = part.sum(axis=1), part.var(axis=0).sum()
+            stated = (numbers == total[:, None]).all(axis=0).any()
+            if total.var() < (apart if stated else 1e-3 * apart) and part[:, 0].var() > 0:
+                return run
+    return None
+
+
+def oppose(numbers: Floats) -> bool:
+    """Tell whether the columns tend to fall as each other rises, where raters rise together."""
+    enough = len(numbers) >= 12 and numbers.min() >= 0
+    return bool(enough and numbers.sum(axis=1).var() < 0.5 * numbers.var(axis=0).sum())
+
+
+def constant(cells: Floats) -> Mask:
+    """Mark the columns that hold one value, in every row of five or more."""
+    return (cells == cells[0]).all(axis=0) & (len(cells) >= 5)
+
+
+def above_the_rest(numbers: Floats, ranges: float, fewest: int) -> Mask:
+    """Mark the columns of `fewest` numbers or more that lie so many `ranges` above most others."""
+    counts = np.count_nonzero(~np.isnan(numbers), axis=0)
+    used = np.flatnonzero(counts)
+    middle = np.nanmedian(numbers[:, used], axis=0)
+    order, middle = used[np.argsort(middle)], np.sort(middle)
+    low = np.minimum.accumulate(np.nanmin(numbers[:, order], axis=0))[:-1]
+    high = np.maximum.accumulate(np.nanmax(numbers[:, order], axis=0))[:-1]
+    varying = np.cumsum(~constant(numbers)[order])
+    below = (np.arange(len(low)) > 0) & (varying[:-1] >= varying[-1:] / 2)
+    gaps = np.flatnonzero(below & (high > low) & (middle[1:] > high + ranges * (high - low)))
+    marked = np.isin(np.arange(len(counts)), order[gaps[0] + 1 :] if len(gaps) else [])
+    return marked & (counts >= fewest)
+
+
+def disagreement(cells: Floats, *, ordered: bool) -> float:
+    """Measure how much two cells of one row differ, on average."""
+    gaps = np.concatenate([(cells[:, n:] - cells[:, :-n]).ravel() for n in (1, 2, 3)])
+    gaps = gaps[~np.isnan(gaps)]
+    return float(np.mean(gaps**2 if ordered else gaps != 0)) if len(gaps) >= 30 else np.nan
+
+
+def own_answers(codes: Floats, most_shared: float) -> Mask:
+    """Mark the few columns whose answers the main group of columns does not give."""
+    cells = np.nan_to_num(codes, nan=-1).astype(int)
+    gives = np.zeros((cells.shape[1], cells.max() + 2), dtype=bool)
+    gives[np.arange(cells.shape[1]), cells] = True
+    gives[:, -1] = False
+    typical = gives[np.argmax(gives @ gives.sum(axis=0) / np.maximum(gives.sum(axis=1), 1))]
+    shared = gives[gives @ typical].sum(axis=0) > 1
+    counts = np.count_nonzero(cells >= 0, axis=0)
+    own = (shared[cells].sum(axis=0) <= most_shared * counts) & (counts >= 6)
+    return own & (own.mean() <= 0.5)
