@@ -1,6 +1,7 @@
 """Numeric or ordinal scores from many raters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -82,6 +83,60 @@ class Scores(Ratings):
         if self.questions is None:
             return None
         return self.questions[: len(self.questions) - self.has_overall].rename("criterion")
+
+    @cached_property
+    def review(self) -> Codes:
+        """For each rating, its review: the scores that one rater gave one item at one go."""
+        if self.question is None:
+            return np.arange(len(self))
+        # A rater's second score of a criterion belongs to their second review of the item.
+        pair = self.item * self.n_raters + self.rater
+        order = np.arange(len(self)) if self.row is None else self.row
+        turn = pd.Series(order).groupby([pair, self.question]).rank(method="first").to_numpy(int)
+        return pd.factorize(pair * turn.max() + turn - 1)[0]
+
+    @property
+    def by_review(self) -> NDArray[np.float64]:
+        """The scores with a row for each review and a column for each question; NaN if blank."""
+        if self.questions is None:
+            return self.score[:, None]
+        table = np.full((self.review.max() + 1, len(self.questions)), np.nan)
+        table[self.review, self.question] = self.score
+        return table
+
+    @property
+    def combined(self) -> Self:
+        """One score for each review: the overall one, or else the weighted mean of its criteria.
+
+        Without criteria, these scores themselves. A blank counts as lying as far from its
+        column's mean as the rest of its review does from theirs.
+        """
+        return self if self.questions is None else self._combined
+
+    @cached_property
+    def _combined(self) -> Self:
+        table = pd.DataFrame(self.by_review)
+        spread = table.std(ddof=0)
+        standing = ((table - table.mean()) / spread.where(spread > 0)).mean(axis=1).fillna(0)
+        filled = table.mask(table.isna(), table.mean().to_numpy() + np.outer(standing, spread))
+        filled = filled.clip(table.min(), table.max(), axis=1).to_numpy()
+        if self.has_overall:
+            score = filled[:, -1]
+        else:
+            score = np.average(filled, axis=1, weights=self.weights).round(12)
+        first = np.unique(self.review, return_index=True)[1]
+        reviews = self.subset(np.isin(np.arange(len(self)), first))
+        on_scale = self.scale is not None and np.isin(score, self.options).all()
+        return replace(
+            reviews,
+            score=score,
+            scale=self.scale if on_scale else None,
+            positional=self.positional and bool(on_scale),
+            questions=None,
+            question=None,
+            has_overall=False,
+            weights=None,
+        )
 
     def _describe_values(self) -> str:
         gold = "" if self.gold is None else self._describe_gold(~np.isnan(self.gold))

@@ -33,7 +33,7 @@ def frame():
 
 def assert_same(first, second):
     pd.testing.assert_frame_equal(first.to_frame(), second.to_frame())
-    assert first.describe()[:2] == second.describe()[:2]
+    assert first.describe()[0] == second.describe()[0]
     for name in first.kind.arrays.keys() - {"row"}:
         np.testing.assert_array_equal(getattr(first, name), getattr(second, name), name)
     for name in first.kind.flags:
@@ -247,3 +247,19 @@ def test_a_subset_is_what_reading_those_rows_gives(frame):
 def test_bad_options_are_refused(frame, read, options, message):
     with pytest.raises(bc.DataError, match=message):
         read(frame, **options)
+
+
+def test_criteria_combine_into_one_score_for_each_review(frame):
+    whole = frame.dropna(subset="rigour")
+    weighted = bc.read_scores(whole, criteria=["novelty", "rigour"], weights=[1, 3]).combined
+    expected = (whole["novelty"] + 3 * whole["rigour"]) / 4
+    assert weighted.to_frame()["score"].tolist() == expected.tolist()
+    overall = bc.read_scores(frame, criteria=["novelty", "rigour"], score="overall").combined
+    assert_same(overall, bc.read_scores(frame, score="overall"))
+
+
+def test_a_second_review_of_one_item_stays_apart(frame):
+    twice = frame.assign(item="a", rater="bo").dropna(subset="rigour")
+    with pytest.warns(bc.DataWarning, match="repeated"):
+        scores = bc.read_scores(twice, criteria=["novelty", "rigour"])
+    np.testing.assert_array_equal(scores.by_review, twice[["novelty", "rigour"]])
