@@ -18,13 +18,16 @@ from bayescal.review.results.fit import ScoreFit
 from bayescal.simulate.fitted import panel_like
 
 _MISCALIBRATIONS = ("none", "offset", "affine", "monotone", "adversarial")
-_ASSIGNMENTS = ("random", "blocks")
+_ASSIGNMENTS = ("random", "blocks", "sorted", "pools")
+_ROGUES = ("backwards", "guessing", "strategic")
 
 # Calibration curves are broken lines with these corners; the outer two are never reached.
 _KNOTS = np.r_[-1e3, np.linspace(-3, 3, 25), 1e3]
 _SEGMENTS = len(_KNOTS) - 1
 _OFFSET_SD, _LOG_SLOPE_SD, _LOG_SHAPE_SD = 0.6, 0.35, 0.6
 _SCALE_PER_UNIT = 0.15  # the share of the scale that one standard deviation of merit spans
+_TASTE = 0.25  # how far an item's merit tends to lie from its raters' usual, if items are sorted
+_SORTING = 0.75  # the correlation of an item's merit with the track record that decides its pool
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +40,11 @@ class PanelTruth:
         For each item, the score expected from a random rater of the panel.
     parameters : dict
         ``"merit"`` by item, ``"harshness"`` by rater, ``"noise"`` by level, and ``"calibration"``,
-        each rater's function from impression to score.
+        each rater's function from impression to score. A panel with rogues has their ``"kind"``
+        by rater, and one with slips has ``"slipped"`` by score.
     oracle : bayescal.review.Oracle
-        The rule that knows the calibration and the noise.
+        The rule that knows the calibration and the noise. It knows nothing of rogues, slips,
+        discussion or assignment.
     """
 
     quality: pd.Series
@@ -66,14 +71,23 @@ class Panel:
     strength
         Multiplies the miscalibration; 0 removes it.
     assignment
-        ``"random"``, or ``"blocks"``, where the strongest items meet the harshest raters.
+        ``"random"``; ``"blocks"``, where the strongest items meet the harshest raters;
+        ``"sorted"``, where each rater gets items of like merit; or ``"pools"``, where separate
+        groups of raters get pools of unequal strength, and the last rater reads across them.
     blocks, overlap
-        The number of blocks, and the share of items that get one rater from another block.
+        The number of blocks or pools, and the share of items that get one rater from outside.
     noise
         The noise's standard deviation, or a dict of them by level of expertise, from low to high.
         Each score's level is then drawn at random.
     scale
         The options, rising. None gives continuous scores, mostly between 1 and 10.
+    backwards, guessing, strategic
+        How many raters, from the first on and in this order, reverse the scale; answer at random;
+        or give the top score to one of their items and the lowest to the rest.
+    slips
+        The share of scores that are replaced by one drawn at random from the scale.
+    discussion
+        How far, from 0 to 1, the impressions of an item move toward their mean before scoring.
 
     Examples
     --------
@@ -93,6 +107,11 @@ class Panel:
     overlap: float = 0.3
     noise: Noise = field(default=0.6, hash=False)
     scale: Sequence[float] | None = tuple(range(1, 11))
+    backwards: int = 0
+    guessing: int = 0
+    strategic: int = 0
+    slips: float = 0.0
+    discussion: float = 0.0
 
     def __post_init__(self) -> None:
         for name in ("items", "raters", "per_item", "blocks"):
@@ -100,10 +119,15 @@ class Panel:
         for name, choices in ("miscalibration", _MISCALIBRATIONS), ("assignment", _ASSIGNMENTS):
             if (value := getattr(self, name)) not in choices:
                 raise DataError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
-        for name, most in ("strength", 5), ("overlap", 1):
+        for name, most in ("strength", 5), ("overlap", 1), ("slips", 1), ("discussion", 1):
             if not isinstance(value := getattr(self, name), Real) or not 0 <= float(value) <= most:
                 raise DataError(f"{name} must be a number from 0 to {most}, not {value!r}.")
-        needed = self.per_item * (self.blocks if self.assignment == "blocks" else 1)
+        for name in _ROGUES:
+            whole_number(name, getattr(self, name), least=0)
+        if (rogues := self.backwards + self.guessing + self.strategic) > self.raters:
+            raise DataError(f"There cannot be {rogues} rogues among {self.raters} raters.")
+        grouped = self.assignment in ("blocks", "pools")
+        needed = self.per_item * (self.blocks if grouped else 1) + (self.assignment == "pools")
         if self.raters < needed:
             raise DataError(
                 f"{self.per_item} different raters per item, with assignment={self.assignment!r}, "
@@ -156,9 +180,18 @@ class Panel:
         used, rater = np.unique(chosen, return_inverse=True)
         level = rng.integers(len(sd), size=len(item))
         impression = merit[item] + sd[level] * rng.standard_normal(len(item))
+        consensus = impression.reshape(self.items, -1).mean(axis=1)
+        impression += self.discussion * (consensus[item] - impression)
         score = np.empty(len(item))
         for code, rows in pd.Series(chosen).groupby(chosen).indices.items():
             score[rows] = curves[code](impression[rows])
+        kind = np.full(self.raters, "", dtype=object)
+        rogues = np.repeat(_ROGUES, [getattr(self, name) for name in _ROGUES]).tolist()
+        kind[: len(rogues)] = rogues
+        for code in used[used < len(rogues)]:
+            score[chosen == code] = self._misreport(kind[code], score[chosen == code], rng)
+        slipped = rng.random(len(item)) < self.slips
+        score[slipped] = self._misreport("guessing", score[slipped], rng)
 
         stated: dict[str, Any] = {} if noise is None else {"level": level, "levels": list(noise)}
         scores = Scores.from_codes(item, rater, score, scale=self.scale, raters=used, **stated)
@@ -172,8 +205,26 @@ class Panel:
             "noise": pd.Series(sd, scores.levels, name="noise"),
             "calibration": calibration,
         }
+        if rogues:
+            parameters["kind"] = pd.Series(kind[used], scores.raters, name="kind")
+        if self.slips:
+            parameters["slipped"] = slipped
         quality = pd.Series(oracle._quality(merit, scores), scores.items, name="quality")
         return scores, PanelTruth(quality, parameters, oracle)
+
+    def _misreport(self, kind: str, honest: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Return what a rogue of this kind gives in place of these honest scores."""
+        options = np.array(self.scale or (1, 10), dtype=float)
+        if kind == "strategic":
+            favourite = np.arange(len(honest)) == rng.integers(len(honest))
+            return np.where(favourite, options[-1], options[0])
+        if self.scale is None:
+            return (
+                options.sum() - honest if kind == "backwards" else rng.uniform(1, 10, len(honest))
+            )
+        if kind == "backwards":
+            return options[::-1][np.searchsorted(options, honest)]
+        return rng.choice(options, len(honest))
 
     def _heights(self, rng: np.random.Generator) -> np.ndarray:
         """Draw each rater's curve, as its heights at the knots in units of merit."""
@@ -201,7 +252,20 @@ class Panel:
     ) -> np.ndarray:
         if self.assignment == "random":
             return _deal(np.arange(self.raters), self.items, self.per_item, rng)
+        if self.assignment == "sorted":
+            usual = rng.permutation(ndtri((np.arange(self.raters) + 0.5) / self.raters))
+            appeal = -(((merit[:, None] - usual) / _TASTE) ** 2) / 2
+            return np.argsort(-appeal - rng.gumbel(size=appeal.shape))[:, : self.per_item]
         chosen = np.empty((self.items, self.per_item), dtype=np.int64)
+        if self.assignment == "pools":
+            record = _SORTING * merit + np.sqrt(1 - _SORTING**2) * rng.standard_normal(self.items)
+            pools = np.array_split(np.argsort(record), self.blocks)
+            groups = np.array_split(np.arange(self.raters - 1), self.blocks)
+            for items, raters in zip(pools, groups, strict=True):
+                chosen[items] = _deal(raters, len(items), self.per_item, rng)
+                bridges = rng.permutation(items)[: int(np.ceil(self.overlap * len(items)))]
+                chosen[bridges, 0] = self.raters - 1
+            return chosen
         strongest = np.array_split(np.argsort(-merit), self.blocks)
         harshest = np.array_split(np.argsort(leniency, kind="stable"), self.blocks)
         for items, raters in zip(strongest, harshest, strict=True):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bayescal import DataError
-from bayescal.review.checks.design import rater_groups
+from bayescal.review.checks.design import group_mean, rater_groups
 from bayescal.simulate import Panel
 from tests.support import z_limit
 
@@ -46,7 +46,7 @@ def test_each_regime_has_the_curves_that_it_names():
     assert np.allclose(curves(miscalibration="adversarial", strength=0), differ["none"])
 
 
-@pytest.mark.parametrize("assignment", ["random", "blocks"])
+@pytest.mark.parametrize("assignment", ["random", "blocks", "sorted", "pools"])
 def test_every_item_gets_different_raters(assignment):
     scores, truth = Panel(50, 14, 4, assignment=assignment).sample(seed=0)
     assert (scores.to_frame().groupby("item")["rater"].nunique() == 4).all()
@@ -69,6 +69,50 @@ def test_strong_items_meet_harsh_raters_only_in_blocks():
     assert abs(link("random")) < z_limit() / np.sqrt(2700)
     assert link("blocks") > 0.5
     assert len(rater_groups(Panel(assignment="blocks", overlap=0).sample(seed=0)[0])) == 3
+
+
+@pytest.mark.parametrize(("assignment", "least"), [("sorted", 0.9), ("pools", 0.35)])
+def test_an_items_raters_can_tell_of_its_merit(assignment, least):
+    scores, truth = Panel(900, assignment=assignment).sample(seed=0)
+    merit = truth.parameters["merit"].to_numpy()[scores.item]
+    usual = group_mean(merit, scores.rater, scores.n_raters)
+    assert usual[scores.rater].var() / merit.var() > least
+
+
+def test_only_the_last_rater_links_the_pools():
+    scores, _ = Panel(assignment="pools").sample(seed=0)
+    assert len(rater_groups(scores.subset(scores.rater != 29))) == 3
+
+
+@pytest.mark.parametrize("scale", [None, range(1, 11)])
+def test_rogues_change_their_own_scores_alone(scale):
+    honest, before = Panel(600, 6, scale=scale).sample(seed=0)
+    scores, truth = Panel(600, 6, scale=scale, backwards=1, guessing=1, strategic=1).sample(seed=0)
+    given, meant = ([data.score[data.rater == j] for j in range(6)] for data in (scores, honest))
+    assert truth.parameters["kind"].tolist() == ["backwards", "guessing", "strategic", "", "", ""]
+    assert np.allclose(given[0], 11 - meant[0])
+    assert abs(np.corrcoef(given[1], meant[1])[0, 1]) < z_limit() / np.sqrt(300)
+    assert sorted(given[2]) == [1] * 299 + [10]
+    assert np.array_equal(given[3:], meant[3:])
+    assert truth.quality.equals(before.quality)
+
+
+def test_slips_are_marked():
+    honest, _ = Panel(1000, scale=None).sample(seed=0)
+    scores, truth = Panel(1000, scale=None, slips=0.1).sample(seed=0)
+    slipped = truth.parameters["slipped"]
+    assert np.array_equal(slipped, scores.score != honest.score)
+    assert slipped.mean() == pytest.approx(0.1, abs=z_limit() * np.sqrt(0.09 / 3000))
+
+
+def test_discussion_narrows_an_items_scores_about_the_same_mean():
+    before, after = (
+        Panel(miscalibration="none", scale=None, discussion=pull).sample(seed=0)[0].score
+        for pull in (0, 0.75)
+    )
+    before, after = before.reshape(-1, 3), after.reshape(-1, 3)
+    assert np.allclose(after.mean(axis=1), before.mean(axis=1))
+    assert np.allclose(after.std(axis=1), before.std(axis=1) / 4)
 
 
 def test_levels_have_their_own_noise():
@@ -103,6 +147,8 @@ def test_a_seed_fixes_the_panel_and_the_truth_can_be_pickled():
         ({"miscalibration": "linear"}, "none, offset"),
         ({"assignment": "bids"}, "random, blocks"),
         ({"noise": {"low": -1}}, "noise must be"),
+        ({"backwards": 20, "guessing": 11}, "31 rogues among 30"),
+        ({"slips": -1}, "slips must be"),
         ({"overlap": 2}, "overlap must be"),
         ({"scale": (3, 2, 1)}, "rising numbers"),
         ({"scale": 10}, "rising numbers"),
