@@ -71,12 +71,15 @@ def test_strong_items_meet_harsh_raters_only_in_blocks():
     assert len(rater_groups(Panel(assignment="blocks", overlap=0).sample(seed=0)[0])) == 3
 
 
-@pytest.mark.parametrize(("assignment", "least"), [("sorted", 0.9), ("pools", 0.35)])
-def test_an_items_raters_can_tell_of_its_merit(assignment, least):
-    scores, truth = Panel(900, assignment=assignment).sample(seed=0)
-    merit = truth.parameters["merit"].to_numpy()[scores.item]
-    usual = group_mean(merit, scores.rater, scores.n_raters)
-    assert usual[scores.rater].var() / merit.var() > least
+def test_raters_meet_items_of_unlike_merit_in_pools_and_more_so_if_sorted():
+    def chi_squared(assignment):
+        scores, truth = Panel(900, assignment=assignment).sample(seed=0)
+        merit = truth.parameters["merit"].to_numpy()[scores.item]
+        usual = group_mean(merit, scores.rater, scores.n_raters)
+        return len(merit) * usual[scores.rater].var() / merit.var()
+
+    by_chance = 29 + z_limit() * np.sqrt(2 * 29)
+    assert chi_squared("random") < by_chance < chi_squared("pools") < chi_squared("sorted")
 
 
 def test_only_the_last_rater_links_the_pools():
