@@ -95,7 +95,7 @@ class Labels(Ratings):
             "classes": self.classes[own],
             "label": recode[self.label],
             "gold": gold if known else None,
-            "gold_is_random": self.gold_is_random and known,
+            "gold_is_random": self.gold_is_random and (known or self.gold is None),
             "offered": None,
         }
 

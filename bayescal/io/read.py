@@ -119,7 +119,8 @@ def read_labels(
     ordered : bool, default False
         Whether the classes run from low to high: in the order of `classes`, or else as numbers.
     gold_is_random : bool, default False
-        Whether the items with gold are a random sample of all the items.
+        Whether the items with gold are a random sample of all the items. With no gold, it says
+        this of the items that the reference raters rated.
     reference : list, optional
         The raters whose judgment is the truth that the others try to match.
 
@@ -353,14 +354,14 @@ def _with_truth[Data: (Labels, Scores)](
     data: Data, earlier: Data | None, gold: Any, is_random: bool, reference: Listed
 ) -> Data:
     """Record how the gold was drawn, and whose judgment is the truth."""
-    if is_random and data.gold is None:
-        raise DataError(f"{option('gold_is_random')} needs {option('gold')} for some rated items.")
-    if earlier is not None and gold is None and data.gold is not None:
+    if earlier is not None and gold is None and (data.gold is None) == (earlier.gold is None):
         is_random = is_random or earlier.gold_is_random
     if reference is None and earlier is not None and earlier.reference is not None:
         reference = earlier.raters[earlier.reference]
     names = as_list("reference", reference)
     mask = None if names is None else reference_mask(names, data.raters)
+    if is_random and data.gold is None and mask is None:
+        raise DataError(f"{option('gold_is_random')} needs {option('gold')} for some rated items.")
     return replace(data, gold_is_random=bool(is_random), reference=mask)
 
 
