@@ -65,7 +65,7 @@ def expected(name):
 
 def read(name, path=None, **options):
     reader, _, needed = CASES[name]
-    return reader(path or SAMPLES / name, **needed | options)
+    return reader(SAMPLES / name if path is None else path, **needed | options)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -3,7 +3,8 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path, PurePath
 
 from bayescal.core.errors import DataError
@@ -39,14 +40,22 @@ def blaming(path: PurePath) -> Iterator[None]:
 
 def read_bytes(path: Path) -> bytes:
     """Read a file, or standard input for ``-``."""
-    piped = path == _STANDARD_INPUT
-    limits.check_file(0 if piped else path.stat().st_size)
+    if path == _STANDARD_INPUT:
+        return _piped(sys.stdin.buffer)
+    limits.check_file(path.stat().st_size)
+    with path.open("rb") as file:
+        return _to_the_end(file)
+
+
+def _to_the_end(stream: limits.Stream) -> bytes:
     raw = bytearray()
-    with nullcontext(sys.stdin.buffer) if piped else path.open("rb") as file:
-        for block in limits.blocks(file):
-            raw += block
-            limits.check_file(len(raw))  # a pipe states no size
+    for block in limits.blocks(stream):
+        raw += block
+        limits.check_file(len(raw))  # a pipe states no size
     return bytes(raw)
+
+
+_piped = lru_cache(maxsize=1)(_to_the_end)  # a pipe gives its bytes only once
 
 
 def at_or_in(path: Path, log: Log) -> list[Path]:

@@ -81,6 +81,7 @@ def read_delimited(text: str, request: Request) -> Table:
 
 def _sniff(text: str) -> str:
     sample = "\n".join(_top_rows(text, f"{_SEPARATORS} "))[:_SAMPLE_CHARACTERS]
+    sample = sample.replace("\0", "")  # which the sniffer refuses
     candidates = [mark for mark in _SEPARATORS if mark in sample] or [" "]
     dialect = Detector().detect(sample, delimiters=candidates)
     return (dialect and dialect.delimiter) or candidates[0]

@@ -49,7 +49,10 @@ def chance_of_consensus(cells: Floats, at: int, *, ordered: bool) -> float:
     That is 1 unless it does so in every row. The consensus is the majority of classes, given as
     codes, or the median or rounded mean of `ordered` numbers.
     """
-    cells = cells[~np.isnan(cells[:, at]) & ((~np.isnan(cells)).sum(axis=1) > 2)]
+    cells = cells[(~np.isnan(np.delete(cells, at, axis=1))).sum(axis=1) > 1]
+    if np.isnan(cells[:, at]).sum() > len(cells) / 4:  # a result lacks only where there is a tie
+        return 1.0
+    cells = cells[~np.isnan(cells[:, at])]
     own, others = cells[:, at], np.delete(cells, at, axis=1)
     if not len(own):
         return 1.0

@@ -100,7 +100,9 @@ def _doubt_side(id_name: Hashable | None, ids: Column, columns: Columns, request
     cells = matrix(columns.values(), as_codes=not ordered)
     in_rows, in_columns = (disagreement(c, ordered=ordered) for c in (cells, cells.T))
     flat = len(columns) >= max(10, 3 * len(ids.codes)) and not in_rows < 0.8 * in_columns
-    agree_down = min(cells.shape) >= 4 and in_columns < (0.4 if ordered else 0.6) * in_rows
+    agree_down = (
+        len(columns) >= max(4, len(cells) / 2) and in_columns < (0.4 if ordered else 0.75) * in_rows
+    )
     if flat or agree_down or named_as("item", columns) or named_as("rater", ids.values[:9]):
         request.log.doubts.append(
             f"Each row was read as an item and {listed(columns, 3)} as raters, but it looks as if "

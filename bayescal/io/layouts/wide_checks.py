@@ -79,7 +79,7 @@ def stray_columns(
     # Items differ more than raters do.
     unlike = far | patterns.above_the_rest(numbers, 0.5 if side == "item" else 2, 8)
     if request.kind == "label":
-        unlike |= patterns.own_answers(codes, 0.5 if side == "item" else 0.0) & ~same
+        unlike |= patterns.own_answers(codes, 0.5 if side == "item" else 0.0)
     elif (fractional := (numbers * 4 % 1 > 0).any(axis=0)).sum() == 1 and len(names) > 3:
         unlike |= fractional & (np.nanmax(numbers[:, fractional]) <= 1)
     personal = np.array([bool(words_of(name) & BACKGROUND) for name in names])
@@ -113,7 +113,9 @@ def doubt_summaries(columns: Columns, side: str, request: Request) -> None:
     names, scores = list(columns), request.kind == "score"
     numbers = matrix(columns.values())
     advice = f"Leave such results out by naming them in {option('ignore')}"
-    if (scores or side == "item") and (at := patterns.exact_summary(numbers)) is not None:
+    at = patterns.exact_summary(numbers) if scores or side == "item" else None
+    # Where classes are 0 and 1, a sum of rare 1s is itself mostly a class.
+    if at is not None and (scores or not np.isin(np.nan_to_num(numbers[:, at]), [0, 1]).all()):
         _stop(f"The column {quoted(names[at])} is the mean or the sum of others. {advice}", request)
     elif scores and patterns.exact_summary(numbers.T, last_only=True) is not None:
         _stop(f"The last row is the mean or the sum of the others. {advice}", request)

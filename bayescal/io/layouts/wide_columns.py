@@ -58,8 +58,7 @@ def rating_columns(table: Table, names: list[Hashable], side: str, request: Requ
     others = plain | {name: c for name, c in unnamed.items() if name != table.names[0]}
     unfit = [n for n, c in others.items() if len(c.values) and n not in (*fitting, *remarks)]
     if not request.multilabel:
-        cluttered = sum(len(c.values) == 1 and not c.blank.any() for c in columns.values()) >= 3
-        strays = stray_columns(fitting, side, request, cluttered=cluttered)
+        strays = stray_columns(fitting, side, request, cluttered=_is_cluttered(columns))
         unfit += strays
         fitting = {name: column for name, column in fitting.items() if name not in strays}
         doubt_summaries(fitting, side, request)
@@ -134,6 +133,12 @@ def _fitting(columns: Columns, side: str, request: Request) -> Columns:
         return bool(common and (len(answers[name]) <= 20 or common >= column.counts().sum() / 5))
 
     return {name: column for name, column in columns.items() if fits(name, column)}
+
+
+def _is_cluttered(columns: Columns) -> bool:
+    """Tell whether numbers stand among words and numbers that never change, as settings do."""
+    fixed = [c.values[0] for c in columns.values() if len(c.values) == 1 and not c.blank.any()]
+    return len(fixed) > 2 and 0 < sum(map(looks_numeric, fixed)) < len(fixed)
 
 
 def _refuse_nameless(columns: Columns, unnamed: Columns, request: Request) -> None:
