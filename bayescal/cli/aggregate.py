@@ -1,17 +1,19 @@
 """``bayescal aggregate``: from a file of labels to an answer for each item."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import bayescal as bc
 from bayescal.cli import options
 from bayescal.cli.job import Job
-from bayescal.cli.options import FITTING, READING, WRITING, option
+from bayescal.cli.options import FITTING, WRITING, option
+from bayescal.cli.reading import EXPORTS, FILES, IDS, LABELS, RATINGS, TRUTH, with_flags
 from bayescal.cli.summaries import summarize_labels
 
 _MODELS = "A rule other than the recommended one, such as one-coin, expertise or majority-vote."
 
 
+@with_flags(IDS, LABELS, TRUTH, RATINGS, EXPORTS, FILES)
 def aggregate(
     file: options.File,
     out: options.Out = None,
@@ -28,39 +30,7 @@ def aggregate(
     seed: options.Seed = 0,
     engine: options.Engine = None,
     draws: options.Draws = None,
-    item: options.Item = None,
-    rater: options.Rater = None,
-    label: Annotated[
-        list[str] | None,
-        option(READING, "COLUMN", "The column or question that holds the labels, or several."),
-    ] = None,
-    question: options.Question = None,
-    multilabel: Annotated[
-        bool, option(READING, None, "Each cell lists any number of labels.", "--multilabel")
-    ] = False,
-    ordered: Annotated[
-        bool, option(READING, None, "The classes run from low to high.", "--ordered")
-    ] = False,
-    classes: Annotated[str | None, option(READING, "A,B,...", "The possible answers.")] = None,
-    gold: Annotated[
-        Path | None, option(READING, "FILE", "A table of items whose class is known.")
-    ] = None,
-    gold_is_random: options.GoldIsRandom = False,
-    reference: options.Reference = None,
-    covariates: options.Covariates = None,
-    expertise: options.Expertise = None,
-    levels: options.Levels = None,
-    missing: options.Missing = None,
-    duplicates: options.Duplicates = None,
-    layout: options.Layout = None,
-    ignore: options.Ignore = None,
-    format: options.Format = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    groups: options.Groups = None,
-    invitation: options.Invitation = None,
-    keep_rejected: options.KeepRejected = False,
+    **reading: Any,
 ) -> None:
     """Find each item's class, and how sure it is, from a file of labels."""
     job = Job(locals())

@@ -1,12 +1,12 @@
 """``bayescal calibrate``: from a file of scores to a ranking and a selection."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import bayescal as bc
 from bayescal.cli import options
 from bayescal.cli.job import Job, entries
-from bayescal.cli.options import FITTING, READING, option
+from bayescal.cli.options import FITTING, option
+from bayescal.cli.reading import EXPORTS, FILES, IDS, RATINGS, SCORES, TRUTH, with_flags
 from bayescal.cli.summaries import summarize_scores
 from bayescal.core.errors import DataError
 
@@ -14,6 +14,7 @@ _SELECTING = "Selecting"
 _MODELS = "A rule other than the recommended one, such as offset, affine, monotone or mean."
 
 
+@with_flags(IDS, SCORES, TRUTH, RATINGS, EXPORTS, FILES)
 def calibrate(
     file: options.File,
     accept: Annotated[int | None, option(_SELECTING, "K", "Select the best K items.")] = None,
@@ -36,41 +37,7 @@ def calibrate(
     seed: options.Seed = 0,
     engine: options.Engine = None,
     draws: options.Draws = None,
-    item: options.Item = None,
-    rater: options.Rater = None,
-    score: Annotated[
-        str | None, option(READING, "COLUMN", "The column or question that holds the scores.")
-    ] = None,
-    scale: Annotated[str | None, option(READING, "A,B,...", "The options, worst to best.")] = None,
-    best: Annotated[
-        str | None, option(READING, "END", "Which end of the scores is best: high or low.")
-    ] = None,
-    criteria: Annotated[
-        list[str] | None, option(READING, "A,B,...", "The columns or questions of the criteria.")
-    ] = None,
-    weights: Annotated[
-        str | None, option(READING, "2,1,...", "The criteria's weights, with no overall --score.")
-    ] = None,
-    question: options.Question = None,
-    gold: Annotated[
-        Path | None, option(READING, "FILE", "A table of items whose score is known.")
-    ] = None,
-    gold_is_random: options.GoldIsRandom = False,
-    reference: options.Reference = None,
-    covariates: options.Covariates = None,
-    expertise: options.Expertise = None,
-    levels: options.Levels = None,
-    missing: options.Missing = None,
-    duplicates: options.Duplicates = None,
-    layout: options.Layout = None,
-    ignore: options.Ignore = None,
-    format: options.Format = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    groups: options.Groups = None,
-    invitation: options.Invitation = None,
-    keep_rejected: options.KeepRejected = False,
+    **reading: Any,
 ) -> None:
     """Rank items, and select the best, from a file of scores."""
     job = Job(locals())

@@ -10,7 +10,7 @@ from bayescal.core.errors import DataError
 from bayescal.core.files import check_writable
 
 _STANDARD_OUTPUT = Path("-")
-_INPUTS = ("file", "gold", "groups", "titles")
+_INPUTS = ("gold", "groups", "titles")
 _LISTS = ("missing", "ignore", "covariates", "reference", "criteria")
 _TABLES = ("out", "raters_out", "proba_out", "pairs_out")
 _BAYESIAN_OUTPUTS = ("report", "save")
@@ -34,7 +34,7 @@ class Job:
     """One run of a command, given its flags by parameter name."""
 
     def __init__(self, flags: dict[str, Any]) -> None:
-        self._flags = dict(flags)
+        self._flags = flags | flags.get("reading", {})
         self._outputs = {
             name: flags[name] for name in (*_TABLES, *_BAYESIAN_OUTPUTS) if flags.get(name)
         }
@@ -50,9 +50,10 @@ class Job:
         keywords = inspect.signature(reader).parameters
         options = {name: value for name, value in flags.items() if name in keywords}
         options |= {name: entries(name, flags[name]) or None for name in _LISTS if name in options}
-        if len(options.get("label") or ()) == 1:  # one question, unless its commas say otherwise
-            options["label"] = options["label"][0]
-        with self.terminal.working(f"Reading {flags['file']}"):
+        for name in "item", "rater", "label":
+            if len(options.get(name) or ()) == 1:  # one column, unless its commas say otherwise
+                options[name] = options[name][0]
+        with self.terminal.working(f"Reading {', '.join(map(str, flags['file'][:3]))}"):
             if flags.get("titles"):
                 self._titles = read_titles(flags["titles"])
             return reader(flags["file"], **options)
@@ -101,7 +102,8 @@ class Job:
         for name in _REPORT_OPTIONS:
             if self._flags.get(name) and "report" not in self._outputs:
                 raise DataError(f"{flag(name)} shapes the report only, so it needs --report.")
-        inputs = [self._flags[name].expanduser() for name in _INPUTS if self._flags.get(name)]
+        given = [*self._flags.get("file", ()), *filter(None, map(self._flags.get, _INPUTS))]
+        inputs = [file for p in map(Path.expanduser, given) for file in (p, *p.rglob("*"))]
         taken: dict[Path, str] = {}
         for name, path in self._outputs.items():
             if name in _TABLES:

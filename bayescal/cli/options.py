@@ -14,55 +14,13 @@ def option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
 
 
 File = Annotated[
-    Path,
+    list[Path],
     typer.Argument(
-        metavar="FILE", readable=False, help="A table of ratings, or an export from a tool."
+        metavar="FILE...",
+        readable=False,
+        help="Tables of ratings or exports from a tool, a folder or zip of them, or - for standard "
+        "input.",
     ),
-]
-
-Item = Annotated[str | None, option(READING, "COLUMN", "The column that names the items.")]
-Rater = Annotated[str | None, option(READING, "COLUMN", "The column that names the raters.")]
-Expertise = Annotated[
-    str | None, option(READING, "COLUMN", "The column or question of expertise, or 'none'.")
-]
-Levels = Annotated[str | None, option(READING, "A,B,...", "The levels of expertise, low to high.")]
-Missing = Annotated[list[str] | None, option(READING, "A,B,...", "Words that mean no answer.")]
-Duplicates = Annotated[
-    str | None,
-    option(READING, "RULE", "For repeated ratings: keep, first, last, error, or mean of scores."),
-]
-Layout = Annotated[
-    str | None, option(READING, "NAME", "long, wide, items-in-rows or items-in-columns.")
-]
-Ignore = Annotated[
-    list[str] | None, option(READING, "A,B,...", "Columns or rows that hold no ratings.")
-]
-Format = Annotated[
-    str | None,
-    option(
-        READING, "NAME", "table, hotcrp, openreview, easychair, cmt, labelstudio, mturk or toloka."
-    ),
-]
-Sheet = Annotated[str | None, option(READING, "NAME", "The sheet of a workbook.")]
-Encoding = Annotated[str | None, option(READING, "NAME", "The encoding of a text file.")]
-Decimal = Annotated[str | None, option(READING, "MARK", "The decimal mark: '.' or ','.")]
-Groups = Annotated[Path | None, option(READING, "FILE", "OpenReview's groups file.")]
-Invitation = Annotated[str | None, option(READING, "NAME", "OpenReview's name for a review.")]
-KeepRejected = Annotated[
-    bool,
-    option(READING, None, "Keep work rejected on Mechanical Turk or Toloka.", "--keep-rejected"),
-]
-Covariates = Annotated[
-    list[str] | None, option(READING, "A,B,...", "Further columns to keep, such as a track.")
-]
-Question = Annotated[
-    str | None, option(READING, "COLUMN", "The column that names each row's question or criterion.")
-]
-GoldIsRandom = Annotated[
-    bool, option(READING, None, "The gold items are a random sample of all.", "--gold-is-random")
-]
-Reference = Annotated[
-    list[str] | None, option(READING, "A,B,...", "Raters whose judgment is the truth.")
 ]
 
 Seed = Annotated[int, option(FITTING, "N", "The same seed gives the same result.")]

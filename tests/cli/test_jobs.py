@@ -136,3 +136,14 @@ def test_real_scores(run, shared):
     items = table(run("calibrate --accept 100 --out -", shared / "data/scores/snsf/scores.csv"))
     assert (len(items), items["selected"].sum()) == (353, 100)
     assert items["p_top"].sum() == pytest.approx(100)
+
+
+def test_several_files_and_an_id_of_several_columns(run, tmp_path):
+    (tmp_path / "in").mkdir()
+    for rater, score in ("ana", 1), ("bo", 3):
+        text = f"song~codec~score\ns~a~{score}\ns~b~{score + 1}\n"
+        (tmp_path / "in" / f"{rater}.csv").write_text(text)
+    flags = "--separator ~ --model mean --item song"
+    for source in f"in {flags},codec", f"in/ana.csv in/bo.csv {flags} --item codec":
+        assert "s|b,3" in run(f"calibrate {source} --out -").stdout
+    assert "would replace" in run(f"calibrate in {flags},codec --out in/bo.csv", status=2).output

@@ -1,0 +1,95 @@
+"""The readers' keywords as flags, for every command that reads ratings."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from bayescal.cli.options import READING, option
+
+type Flags = dict[str, Any]
+
+
+def _flag(metavar: str, text: str, kind: Any = str) -> Any:
+    return Annotated[kind | None, option(READING, metavar, text)]
+
+
+def _list(text: str) -> Any:
+    return _flag("A,B,...", text, list[str])
+
+
+def _switch(name: str, text: str) -> Any:
+    return Annotated[bool, option(READING, None, text, name)]
+
+
+IDS: Flags = {
+    "item": _list("The column that names the items, or several that make one id."),
+    "rater": _list("The column that names the raters, or several that make one id."),
+}
+LABELS: Flags = {
+    "label": _list("The column or question that holds the labels, or several."),
+    "classes": _flag("A,B,...", "The possible answers."),
+    "ordered": _switch("--ordered", "The classes run from low to high."),
+    "multilabel": _switch("--multilabel", "Each cell lists any number of labels."),
+}
+SCORES: Flags = {
+    "score": _flag("COLUMN", "The column or question that holds the scores."),
+    "scale": _flag("A,B,...", "The options, worst to best."),
+    "best": _flag("END", "Which end of the scores is best: high or low."),
+    "criteria": _list("The columns or questions of the criteria."),
+    "weights": _flag("2,1,...", "The criteria's weights, with no overall --score."),
+}
+TRUTH: Flags = {
+    "gold": _flag("FILE", "A table of items whose true answer is known.", Path),
+    "gold_is_random": _switch("--gold-is-random", "The gold items are a random sample of all."),
+    "reference": _list("Raters whose judgment is the truth."),
+}
+RATINGS: Flags = {
+    "question": _flag("COLUMN", "The column that names each row's question or criterion."),
+    "covariates": _list("Further columns to keep, such as a track."),
+    "expertise": _flag("COLUMN", "The column or question of expertise, or 'none'."),
+    "levels": _flag("A,B,...", "The levels of expertise, low to high."),
+    "missing": _list("Words that mean no answer."),
+    "duplicates": _flag(
+        "RULE", "For repeated ratings: keep, first, last, error, or mean of scores."
+    ),
+    "layout": _flag("NAME", "long, wide, items-in-rows or items-in-columns."),
+    "ignore": _list("Columns or rows that hold no ratings."),
+}
+EXPORTS: Flags = {
+    "format": _flag(
+        "NAME",
+        "table, hotcrp, openreview, easychair, cmt, labelstudio, mturk, toloka, prodigy, argilla, "
+        "qualtrics or googleforms.",
+    ),
+    "groups": _flag("FILE", "OpenReview's groups file.", Path),
+    "invitation": _flag("NAME", "OpenReview's name for a review."),
+    "keep_rejected": _switch("--keep-rejected", "Keep rejected crowd work, and withdrawn papers."),
+}
+FILES: Flags = {
+    "sheet": _flag("NAME", "The sheet of a workbook."),
+    "encoding": _flag("NAME", "The encoding of a text file."),
+    "separator": _flag("MARK", "The mark between the cells of a text file, or 'tab'."),
+    "decimal": _flag("MARK", "The decimal mark: '.' or ','."),
+}
+
+
+def with_flags[Command: Callable[..., None]](*groups: Flags) -> Callable[[Command], Command]:
+    """Offer these flags on a command, which receives them as its ``**reading``."""
+
+    def offer(command: Command) -> Command:
+        *own, _ = inspect.signature(command).parameters.values()
+        added = [
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=False if annotation.__origin__ is bool else None,
+                annotation=annotation,
+            )
+            for group in groups
+            for name, annotation in group.items()
+        ]
+        command.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+        return command
+
+    return offer
