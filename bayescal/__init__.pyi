@@ -5,6 +5,7 @@ from . import randomized as randomized
 from . import review as review
 from . import risk as risk
 from . import simulate as simulate
+from . import testing as testing
 from .core.errors import BayescalWarning as BayescalWarning
 from .core.errors import ConvergenceWarning as ConvergenceWarning
 from .core.errors import DataError as DataError

@@ -5,8 +5,10 @@ from bayescal.crowd.estimators.em import EM
 from bayescal.crowd.estimators.exact_mle import ExactMLE
 from bayescal.crowd.estimators.plug_in import PlugIn
 from bayescal.crowd.estimators.voting import FollowExpert, MajorityVote, Oracle
+from bayescal.crowd.models.base import LabelModel
 from bayescal.crowd.models.dawid_skene import DawidSkene
 from bayescal.crowd.models.expertise import Expertise
+from bayescal.crowd.models.observed import observe
 from bayescal.crowd.models.one_coin import OneCoin
 from bayescal.crowd.results.bayesian import BayesianLabelFit
 from bayescal.crowd.results.fit import LabelFit, Prediction
@@ -19,10 +21,12 @@ __all__ = [
     "Expertise",
     "FollowExpert",
     "LabelFit",
+    "LabelModel",
     "MajorityVote",
     "OneCoin",
     "Oracle",
     "PlugIn",
     "Prediction",
     "aggregate",
+    "observe",
 ]

@@ -16,7 +16,7 @@ from bayescal.crowd.models.expertise import Expertise
 from bayescal.crowd.models.one_coin import OneCoin
 from bayescal.crowd.votes import as_labels, gold_codes
 from bayescal.data import Labels
-from bayescal.inference.rules import fit_rule
+from bayescal.inference.rules import Choice, fit_rule
 from bayescal.inference.sampling import Sampling
 
 #: The rules that have a name, for `aggregate` and the command line.
@@ -53,8 +53,8 @@ def aggregate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any
     model : rule or str, optional
         A model or estimator, or its name, such as ``"one-coin"`` or ``"majority-vote"``. The
         default is `DawidSkene`, with three subtypes if camps of raters err together, or
-        `Expertise` if only their stated order can tell the levels apart. ``fit.rule`` shows
-        the choice.
+        `Expertise` if only their stated order can tell the levels apart. ``fit.rule`` is
+        the choice, and ``fit.reason`` says why.
     seed : int, optional
         The same seed gives the same fit.
     **options
@@ -72,25 +72,25 @@ def aggregate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any
     >>> len(bc.aggregate(labels, seed=0).labels)
     200
     """
-    labels = as_labels(data)
-    rule = _choose(labels) if model is None or model == "auto" else model
-    return fit_rule(rule, MODELS, labels, seed, options)
+    return fit_rule(model, MODELS, _choose, as_labels(data), seed, options)
 
 
-def _choose(labels: Labels) -> DawidSkene | Expertise:
+def _choose(labels: Labels) -> Choice:
     if _only_order_tells_levels_apart(labels):
-        warn(
+        reason = (
             "Hardly any item has a third label, or two at one level, so agreement cannot show "
             "which level of expertise is the more accurate. The Expertise model was used, which "
-            "takes the levels' order on trust. Gold answers would test it.",
-            ResultWarning,
+            "takes the levels' order on trust."
         )
-        return Expertise()
+        warn(f"{reason} Gold answers would test it.", ResultWarning)
+        return Choice(Expertise(), reason)
     # Add subtypes only for camps: tempering answers for errors that all raters share alike.
-    pilot = DawidSkene(use_expertise=False)._gibbs(labels, _PILOT)
+    pilot = DawidSkene.gibbs.sample(DawidSkene(use_expertise=False), labels, _PILOT)
     found = camps(labels, pilot.summaries["proba"])
-    marked = found.spread > max(_LEAST_SPREAD, _LEAST_RATIO * found.mean) and found.z > _LEAST_Z
-    return DawidSkene(subtypes=_SUBTYPES if marked else 1)
+    if found.spread > max(_LEAST_SPREAD, _LEAST_RATIO * found.mean) and found.z > _LEAST_Z:
+        reason = "DawidSkene was given subtypes of items because camps of raters err together."
+        return Choice(DawidSkene(subtypes=_SUBTYPES), reason)
+    return Choice(DawidSkene(), "DawidSkene was chosen because it learns each rater's mistakes.")
 
 
 def _only_order_tells_levels_apart(labels: Labels) -> bool:

@@ -1,6 +1,5 @@
 """Counting votes, breaking ties, and the checks at every label rule's entrance."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayescal.core.errors import DataError
-from bayescal.core.types import Codes, Floats
+from bayescal.core.types import Codes, Floats, Mask
 from bayescal.core.wording import listed
 from bayescal.data import Labels, Scores
 from bayescal.data.labels import NO_GOLD
@@ -77,24 +76,10 @@ def pin_gold(proba: Floats, labels: Labels) -> Floats:
     return np.where(known[:, None], labels.gold[:, None] == np.arange(labels.n_classes), proba)
 
 
-def some_items(labels: Labels, n_ratings: int, rng: np.random.Generator, least: int = 30) -> Labels:
-    """Keep random items with about `n_ratings` labels in all; raters keep their codes."""
-    n_items = max(least, n_ratings * labels.n_items // len(labels))
-    if n_items >= labels.n_items:
-        return labels
-    chosen = np.sort(rng.choice(labels.n_items, n_items, replace=False))
-    kept = np.isin(labels.item, chosen)
-    return replace(
-        labels,
-        items=labels.items[chosen],
-        item=np.searchsorted(chosen, labels.item[kept]),
-        rater=labels.rater[kept],
-        level=labels.level[kept],
-        label=labels.label[kept],
-        gold=None if labels.gold is None else labels.gold[chosen],
-        expertise=None,
-        row=None,
-    )
+def some_items(labels: Labels, n_ratings: int, rng: np.random.Generator, least: int = 30) -> Mask:
+    """Mark the ratings of random items, about `n_ratings` in all."""
+    n_items = min(labels.n_items, max(least, n_ratings * labels.n_items // len(labels)))
+    return np.isin(labels.item, rng.choice(labels.n_items, n_items, replace=False))
 
 
 def positions(known: pd.Index, wanted: Any) -> Codes:

@@ -59,7 +59,9 @@ class BayesianQualityFit(QualityFit):
         """Fit the same model from the same seed, with `growth` times the draws."""
         chains, length = self.posterior.shape
         run = {"draws": growth * length * self.posterior.step, "chains": chains}
-        return self.rule.fit(self.data, seed=self.seed, engine=self.posterior.engine, **run)
+        fit = self.rule.fit(self.data, seed=self.seed, engine=self.posterior.engine, **run)
+        fit.reason = self.reason
+        return fit
 
     @cached_property
     def _twins(self) -> np.ndarray:

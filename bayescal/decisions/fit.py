@@ -15,11 +15,12 @@ from bayescal.decisions import selection
 from bayescal.decisions.decision import Decision, tabulate
 from bayescal.decisions.evidence import Evidence
 from bayescal.decisions.terms import Conditions, Quota, Terms, read_terms
+from bayescal.inference.rules import Fit
 
 _SHOWN_ITEMS = 10
 
 
-class QualityFit(ABC):
+class QualityFit(ABC, Fit):
     """Quality, ranks and decisions. Alone it serves a point estimate, which is a single draw.
 
     A job's fit sets `data` and `seed`, and defines the abstract members. Its Bayesian fit
@@ -170,7 +171,7 @@ class QualityFit(ABC):
             self._last_outcome = terms.key, outcome
         return Decision(terms, outcome)
 
-    def _warn_of_selection(self, table: pd.DataFrame) -> None:  # noqa: B027
+    def _warn_of_selection(self, table: pd.DataFrame) -> None:
         """Give any warnings about the table of `select` that only this job can see."""
 
     @cached_property

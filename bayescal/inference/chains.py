@@ -18,6 +18,7 @@ from bayescal.inference.sampling import Sampling
 _VISITS_PER_BLOCK = 300_000
 # A run with fewer draws than this was meant to be short, and is left so.
 _LEAST_DRAWS_TO_CARRY_ON = 1000
+_MOST_GROWTH = 16
 
 
 class Chain(Protocol):
@@ -42,14 +43,14 @@ class Pace:
         The thinning: one draw in this many is stored.
     unthinned : collection of str
         Variables that are kept at every draw all the same.
-    most_sweeps : int
-        A run that mixes slowly doubles its length while it has at most so many sweeps per draw.
+    budget : int
+        A run that mixes slowly doubles its length, as long as it stays within so many visits.
     """
 
     visits: int
     step: int = 1
     unthinned: Collection[str] = ()
-    most_sweeps: int = 1
+    budget: int = 10**8
 
 
 def run_chains(chains: Sequence[Chain], sampling: Sampling, pace: Pace) -> Arrays:
@@ -95,7 +96,7 @@ def run_chains(chains: Sequence[Chain], sampling: Sampling, pace: Pace) -> Array
     fill_all(1, sweeps, "Sampling")
     factor = 2
     while (
-        factor <= pace.most_sweeps
+        factor <= min(_MOST_GROWTH, pace.budget // (pace.visits * len(chains) * sampling.draws))
         and sampling.chains * sampling.draws >= _LEAST_DRAWS_TO_CARRY_ON
         and mixes_slowly(stored, thinned=pace.step > 1)
     ):

@@ -1,6 +1,6 @@
 """What every Bayesian fit offers, whichever job it does."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,16 +15,20 @@ from bayescal.core.validation import resolve_seed
 from bayescal.inference.checks.convergence import LEAST_DRAWS
 from bayescal.inference.checks.diagnosis import Diagnosis, diagnose
 from bayescal.inference.posterior import Posterior
+from bayescal.inference.rules import Fit
 
 if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
 
+    from bayescal.inference.model import Model
+
 # The check after every fit reads this many numbers per variable, to stay cheap beside sampling.
 _QUICK_CHECK_VALUES = 100_000
+_ROUNDING = 1e-10
 
 
-class BayesianFit:
+class BayesianFit(Fit):
     """The posterior side of a fit. It is a function of these four attributes alone.
 
     Attributes
@@ -39,10 +43,12 @@ class BayesianFit:
         The seed of the run.
     """
 
-    data: Any
-    rule: Any
+    rule: "Model[Any, Any]"
     posterior: Posterior
-    seed: int
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A PyMC model holds local functions, and is built again on first use.
+        return {name: value for name, value in vars(self).items() if name != "model"}
 
     @property
     def engine(self) -> str:
@@ -60,13 +66,14 @@ class BayesianFit:
         import xarray as xr
 
         posterior = self.posterior
-        groups = {"posterior": self._dataset(posterior.draws, posterior.dims)}
+        draws, dims = posterior.draws, posterior.dims
+        if engine := self.rule._engine:
+            outputs, output_dims = engine.outputs(self.rule, self.data, posterior)
+            draws, dims = draws | outputs, dims | output_dims
+        groups = {"posterior": self._dataset(draws, dims)}
         if posterior.stats:
             groups["sample_stats"] = self._dataset(posterior.stats, {})
-        if observed := self._observed():
-            arrays = {name: values for name, (_, values) in observed.items()}
-            dims = {name: axes for name, (axes, _) in observed.items()}
-            groups["observed_data"] = self._dataset(arrays, dims, leading=())
+        groups["observed_data"] = self._dataset(*self._observed(), leading=())
         return xr.DataTree.from_dict(groups)
 
     def diagnose(self) -> Diagnosis:
@@ -79,10 +86,30 @@ class BayesianFit:
         """
         return self._diagnosis
 
+    def check_predictions(self, *, seed: Seed = None) -> Diagnosis:
+        """Compare the ratings with replicas simulated from the posterior.
+
+        The checks cover agreement within items, and each rater's use of the classes or the scale.
+        Large sets of labels are checked on a random sample of the items.
+
+        Parameters
+        ----------
+        seed : int, optional
+            The fit's own seed by default.
+
+        Returns
+        -------
+        Diagnosis
+            With ``ok``, a plain ``explanation``, and a ``table`` that has a row for each check of
+            all the ratings, then any for single raters.
+        """
+        return self._check_predictions(self._rng(seed))
+
     def add_log_likelihood(self) -> "xr.DataTree":
         """Add the pointwise log-likelihood to `idata`, for ``az.loo`` and ``az.compare``.
 
-        A point is a whole item for labels, and a single score for scores.
+        A point is a whole item for labels, and a single score for scores. Its ``rating`` has the
+        coordinates ``item`` and ``rater``, and ``row``, its place in ``data.to_frame()``.
 
         Returns
         -------
@@ -90,7 +117,10 @@ class BayesianFit:
             `idata` itself.
         """
         if "log_likelihood" not in self.idata.children:
-            self.idata["log_likelihood"] = self._log_likelihood()
+            dataset = self._log_likelihood()
+            for variable in dataset.data_vars.values():
+                _roughen_constants(variable.to_numpy())
+            self.idata["log_likelihood"] = dataset
         return self.idata
 
     def add_posterior_predictive(self, *, seed: Seed = None) -> "xr.DataTree":
@@ -106,15 +136,10 @@ class BayesianFit:
         xarray.DataTree
             `idata` itself.
         """
-        import pymc as pm
-
-        replicas = pm.sample_posterior_predictive(
-            self.idata,
-            model=self.model,
-            random_seed=self.seed if seed is None else resolve_seed(seed),
-            progressbar=False,
-        )
-        self.idata["posterior_predictive"] = replicas["posterior_predictive"]
+        posterior, dims = self.posterior, self._observed()[1]
+        replicas = self._simulate_at(posterior.points(), self._rng(seed))
+        shaped = {k: v.reshape(*posterior.shape, *v.shape[1:]) for k, v in replicas.items()}
+        self.idata["posterior_predictive"] = self._dataset(shaped, dims)
         return self.idata
 
     def loo(self) -> Any:
@@ -227,17 +252,38 @@ class BayesianFit:
     def _warn_of_doubts(self) -> None:
         """Give the warnings due after a fresh fit, other than those on convergence."""
 
-    def _observed(self) -> dict[str, tuple[tuple[str, ...], Any]]:
-        """Return the dims and values of the model's observed variable, by its name."""
-        return {}
+    def _rng(self, seed: Seed = None) -> np.random.Generator:
+        return np.random.default_rng(self.seed if seed is None else resolve_seed(seed))
+
+    def _check_predictions(self, rng: np.random.Generator) -> Diagnosis:
+        raise NotImplementedError
+
+    def _replicas(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """Yield a value for each rating, simulated anew under `count` evenly spaced draws."""
+        raise NotImplementedError
+
+    def _observed(self) -> tuple[Arrays, Mapping[str, tuple[str, ...]]]:
+        """Return the model's observed variables, and their dims."""
+        return self.posterior.observed, self.posterior.dims
 
     def _log_likelihood(self) -> "xr.Dataset":
-        """Return the pointwise log-likelihood of every draw."""
+        """Return the pointwise log-likelihood of every draw, as PyMC computes it."""
         import pymc as pm
 
-        return pm.compute_log_likelihood(
+        dataset = pm.compute_log_likelihood(
             self.idata, model=self.model, extend_inferencedata=False, progressbar=False
         )
+        arrays = {name: values.to_numpy() for name, values in dataset.data_vars.items()}
+        dims = self._observed()[1]
+        return self._dataset(arrays, {k: dims[k][: v.ndim - 2] for k, v in arrays.items()})
+
+    def _simulate_at(self, draws: Iterable[Arrays], rng: np.random.Generator) -> Arrays:
+        """Return PyMC's replicas of the observed variables, with a row for each draw."""
+        from bayescal.inference.graph import evaluate
+
+        observed = self.model.observed_RVs
+        replicas = zip(*evaluate(self.model, observed, draws, rng), strict=True)
+        return {v.name: np.array(values) for v, values in zip(observed, replicas, strict=True)}
 
     def _dataset(
         self,
@@ -251,10 +297,25 @@ class BayesianFit:
         dataset = xr.Dataset(
             {name: ((*leading, *dims.get(name, ())), values) for name, values in arrays.items()}
         )
-        named = self.rule._coords(self.data)
-        return dataset.assign_coords(
-            {
-                dim: (dim, np.asarray(named.get(dim, range(size))))
-                for dim, size in dataset.sizes.items()
-            }
-        )
+        named: dict[Any, Any] = self.rule._coords(self.data) | self.posterior.coords
+        coords = {
+            dim: (dim, np.asarray(named[dim] if len(named.get(dim, ())) == size else range(size)))
+            for dim, size in dataset.sizes.items()
+        }
+        data = self.data
+        if dataset.sizes.get("rating") == len(data):
+            row = np.arange(len(data)) if data.row is None else np.argsort(np.argsort(data.row))
+            who = {"item": data.items[data.item], "rater": data.raters[data.rater], "row": row}
+            taken = {*dataset.sizes, *arrays}
+            coords |= {k: ("rating", np.asarray(v)) for k, v in who.items() if k not in taken}
+        return dataset.assign_coords(coords)
+
+
+def _roughen_constants(values: np.ndarray) -> None:
+    """Add a negligible ramp, in place, to each point whose log-likelihood never varies.
+
+    An item with one label is such a point under equal shares, and ArviZ refuses to fit its tail.
+    """
+    ramp = np.linspace(-_ROUNDING, _ROUNDING, values.shape[0] * values.shape[1])
+    if values.ndim == 3:
+        values[..., np.ptp(values, axis=(0, 1)) < _ROUNDING] += ramp.reshape(len(values), -1, 1)

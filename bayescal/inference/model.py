@@ -1,27 +1,30 @@
-"""The base of every Bayesian model: one definition, two engines."""
+"""The base of every Bayesian model, which its PyMC model defines."""
 
 from abc import ABC, abstractmethod
+from collections import UserDict
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from copy import copy
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from bayescal.core.errors import ConvergenceWarning, DataError, warn
+from bayescal.core.errors import ConvergenceWarning, DataError, ResultWarning, warn
 from bayescal.core.types import Arrays, Seed
 from bayescal.core.validation import resolve_seed
+from bayescal.core.wording import listed
 from bayescal.data.ratings import Ratings
+from bayescal.inference.engine import Engine
 from bayescal.inference.fit import BayesianFit
-from bayescal.inference.nuts import sample_nuts
+from bayescal.inference.nuts import NUTS_LENGTH, labelled, sample_nuts
 from bayescal.inference.posterior import Posterior
-from bayescal.inference.priors import Prior, add_variable, is_prior, same_form
+from bayescal.inference.priors import Prior, add_variable, is_prior
 from bayescal.inference.sampling import Sampling
 
 if TYPE_CHECKING:
     import pymc as pm
 
 _ENGINES = ("auto", "gibbs", "nuts")
-_NUTS_LENGTH = {"draws": 1000, "tune": 600, "chains": 4}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +41,8 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
     priors: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
     default_priors: ClassVar[Mapping[str, Prior]] = {}
+    #: The fast engine, if there is one.
+    gibbs: ClassVar[Engine[Any, Any] | None] = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "priors", dict(self.priors or {}))
@@ -45,7 +50,7 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
             if name not in self.default_priors:
                 raise DataError(
                     f"{type(self).__name__} has no prior named {name!r}. "
-                    f"It has: {', '.join(self.default_priors)}."
+                    f"It has: {', '.join(self.default_priors) or 'none in its default_priors'}."
                 )
             if not is_prior(prior):
                 raise DataError(
@@ -56,6 +61,25 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
     @abstractmethod
     def build(self, data: Data) -> "pm.Model":
         """Return the PyMC model. A subclass that overrides this is fitted by NUTS."""
+
+    def add_prior(self, name: str, dims: str | tuple[str, ...] | None = None) -> Any:
+        """Add a variable to the PyMC model being built, with the prior in force.
+
+        Parameters
+        ----------
+        name : str
+            A key of the class's `default_priors`.
+        dims : str or tuple of str, optional
+            The variable's dimensions.
+
+        Returns
+        -------
+        tensor
+            The PyMC variable.
+        """
+        if name not in self.default_priors:
+            raise DataError(f"{type(self).__name__}.default_priors has no {name!r}.")
+        return add_variable(name, self._prior(name), (dims,) if isinstance(dims, str) else dims)
 
     def fit(
         self,
@@ -79,7 +103,7 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
             ``fit.seed``.
         engine : {"auto", "gibbs", "nuts"}
             Both engines sample the same posterior. ``"auto"`` takes the fast one, Gibbs,
-            unless the priors or an overridden `build` need NUTS.
+            if the model has one that serves its `build` and its priors.
         draws, tune, chains : int, optional
             Kept and discarded steps per chain, and the number of chains. The defaults depend
             on the model and the engine.
@@ -92,12 +116,13 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
             The decisions, their uncertainty and the posterior behind them.
         """
         data = self._accept(data)
-        gibbs = self._takes_gibbs(engine)
-        asked = {"draws": draws, "tune": tune, "chains": chains}
-        length = dict(self._gibbs_length(data) if gibbs else _NUTS_LENGTH)
-        length |= {name: value for name, value in asked.items() if value is not None}
-        sampling = Sampling(**length, seed=resolve_seed(seed), progressbar=progressbar)
-        posterior = self._gibbs(data, sampling) if gibbs else self._nuts(data, sampling)
+        asked = {"draws": draws, "tune": tune, "chains": chains, "progressbar": progressbar}
+        gibbs, sampling = self._plan(data, resolve_seed(seed), engine, **asked)
+        if gibbs:
+            posterior = gibbs.sample(self, data, sampling)
+            posterior = self._completed(data, posterior, sampling.seed)
+        else:
+            posterior = self._nuts(data, sampling)
         if any(v.dtype.kind == "f" and np.isnan(v).any() for v in posterior.summaries.values()):
             raise DataError(
                 f"{type(self).__name__}'s sampler broke down on these data, so there is no result. "
@@ -109,80 +134,109 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
         fit._warn_of_doubts()
         return fit
 
+    @property
+    def _engine(self) -> Any:
+        """The fast engine if its shortcuts hold for this `build`, or else None."""
+        return self.gibbs if self.gibbs and self.gibbs.describes(self) else None
+
+    def _with(self, **attributes: Any) -> Self:
+        """Return a copy with other attributes, without running a subclass's constructor."""
+        changed = copy(self)
+        vars(changed).update(attributes)
+        return changed
+
     def _prior(self, name: str) -> Any:
         """Return the prior in force for a variable."""
-        return self.priors.get(name, self.default_priors[name])
-
-    def _variable(
-        self, name: str, dims: str | tuple[str, ...] | None = None, **options: Any
-    ) -> Any:
-        """Add the variable `name`, with the prior in force, to the model being built."""
-        dims = (dims,) if isinstance(dims, str) else dims
-        return add_variable(name, self._prior(name), dims, **options)
+        return self.priors.get(name, self.default_priors.get(name))
 
     def _coords(self, data: Data) -> dict[str, Any]:
         """Return the labels of every named dimension, for the PyMC model and for `idata`."""
-        return {"item": data.items, "rater": data.raters, "level": data.levels}
+        return data.coords
 
-    def _overrides_build(self) -> bool:
-        """Say whether a subclass has redefined the model that the fast engine was written for."""
-        for cls in type(self).__mro__:
-            if "_gibbs" in vars(cls):
-                return False
-            if "build" in vars(cls):
-                return True
-        return False
+    def _new_model(self, data: Data) -> "pm.Model":
+        from bayescal.inference.graph import Extensible
 
-    def _why_not_gibbs(self) -> str | None:
-        """Return what keeps the fast engine from serving this model, if anything does."""
-        if self._overrides_build():
-            return f"{type(self).__name__} overrides build"
-        for name, prior in self.priors.items():
-            if not same_form(prior, self.default_priors[name]):
-                return f"the prior of {name} is not of the form {self.default_priors[name]!r}"
-        return None
+        return Extensible(coords=self._coords(data))
 
-    def _takes_gibbs(self, engine: str) -> bool:
+    def _plan(
+        self, data: Data, seed: int, engine: str = "auto", **asked: Any
+    ) -> tuple[Engine[Any, Any] | None, Sampling]:
+        """Return the fast engine if it is to be used, and the settings of the run."""
         if engine not in _ENGINES:
             raise DataError(f"engine must be one of {', '.join(_ENGINES)}, not {engine!r}.")
-        obstacle = self._why_not_gibbs()
+        obstacle = self.gibbs.obstacle(self) if self.gibbs else f"{type(self).__name__} has none"
         if engine == "gibbs" and obstacle:
-            raise DataError(f"The Gibbs engine cannot serve here: {obstacle}. Use engine='nuts'.")
-        return engine != "nuts" and not obstacle
+            raise DataError(f"A Gibbs engine cannot serve here: {obstacle}. Use engine='nuts'.")
+        gibbs = None if engine == "nuts" or obstacle else self.gibbs
+        length: dict[str, Any] = dict(gibbs.length(self, data) if gibbs else NUTS_LENGTH)
+        length |= {name: value for name, value in asked.items() if value is not None}
+        return gibbs, Sampling(**length, seed=seed)
 
     def _nuts(self, data: Data, sampling: Sampling) -> Posterior:
-        model = self.build(data) if self._overrides_build() else self._nuts_model(data)
-        free = {variable.name for variable in model.free_RVs}
-        start = {name: value for name, value in self._nuts_start(data).items() if name in free}
-        posterior = sample_nuts(model, sampling, start)
-        posterior = replace(posterior, summaries=self._summarize(data, posterior, sampling.seed))
+        engine = self._engine
+        model = engine.nuts_model(self, data) if engine else self._checked_build(data)
+        posterior = sample_nuts(model, sampling, self._nuts_start(data), outputs=not engine)
+        posterior = self._completed(data, posterior, sampling.seed, model)
         bytes_per_draw = sum(values[0, 0].nbytes for values in posterior.draws.values())
         return posterior.thinned(sampling.thinning(bytes_per_draw))
 
-    def _nuts_model(self, data: Data) -> "pm.Model":
-        """Return the model that NUTS samples: `build`, or a cheaper one of equal posterior."""
-        return self.build(data)
+    def _completed(
+        self, data: Data, posterior: Posterior, seed: int, model: "pm.Model | None" = None
+    ) -> Posterior:
+        """Add what the fit reads: by the engine's shortcuts, or from the model's named outputs."""
+        if self._engine:
+            return self._engine.complete(self, data, posterior, seed)
+        return self._summarized(data, labelled(posterior, model, data), model)
+
+    def _checked_build(self, data: Data) -> "pm.Model":
+        """Build a model that may be a user's, and refuse before sampling what no fit could read."""
+        import pymc as pm
+
+        name, priors = type(self).__name__, _Watched(self.priors)
+        model = self._with(priors=priors).build(data)
+        if not isinstance(model, pm.Model):
+            raise DataError(f"{name}.build must return its pm.Model, not {model!r}.")
+        if unread := [key for key in self.priors if key not in priors.read]:
+            warn(
+                f"{name}.build ignores what priors= gives for {listed(unread)}. Have it make "
+                f"such a variable by self.add_prior({unread[0]!r}), or drop the prior.",
+                ResultWarning,
+            )
+        self._check_outputs(data, model)
+        return model
 
     def _nuts_start(self, data: Data) -> dict[str, Any]:
         """Return starting values for NUTS, by variable name."""
         return {}
-
-    def _gibbs_length(self, data: Data) -> Mapping[str, int]:
-        """Return the fast engine's default `draws`, `tune` and `chains`."""
-        return {"draws": 500, "tune": 200, "chains": 4}
 
     @abstractmethod
     def _accept(self, data: Any) -> Data:
         """Return data that this model can fit, or refuse them."""
 
     @abstractmethod
-    def _gibbs(self, data: Data, sampling: Sampling) -> Posterior:
-        """Run the fast engine, and return its draws with their summaries."""
+    def _check_outputs(self, data: Data, model: "pm.Model") -> None:
+        """Refuse a PyMC model that lacks what every model of this job must name."""
 
     @abstractmethod
-    def _summarize(self, data: Data, posterior: Posterior, seed: int) -> Arrays:
-        """Compute from NUTS's draws the summaries that the fast engine gathers as it runs."""
+    def _summarized(self, data: Data, posterior: Posterior, model: "pm.Model") -> Posterior:
+        """Add the summaries that the fit reads, given draws of all the named outputs."""
 
     @abstractmethod
     def _make_fit(self, data: Data, posterior: Posterior, seed: int) -> Fit:
         """Wrap a posterior, fresh or loaded, in the fit of this job."""
+
+    @abstractmethod
+    def _replica(self, data: Data, observed: Arrays) -> Data:
+        """Return the same design, under the same priors, with simulated observed variables."""
+
+
+class _Watched(UserDict[str, Any]):
+    """A mapping that remembers which of its values were asked for."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        super().__init__(values)
+        self.read: set[str] = set()
+
+    def __getitem__(self, name: str) -> Any:
+        self.read.add(name)
+        return super().__getitem__(name)

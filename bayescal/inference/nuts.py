@@ -1,21 +1,31 @@
 """The general engine: NUTS, by nutpie."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import pandas as pd
+
+from bayescal.data.ratings import Ratings
 from bayescal.inference.posterior import Posterior
 from bayescal.inference.sampling import Sampling
 
 if TYPE_CHECKING:
     import pymc as pm
 
+NUTS_LENGTH = {"draws": 1000, "tune": 600, "chains": 4}
 # Hierarchical scales near zero need smaller steps than the default of 0.8 takes.
-_TARGET_ACCEPT = 0.9
+TARGET_ACCEPT = 0.9
 
 
-def sample_nuts(model: "pm.Model", sampling: Sampling, start: dict[str, Any]) -> Posterior:
-    """Sample a PyMC model, starting near `start`."""
+def sample_nuts(
+    model: "pm.Model", sampling: Sampling, start: Mapping[str, Any], *, outputs: bool
+) -> Posterior:
+    """Sample a PyMC model from near `start`, with or without its named `outputs`."""
     import pymc as pm
 
+    free = [variable.name for variable in model.free_RVs]
     tree = pm.sample(
         model=model,
         draws=sampling.draws,
@@ -23,9 +33,10 @@ def sample_nuts(model: "pm.Model", sampling: Sampling, start: dict[str, Any]) ->
         chains=sampling.chains,
         cores=sampling.workers,  # PyMC would take half of them
         random_seed=sampling.seed,
-        initvals=start or None,
+        initvals={name: value for name, value in start.items() if name in free} or None,
+        var_names=None if outputs else free,
         nuts_sampler="nutpie",
-        nuts={"target_accept": _TARGET_ACCEPT},
+        nuts={"target_accept": TARGET_ACCEPT},
         progressbar=sampling.progressbar,
         quiet=not sampling.progressbar,
         compute_convergence_checks=False,
@@ -43,3 +54,27 @@ def sample_nuts(model: "pm.Model", sampling: Sampling, start: dict[str, Any]) ->
         divergences=int(stats["diverging"].sum()) if "diverging" in stats else 0,
         engine="nuts",
     )
+
+
+def labelled(posterior: Posterior, model: "pm.Model", data: Ratings) -> Posterior:
+    """Add the model's own coordinates and observed data, so that a saved fit needs no code."""
+    from bayescal.inference.graph import constant, dims_of
+
+    observed, dims = {}, dict(posterior.dims)
+    for variable in model.observed_RVs:
+        name = variable.name
+        observed[name] = constant(model.rvs_to_values[variable])
+        by_rating = observed[name].shape == (len(data),)
+        unnamed = tuple(f"{name}_dim_{axis}" for axis in range(observed[name].ndim))
+        dims[name] = dims_of(model, name) or (("rating",) if by_rating else unnamed)
+    given = data.coords
+    coords = {
+        dim: pd.Index(values, tupleize_cols=False)
+        for dim, values in model.coords.items()
+        if values is not None and not np.array_equal(_objects(values), _objects(given.get(dim, ())))
+    }
+    return replace(posterior, observed=observed, dims=dims, coords=coords)
+
+
+def _objects(values: Any) -> np.ndarray:
+    return np.fromiter(values, dtype=object)

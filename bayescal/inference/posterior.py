@@ -1,8 +1,12 @@
 """What an engine hands back."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, Self
 
+import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from bayescal.core.types import Arrays
@@ -19,6 +23,10 @@ class Posterior:
         ``(chain, draw, ...)``. They may be thinned.
     dims : dict of str to tuple of str
         The names of each variable's axes after chain and draw. Scalars may be left out.
+    coords : dict of str to pandas.Index
+        The labels of any dimension that the model brought, beyond those of the data.
+    observed : dict of str to numpy.ndarray
+        The observed variables, unless they are the job's usual one. `dims` names their axes.
     summaries : dict of str to numpy.ndarray
         What the fit's tables need, computed from all the draws before any thinning.
     stats : dict of str to numpy.ndarray
@@ -33,6 +41,8 @@ class Posterior:
 
     draws: Arrays
     dims: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    coords: dict[str, pd.Index] = field(default_factory=dict)
+    observed: Arrays = field(default_factory=dict)
     summaries: Arrays = field(default_factory=dict)
     stats: Arrays = field(default_factory=dict)
     step: int = 1
@@ -49,6 +59,27 @@ class Posterior:
         """Return the draws of one variable with its chains laid end to end."""
         values = self.draws[name]
         return values.reshape(values.shape[0] * values.shape[1], *values.shape[2:])
+
+    def points(self, most: int | None = None) -> Iterator[Arrays]:
+        """Yield single draws by variable name, chain after chain: all, or `most` evenly spaced."""
+        chains, length = self.shape
+        return self.repeated(min(chains * length, most or chains * length))
+
+    def repeated(self, count: int) -> Iterator[Arrays]:
+        """Yield exactly `count` evenly spaced draws, each several times if there are fewer."""
+        chains, length = self.shape
+        for position in np.linspace(0, chains * length - 1, count).round().astype(int):
+            yield {name: values[divmod(position, length)] for name, values in self.draws.items()}
+
+    def stacked(self, rows: Iterator[NDArray[Any]]) -> NDArray[Any]:
+        """Arrange by chain and draw one array for each of `points`."""
+        first, total = next(rows), np.prod(self.shape)
+        values = np.fromiter(chain([first], rows), (first.dtype, first.shape), total)
+        return values.reshape(*self.shape, *first.shape)
+
+    def of_chain(self, number: int) -> Self:
+        """Keep the draws of one chain."""
+        return replace(self, draws={k: v[number : number + 1] for k, v in self.draws.items()})
 
     def thinned(self, step: int) -> Self:
         """Keep every `step`-th draw."""

@@ -9,6 +9,7 @@ import numpy as np
 from bayescal.core.errors import DataError
 
 _POSITIVE_PARAMETERS = {"a", "alpha", "b", "beta", "lam", "nu", "sigma", "tau"}
+_ANY_SIGN = {("Cauchy", "alpha"), ("SkewNormal", "alpha")}
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -54,7 +55,7 @@ def _numbers(family: str, name: str, value: Any) -> Any:
     array = np.asarray(value)
     if array.dtype.kind not in "iuf" or not np.isfinite(array).all():
         raise DataError(f"The {family} prior needs a finite number for {name}, not {value!r}.")
-    if name in _POSITIVE_PARAMETERS and (array <= 0).any():
+    if name in _POSITIVE_PARAMETERS and (family, name) not in _ANY_SIGN and (array <= 0).any():
         raise DataError(f"The {family} prior needs a positive {name}, not {value!r}.")
     return array.astype(float).tolist()
 
@@ -74,17 +75,23 @@ def is_prior(prior: Any) -> bool:
     return isinstance(prior, Prior) or getattr(prior, "owner", None) is not None
 
 
-def add_variable(name: str, prior: Any, dims: tuple[str, ...] | None, **options: Any) -> Any:
+def add_variable(name: str, prior: Any, dims: tuple[str, ...] | None) -> Any:
     """Add a variable with this prior to the PyMC model being built."""
     import pymc as pm
     from pymc.distributions.shape_utils import change_dist_size
 
+    model = pm.modelcontext(None)
     if isinstance(prior, Prior):
         family = getattr(pm, prior.family, None)
         if not hasattr(family, "dist"):
             raise DataError(f"The prior of {name} names {prior.family!r}, which PyMC lacks.")
-        return family(name, **prior.parameters, dims=dims, **options)  # type: ignore[misc]
-    model = pm.modelcontext(None)
+        parameters = prior.parameters
+        if prior.family == "Dirichlet" and dims:  # one number serves as every parameter
+            size = len(model.coords[dims[-1]])
+            if np.shape(prior["a"])[-1:] not in ((), (size,)):
+                raise DataError(f"The prior of {name} needs one number or {size}, not {prior!r}.")
+            parameters = {"a": prior["a"] * np.ones(size)}
+        return family(name, **parameters, dims=dims)  # type: ignore[misc]
     shape = [model.dim_lengths[dim] for dim in dims or ()]
     batch = shape[: len(shape) - prior.owner.op.ndim_supp]
-    return model.register_rv(change_dist_size(prior, batch), name, dims=dims, **options)
+    return model.register_rv(change_dist_size(prior, batch), name, dims=dims)

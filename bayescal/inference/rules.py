@@ -1,24 +1,97 @@
-"""Fitting whichever rule a user names."""
+"""Rules and their fits, whatever the job, and fitting whichever rule a user names."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 from bayescal.core.errors import DataError
 from bayescal.core.types import Seed
-from bayescal.inference.model import Model
+from bayescal.core.validation import resolve_seed
+from bayescal.data.ratings import Ratings
 
 _OPTIONS = ("engine", "draws", "tune", "chains", "progressbar")
 
 
-def fit_rule(
-    model: Any,
-    names: Mapping[str, Callable[[], Any]],
-    data: Any,
+class Rule(Protocol):
+    """A model or an estimator. Any class with this one method will do."""
+
+    def fit(self, data: Any, *, seed: Seed = None) -> Any:
+        """Return something that has ``labels`` or ``quality``."""
+
+
+class Fit:
+    """What every result has.
+
+    Attributes
+    ----------
+    data : Labels or Scores
+        The ratings that were fitted.
+    rule
+        The model or estimator that fitted them.
+    seed : int
+        The seed of the fit, which also breaks ties.
+    reason : str
+        Why the rule was chosen; empty if the caller chose it.
+    """
+
+    data: Ratings
+    rule: Rule
+    seed: int
+    reason: str = ""
+
+
+class Estimator[Data: Ratings, Result: Fit](ABC):
+    """A rule that gives a point estimate, and does not sample."""
+
+    def fit(self, data: Any, *, seed: Seed = None) -> Result:
+        """Estimate every item's class or quality.
+
+        Parameters
+        ----------
+        data : Labels, Scores, DataFrame or path
+            The ratings.
+        seed : int, optional
+            Breaks the ties that the rule leaves. Without one a fresh seed is drawn, and kept
+            as ``fit.seed``.
+
+        Returns
+        -------
+        fit
+            With the same accessors as a Bayesian fit, as far as the rule estimates them.
+        """
+        return self._fit(self._accept(data), resolve_seed(seed))
+
+    @abstractmethod
+    def _accept(self, data: Any) -> Data: ...
+
+    @abstractmethod
+    def _fit(self, data: Data, seed: int, /) -> Result: ...
+
+
+class Choice(NamedTuple):
+    """The rule that suits some data, and why, in a sentence for ``fit.reason``."""
+
+    rule: Rule
+    reason: str
+
+
+def fit_rule[Data: Ratings](
+    model: Rule | str | None,
+    names: Mapping[str, Callable[[], Rule]],
+    choose: Callable[[Data], Choice],
+    data: Data,
     seed: Seed,
     options: dict[str, Any],
 ) -> Any:
-    """Fit a rule, or the one that `names` lists under a name, in any case and punctuation."""
+    """Fit a rule, the one that `names` lists under a name, or else the one that `choose` gives."""
+    from bayescal.inference.model import Model
+
+    if model is None or model == "auto":
+        choice = choose(data)
+        fit = fit_rule(choice.rule, names, choose, data, seed, options)
+        fit.reason = choice.reason
+        return fit
     rule = _named(model, names) if isinstance(model, str) else model
     if isinstance(rule, type) or not hasattr(rule, "fit"):
         example = f"{next(iter(names.values())).__name__}()"
@@ -37,7 +110,8 @@ def fit_rule(
     return rule.fit(data, seed=seed)
 
 
-def _named(model: str, names: Mapping[str, Callable[[], Any]]) -> Any:
+def _named(model: str, names: Mapping[str, Callable[[], Rule]]) -> Rule:
+    """Find a rule by its name, in any case and punctuation."""
     for name, rule in names.items():
         if name.replace("-", "") == re.sub("[-_ ]", "", model.lower()):
             return rule()

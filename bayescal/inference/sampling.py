@@ -1,9 +1,7 @@
-"""The settings of one run, and the running of its chains."""
+"""The settings of one run."""
 
 import math
 import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,15 +38,6 @@ class Sampling:
             self.draws, max(1, math.ceil(bytes_per_draw * self.draws * self.chains / budget))
         )
 
-    def map_chains[T](self, run: Callable[[int, np.random.Generator], T]) -> list[T]:
-        """Call ``run(chain, rng)`` for every chain, in threads, each with its own stream."""
-        streams = np.random.default_rng(self.seed).spawn(self.chains)
-        with ThreadPoolExecutor(self.workers) as pool:
-            results = pool.map(run, range(self.chains), streams)
-            if not self.progressbar:
-                return list(results)
-            from rich.console import Console
-            from rich.progress import track
-
-            console = Console(stderr=True)
-            return list(track(results, "Sampling chains", total=self.chains, console=console))
+    def streams(self) -> list[np.random.Generator]:
+        """Return a random stream for each chain."""
+        return np.random.default_rng(self.seed).spawn(self.chains)

@@ -39,6 +39,10 @@ def calibration_curves(
     matplotlib.axes.Axes
     """
     require_bayesian(fit, Scores)
+    if fit.curves.empty:
+        raise DataError(
+            f"{type(fit.rule).__name__} defines no harshness, so raters have no curves."
+        )
     named = None if raters is None else known(raters, fit.data.raters, "rater")
     return draw_curves(fit.curves, named, ax)
 

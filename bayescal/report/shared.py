@@ -15,7 +15,6 @@ from bayescal.plots.raters import draw_intervals
 from bayescal.report.page import Table, figures, picture
 from bayescal.report.view import View
 
-_JOBS = ("bayescal.crowd.", "bayescal.review.")
 _RATERS_DRAWN = 36
 _RATERS_NAMED = 5
 
@@ -24,7 +23,7 @@ def describe_fit(fit: Any, view: View) -> dict[str, Any]:
     """Return the part of the templates' context that does not depend on the job."""
     diagnosis = fit.diagnose()
     chains = fit.posterior.shape[0]
-    built_in = [cls for cls in type(fit.rule).__mro__ if cls.__module__.startswith(_JOBS)]
+    engine = fit.rule._engine
     return {
         "version": __version__,
         "hides": view.hides,
@@ -40,8 +39,8 @@ def describe_fit(fit: Any, view: View) -> dict[str, Any]:
         "convergence_table": _convergence(diagnosis.table),
         **_predictive_checks(fit, view),
         "model": type(fit.rule).__name__,
-        "base_model": (built_in or [type(fit.rule)])[0].__name__,
-        "own_build": fit.rule._overrides_build(),
+        "base_model": engine.name if engine else "",
+        "own_build": not engine,
         "own_priors": list(fit.rule.priors),
         "engine": {"gibbs": "Gibbs sampling", "nuts": "the No-U-Turn sampler"}[fit.engine],
         "chains": chains,

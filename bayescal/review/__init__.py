@@ -5,6 +5,7 @@ from bayescal.decisions.tickets import draw_ticket
 from bayescal.review.calibrate import calibrate
 from bayescal.review.estimators.oracle import Oracle
 from bayescal.review.estimators.plain import ExactMLE, Mean, PlugIn, ZScore
+from bayescal.review.models.base import ScoreModel
 from bayescal.review.models.linear import Affine, Offset
 from bayescal.review.models.monotone import Monotone
 from bayescal.review.results.bayesian import BayesianScoreFit
@@ -20,6 +21,7 @@ __all__ = [
     "Oracle",
     "PlugIn",
     "ScoreFit",
+    "ScoreModel",
     "ZScore",
     "calibrate",
     "draw",

@@ -6,12 +6,10 @@ import numpy as np
 
 from bayescal.core.types import Seed
 from bayescal.data import Scores
-from bayescal.inference import Model
-from bayescal.inference.rules import fit_rule
+from bayescal.inference.rules import Choice, fit_rule
 from bayescal.review.estimators.plain import ExactMLE, Mean, PlugIn, ZScore, as_scores
 from bayescal.review.models.linear import Affine, Offset
 from bayescal.review.models.monotone import Monotone
-from bayescal.review.results.bayesian import BayesianScoreFit
 
 #: The rules that have a name, for `calibrate` and the command line.
 MODELS = {
@@ -56,15 +54,10 @@ def calibrate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any
     >>> int(bc.calibrate(scores, seed=0).select(10)["selected"].sum())
     10
     """
-    scores = as_scores(data)
-    if model is None or model == "auto":
-        rule, reason = _choose(scores)
-        return fit_rule(rule, MODELS, scores, seed, options)._with_reason(reason)
-    return fit_rule(model, MODELS, scores, seed, options)
+    return fit_rule(model, MODELS, _choose, as_scores(data), seed, options)
 
 
-def _choose(scores: Scores) -> tuple[Model[Scores, BayesianScoreFit], str]:
-    """Return the model for these scores, and the reason for it."""
+def _choose(scores: Scores) -> Choice:
     if len(scores) < _LEAST_FOR_CURVES:
         why = f"with fewer than {_LEAST_FOR_CURVES} scores there is too little to learn curves from"
     elif len(scores) > _MOST_FOR_CURVES:
@@ -76,8 +69,9 @@ def _choose(scores: Scores) -> tuple[Model[Scores, BayesianScoreFit], str]:
     elif np.bincount(scores.rater).max() < 2:
         why = "no rater gave two scores, so no rater shows a curve"
     else:
-        return Monotone(), (
+        return Choice(
+            Monotone(),
             "Monotone was chosen because there are enough shared items to learn how each rater "
-            "uses the scale; it corrects only as far as the raters prove to differ."
+            "uses the scale; it corrects only as far as the raters prove to differ.",
         )
-    return Offset(), f"Offset was chosen because {why}."
+    return Choice(Offset(), f"Offset was chosen because {why}.")

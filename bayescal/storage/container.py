@@ -1,6 +1,7 @@
 """The netCDF file: a JSON header and groups of numeric arrays, under one checksum."""
 
 import hashlib
+import io
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from bayescal.core.files import PathLike, replacing
 from bayescal.core.types import Arrays
 
 FORMAT = "bayescal fit"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 type Dims = Mapping[str, tuple[str, ...]]
 
@@ -31,7 +32,9 @@ def write(
     }
     text = json.dumps({**header, "arrays": listing}, allow_nan=False).encode("ascii")
     digest = hashlib.sha256(text)
-    with replacing(path) as scratch, h5netcdf.File(scratch, "w") as file:
+    # HDF5 crashes the process if the disk refuses a write, so it writes to memory.
+    image = io.BytesIO()
+    with h5netcdf.File(image, "w") as file:
         _put(file, "header", np.frombuffer(text, "S1"), ("header_length",))
         for group, arrays in groups.items():
             folder = file.create_group(group)
@@ -43,6 +46,8 @@ def write(
         file.attrs["format"] = np.bytes_(FORMAT)
         file.attrs["format_version"] = np.int32(FORMAT_VERSION)
         file.attrs["sha256"] = np.bytes_(digest.hexdigest())
+    with replacing(path) as scratch:
+        scratch.write_bytes(image.getbuffer())
 
 
 def read(path: PathLike) -> tuple[dict[str, Any], dict[str, Arrays]]:

@@ -5,10 +5,12 @@ from typing import Any
 from bayescal import __version__
 from bayescal.core.errors import DataError
 from bayescal.core.files import PathLike, check_no_table
+from bayescal.core.types import Arrays
 from bayescal.inference import BayesianFit, Model, Posterior
 from bayescal.storage import container
 from bayescal.storage.models import check_same_model, decode_model, encode_model
 from bayescal.storage.ratings import decode_ratings, encode_ratings, ratings_dims
+from bayescal.storage.values import decode_index, encode_index
 
 _SAMPLE_DIMS = ("chain", "draw")
 
@@ -34,7 +36,9 @@ def save(fit: BayesianFit, path: PathLike) -> None:
         "engine": posterior.engine,
         "divergences": int(posterior.divergences),
         "step": int(posterior.step),
+        "reason": fit.reason,
         "dims": posterior.dims,
+        "coords": {dim: encode_index(index) for dim, index in posterior.coords.items()},
         "model": encode_model(fit.rule),
         "ratings": ratings,
     }
@@ -42,6 +46,7 @@ def save(fit: BayesianFit, path: PathLike) -> None:
         "ratings": arrays,
         "posterior": posterior.draws,
         "sample_stats": posterior.stats,
+        "observed_data": posterior.observed,
         "summaries": posterior.summaries,
     }
     dims: dict[str, container.Dims] = {
@@ -49,6 +54,7 @@ def save(fit: BayesianFit, path: PathLike) -> None:
         "posterior": {
             name: (*_SAMPLE_DIMS, *posterior.dims.get(name, ())) for name in posterior.draws
         },
+        "observed_data": posterior.dims,
         "sample_stats": dict.fromkeys(posterior.stats, _SAMPLE_DIMS),
     }
     container.write(path, header, groups, dims)
@@ -77,6 +83,8 @@ def load(path: PathLike, *, model: Model | None = None) -> Any:
     """
     header, groups = container.read(path)
     with container.reporting_damage(path):
+        if "coords" not in header:
+            _from_version_1(header, groups)
         data = decode_ratings(header["ratings"], groups["ratings"])
         if model is None:
             model = decode_model(header["model"])
@@ -85,10 +93,20 @@ def load(path: PathLike, *, model: Model | None = None) -> Any:
         posterior = Posterior(
             draws=groups["posterior"],
             dims={name: tuple(dims) for name, dims in header["dims"].items()},
+            coords={dim: decode_index(index) for dim, index in header["coords"].items()},
+            observed=groups["observed_data"],
             summaries=groups["summaries"],
             stats=groups["sample_stats"],
             divergences=header["divergences"],
             step=header["step"],
             engine=header["engine"],
         )
-    return model._make_fit(data, posterior, header["seed"])
+    fit = model._make_fit(data, posterior, header["seed"])
+    fit.reason = header["reason"]
+    return fit
+
+
+def _from_version_1(header: dict[str, Any], groups: dict[str, Arrays]) -> None:
+    """Supply in place what format version 1 lacked, or kept elsewhere."""
+    header |= {"coords": {}, "reason": str(groups["summaries"].pop("reason", ""))}
+    groups["observed_data"] = {}

@@ -1,5 +1,6 @@
 """The model of a saved fit, as its public name, options and priors. No code is stored."""
 
+from copy import copy
 from dataclasses import fields
 from typing import Any, NoReturn
 
@@ -35,7 +36,7 @@ def encode_model(model: Model) -> dict[str, Any]:
     return {
         "base": names[base],
         "subclass": None if type(model) is base else type(model).__name__,
-        "overrides_build": model._overrides_build(),
+        "overrides_build": model._engine is None,
         "options": {name: encode(getattr(model, name)) for name in options},
         "priors": {
             name: [prior.family, prior.parameters] if isinstance(prior, Prior) else None
@@ -87,5 +88,12 @@ def _stand_in(base: type[Model], stored: dict[str, Any], *, whole: bool) -> type
             f"hold. Load the file with bayescal.load(path, model={name}(...))."
         )
 
-    members = {"_saved_as": stored, "_overrides_build": lambda _: stored["overrides_build"]}
-    return type(name, (base,), members if whole else members | {"build": refuse, "fit": refuse})
+    members: dict[str, Any] = {
+        "_saved_as": stored,
+        "__reduce__": lambda _: (decode_model, (stored,)),
+    }
+    if not whole:
+        members |= {"build": refuse, "fit": refuse}
+        if not stored["overrides_build"]:  # only a prior is missing, so the shortcuts still hold
+            members["gibbs"] = copy(base.gibbs)
+    return type(name, (base,), members)

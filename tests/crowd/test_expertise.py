@@ -140,13 +140,13 @@ class TestCalibration:
         assert failures(Expertise(priors={"gaps": bc.Prior("Dirichlet", a=[1, 3, 1])}))
 
     def test_fails_under_a_kernel_that_counts_the_labels_twice(self, monkeypatch):
-        walk = expertise_engine._walk
+        walk = expertise_engine.walk
 
         def broken(skill, directions, steps, target, rng):
             doubled = target._replace(counts=2 * target.counts, total=2 * target.total)
             return walk(skill, directions, steps, doubled, rng)
 
-        monkeypatch.setattr(expertise_engine, "_walk", broken)
+        monkeypatch.setattr(expertise_engine, "walk", broken)
         assert failures(Expertise())
 
 

@@ -10,7 +10,7 @@ from scipy import special, stats
 
 import bayescal as bc
 from bayescal.crowd import DawidSkene, OneCoin
-from bayescal.crowd.gibbs.skill_moves import SHORT_ROW, stirling
+from bayescal.crowd.gibbs.accuracy_moves import SHORT_ROW, stirling
 from tests.crowd.crowds import answers, choose, design, independent, labelled, log_loss
 from tests.support import mean_and_error, z_limit
 

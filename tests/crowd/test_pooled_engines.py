@@ -10,21 +10,9 @@ import bayescal as bc
 from bayescal.crowd import DawidSkene, OneCoin
 from bayescal.crowd.gibbs import confusion_engine
 from tests.crowd.crowds import answers, choose, design, labelled
-from tests.support import assert_same_posterior, miscalibrated
+from tests.support import miscalibrated
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")]
-
-# NUTS diverges in the funnel of a free concentration, so the comparison narrows its prior.
-NARROW = {"concentration": bc.Prior("LogNormal", mu=2.7, sigma=0.3)}
-SKILLED = {
-    "skill": bc.Prior("Beta", alpha=5, beta=2),
-    "rater_sd": bc.Prior("HalfNormal", sigma=0.6),
-}
-ENGINES = {
-    "one coin": (OneCoin(priors=SKILLED, use_expertise=True), 3),
-    "matrices": (DawidSkene(priors=NARROW | SKILLED, use_expertise=True), 3),
-    "subtypes": (DawidSkene(priors=NARROW | SKILLED, subtypes=2, use_expertise=False), 2),
-}
 
 
 def awkward_design(rng, items):
@@ -34,42 +22,24 @@ def awkward_design(rng, items):
     return item, rater, np.where(rater < 2, rng.integers(2, size=len(item)), 2)
 
 
-@pytest.fixture(scope="module", params=ENGINES)
-def fits(request):
-    model, classes = ENGINES[request.param]
+@pytest.mark.parametrize(
+    ("model", "classes"),
+    [
+        (OneCoin(use_expertise=True), 3),
+        (DawidSkene(), 2),
+        (DawidSkene(use_expertise=True), 3),
+        (DawidSkene(subtypes=2, use_expertise=False), 2),
+        (bc.crowd.Expertise(), 3),
+    ],
+    ids=["one coin", "matrices", "matrices by level", "subtypes", "expertise"],
+)
+def test_the_model_conforms(model, classes):
     rng = np.random.default_rng(0)
     item, rater, level = awkward_design(rng, 40)
     truth = rng.integers(classes, size=40)
     label = answers(rng, truth[item], 0.65 + 0.1 * level, classes)
-    labels = labelled(item, rater, label, classes, level, np.where(np.arange(40) < 6, truth, -1))
-    nuts = model.fit(labels, seed=0, engine="nuts", draws=1500, tune=400, chains=2)
-    return model.fit(labels, seed=0, draws=4000), nuts
-
-
-def test_both_engines_sample_one_posterior(fits):
-    gibbs, nuts = fits
-    assert (gibbs.posterior.engine, nuts.posterior.engine) == ("gibbs", "nuts")
-    assert set(gibbs.posterior.draws) == {variable.name for variable in gibbs.model.free_RVs}
-    for name, variable in gibbs.idata.posterior.data_vars.items():
-        assert variable.dims == nuts.idata.posterior[name].dims
-    assert_same_posterior(gibbs, nuts)
-    gap = gibbs.posterior.summaries["proba"] - nuts.posterior.summaries["proba"]
-    assert np.abs(gap).mean() < 0.005
-
-
-def test_pymc_scores_and_simulates_the_fast_engines_draws(fits):
-    import pymc as pm
-
-    fit = fits[0].rule.fit(fits[0].data, seed=0, draws=10, chains=1)
-    with fit.model:
-        theirs = pm.compute_log_likelihood(fit.idata, extend_inferencedata=False, progressbar=False)
-        prior = pm.sample_prior_predictive(10, random_seed=0).prior_predictive["labels"]
-        replica = pm.sample_posterior_predictive(fit.idata, random_seed=0, progressbar=False)
-    assert theirs["labels"].dims == ("chain", "draw", "item")
-    assert np.allclose(theirs["labels"], fit._log_likelihood()["labels"], atol=1e-4)
-    for simulated in prior, replica.posterior_predictive["labels"]:
-        assert simulated.shape == (1, 10, 40, 4)
-        assert set(np.unique(simulated)) == set(range(fit.data.n_classes))
+    gold = np.where(np.arange(40) < 6, truth, -1)
+    bc.testing.check_model(model, labelled(item, rater, label, classes, level, gold), draws=500)
 
 
 def trial(model, subtypes=0, tilted=False):
@@ -140,12 +110,13 @@ def test_calibration_catches_a_wrong_prior():
 
 
 def test_calibration_catches_a_kernel_that_counts_each_label_twice(monkeypatch):
-    run_chain = confusion_engine.run_chain
+    make_votes = confusion_engine.make_votes
 
-    def broken(rng, votes, *rest):
+    def doubled(labels, source, **options):
+        votes = make_votes(labels, source, **options)
         per_label = "source", "cell", "source_repeats", "cell_repeats"
         twice = {name: np.repeat(getattr(votes, name), 2) for name in per_label}
-        run_chain(rng, votes._replace(item_start=2 * votes.item_start, **twice), *rest)
+        return votes._replace(item_start=2 * votes.item_start, **twice)
 
-    monkeypatch.setattr(confusion_engine, "run_chain", broken)
+    monkeypatch.setattr(confusion_engine, "make_votes", doubled)
     assert miscalibrated(trial(DawidSkene(use_expertise=True), 1), trials=150, seed=0)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import bayescal as bc
-from bayescal.inference import BayesianFit, Model, Posterior
+from bayescal.inference import BayesianFit, Engine, Model, Posterior
 from tests.support import assert_same_posterior, miscalibrated
 
 
@@ -19,30 +19,33 @@ class ToyFit(BayesianFit):
     seed: int
 
 
+class Exact(Engine):
+    def sample(self, model, data, sampling):
+        prior = model._prior("mean")
+        precision = prior["sigma"] ** -2 + len(data)
+        mean = (prior["mu"] * prior["sigma"] ** -2 + data.score.sum()) / precision
+        draws = [rng.normal(mean, precision**-0.5, sampling.draws) for rng in sampling.streams()]
+        return Posterior(draws={"mean": np.array(draws)})
+
+    def complete(self, model, data, posterior, seed):
+        return posterior
+
+
 class Toy(Model):
     default_priors: ClassVar = {"mean": bc.Prior("Normal", mu=0, sigma=1)}
+    gibbs = Exact()
 
     def build(self, data):
         import pymc as pm
 
         with pm.Model(coords=self._coords(data)) as model:
-            pm.Normal("score", self._variable("mean"), 1, observed=data.score)
+            pm.Normal("score", self.add_prior("mean"), 1, observed=data.score)
         return model
-
-    def _gibbs(self, data, sampling):
-        prior = self._prior("mean")
-        precision = prior["sigma"] ** -2 + len(data)
-        mean = (prior["mu"] * prior["sigma"] ** -2 + data.score.sum()) / precision
-        draws = sampling.map_chains(
-            lambda _, rng: rng.normal(mean, precision**-0.5, sampling.draws)
-        )
-        return Posterior(draws={"mean": np.array(draws)})
 
     def _accept(self, data):
         return data
 
-    def _summarize(self, data, posterior, seed):
-        return {}
+    _check_outputs = _summarized = _replica = None
 
     def _make_fit(self, data, posterior, seed):
         return ToyFit(data, self, posterior, seed)
@@ -103,6 +106,19 @@ def test_the_fast_engine_refuses_what_it_cannot_serve():
         Extended().fit(DATA, engine="gibbs")
     with pytest.raises(bc.DataError, match="prior of mean"):
         Toy(priors={"mean": bc.Prior("Laplace", mu=0, b=1)}).fit(DATA, engine="gibbs")
+
+
+def test_a_subclass_with_a_default_prior_of_another_family_is_not_sampled_by_gibbs():
+    class Heavy(Toy):
+        default_priors: ClassVar = {"mean": bc.Prior("Cauchy", alpha=0, beta=1)}
+
+    class Shifted(Toy):
+        default_priors: ClassVar = {"mean": bc.Prior("Normal", mu=50, sigma=0.001)}
+
+    with pytest.raises(bc.DataError, match="prior of mean"):
+        Heavy().fit(DATA, engine="gibbs")
+    draws = Shifted().fit(DATA, engine="gibbs", seed=0).posterior.draws["mean"]
+    assert draws == pytest.approx(50, abs=0.01)
 
 
 def test_the_shared_checks_can_fail():

@@ -8,6 +8,7 @@ import pandas as pd
 import bayescal as bc
 from bayescal.inference import Posterior
 from bayescal.review import BayesianScoreFit
+from bayescal.review.checks.design import twins
 
 
 def scores_of(*rows, **options):
@@ -15,18 +16,20 @@ def scores_of(*rows, **options):
     return bc.read_scores(pd.DataFrame(rows, columns=["item", "rater", "score"]), **options)
 
 
+class Shortcuts:
+    def twins(self, model, data):
+        return twins(data)
+
+    def replicas(self, model, data, draws, rng):
+        return (rng.normal(point["quality"][data.item], model.noise) for point in draws)
+
+
 @dataclass(frozen=True)
 class KnownNoise:
     """Stands in for a model: a score is quality plus normal noise."""
 
     noise: float = 1.0
-    _additive = False
-
-    def _overrides_build(self):
-        return False
-
-    def _replicate(self, data, point, rng):
-        return rng.normal(point["quality"][data.item], self.noise)
+    _engine = Shortcuts()
 
 
 def fit_of(scores, quality, *, noise=1.0, seed=0, **summaries):

@@ -1,5 +1,6 @@
 import itertools
 import warnings
+from copy import copy
 
 import numpy as np
 import pandas as pd
@@ -181,7 +182,8 @@ def test_harshness_does_not_matter_when_everyone_scores_everything():
 
 
 def test_the_reason_for_a_model_is_shown(fit):
-    chosen = fit._with_reason("The scale is short.")
+    chosen = copy(fit)
+    chosen.reason = "The scale is short."
     assert (fit.reason, chosen.reason) == ("", "The scale is short.")
     assert "The scale is short." in repr(chosen)
 

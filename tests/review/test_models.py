@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -7,7 +8,6 @@ from scipy import stats
 
 import bayescal as bc
 from bayescal.review import Affine, Monotone, Offset
-from bayescal.review.models.base import points
 from tests.review.handmade import scores_of
 from tests.support import z_limit
 
@@ -101,9 +101,12 @@ def test_neither_row_order_nor_units_change_the_answer(model):
 def test_log_likelihood_is_how_often_a_replica_repeats_the_score(model):
     fit, _ = fitted(model)
     values = fit.add_log_likelihood()["log_likelihood"]["score"]
-    chance, point = np.exp(values[0, 0].to_numpy()), next(points(fit.posterior))
+    chance, first = np.exp(values[0, 0].to_numpy()), replace(fit.posterior, draws={})
+    first.draws.update({name: draws[:1, :1] for name, draws in fit.posterior.draws.items()})
     rng, replicas = np.random.default_rng(0), 400
-    hits = sum(fit.rule._replicate(fit.data, point, rng) == fit.data.score for _ in range(replicas))
+    hits = sum(
+        r == fit.data.score for r in fit.rule._make_fit(fit.data, first, 0)._replicas(replicas, rng)
+    )
     tails = stats.binom.cdf(hits, replicas, chance), stats.binom.sf(hits - 1, replicas, chance)
     assert np.min(tails) > 1e-3 / 2 / len(chance)
 
@@ -121,12 +124,12 @@ def test_on_a_continuous_scale_log_likelihoods_are_comparable_densities():
 
 @pytest.mark.parametrize("scale", [(1, 3, 5, 6, 8, 10), None])
 def test_quality_is_the_mean_score_of_all_raters_by_brute_force(scale):
-    from bayescal.review.models.monotone import _cuts
+    from bayescal.review.models.cut_points import cuts_of
     from bayescal.review.models.segments import Segments
 
     fit, _ = fitted(Monotone, scale=scale)
-    layout, point = Segments.of(fit.data), next(points(fit.posterior))
-    cuts = _cuts(layout, point, layout.place(layout.edges))
+    layout, point = Segments.of(fit.data), next(fit.posterior.points())
+    cuts = cuts_of(np, layout, point, layout.place(layout.edges))
     item = point["item_sd"] * point["item_z"]
     above = stats.norm.cdf(item[:, None, None], cuts, point["level_noise"][0]).mean(axis=1)
     exact = layout.options[0] + above @ np.diff(layout.options)
@@ -138,7 +141,7 @@ def test_an_option_that_nobody_used_gets_a_narrow_bin():
     frame = bc.simulate.Panel(scale=(1, 2, 4, 5)).sample(seed=0)[0].to_frame()
     fit = Monotone().fit(bc.read_scores(frame, scale=[1, 2, 3, 4, 5]), **SHORT)
     rng = np.random.default_rng(0)
-    replicas = np.array([fit.rule._replicate(fit.data, p, rng) for p in points(fit.posterior, 20)])
+    replicas = np.array(list(fit._replicas(20, rng)))
     assert 0 < (replicas == 3).mean() < 0.05
 
 

@@ -11,11 +11,12 @@ from scipy.special import ndtr
 
 from bayescal import Prior, Scores
 from bayescal.inference import Sampling
+from bayescal.inference.chains import Pace, run_chains
 from bayescal.inference.kernels.compiling import helper
 from bayescal.inference.kernels.univariate import draw_log_factor
 from bayescal.review import Affine, Monotone, Offset
-from bayescal.review.gibbs import linear, monotone
-from bayescal.review.gibbs.engine import run_chains
+from bayescal.review.gibbs import linear_sweeps, monotone_sweep
+from bayescal.review.gibbs.chain import ScoreChain, make_design
 from bayescal.review.models.segments import Segments
 from tests.support import miscalibrated
 
@@ -51,9 +52,8 @@ def scores_from(score):
     return Scores.from_codes(ITEM, RATER, score, level=LEVEL, levels=["low", "high"])
 
 
-def compare(point, quality, run):
-    draws, qualities, _ = run
-    pairs = {"quality": (quality[0], qualities[..., 0])}
+def compare(point, quality, draws):
+    pairs = {"quality": (quality[0], draws["rise"][..., 0])}
     for name, truth in point.items():
         flat = draws[name].reshape(-1, np.size(truth))
         pairs[name] = np.ravel(truth)[0], flat[:, 0]
@@ -62,11 +62,15 @@ def compare(point, quality, run):
     return pairs
 
 
-def short_run(rng):
-    return Sampling(draws=400, tune=50, chains=1, seed=int(rng.integers(2**32)))
+def short_run(sweep, scores, data, priors, shapes, floor, rng):
+    shapes = shapes | {"item": (ITEMS,), "offset": (RATERS,), "expertise": (2,)}
+    chain = ScoreChain(sweep, scores, make_design(data), shapes, priors, floor, rng)
+    return run_chains([chain], Sampling(draws=400, tune=50, chains=1, seed=0), Pace(visits=36))
 
 
-def linear_trial(model, kernel=linear.run_chain, believed=None):
+def linear_trial(model, sweep=None, believed=None):
+    sweep = sweep or getattr(linear_sweeps, model.__name__.lower())
+
     def trial(rng):
         point = from_prior(model.default_priors, 0, rng)
         own = effects(point)
@@ -76,14 +80,13 @@ def linear_trial(model, kernel=linear.run_chain, believed=None):
         score = rng.normal(expected[ITEM, RATER], noise[LEVEL])
         shapes = {"slope": (RATERS,)} if model is Affine else {}
         priors = model.default_priors | (believed or {})
-        data, sampling = scores_from(score), short_run(rng)
-        run = run_chains(lambda *a: kernel(*a, score), data, sampling, priors, shapes, 0.01)
+        run = short_run(sweep, score, scores_from(score), priors, shapes, 0.01, rng)
         return compare(point, expected.mean(axis=1), run)
 
     return trial
 
 
-def monotone_trial(layout, kernel=monotone.run_chain, believed=None):
+def monotone_trial(layout, sweep=monotone_sweep.sweep, believed=None):
     options, knots = layout
     edges = (options[1:] + options[:-1]) / 2
     knots, segments = edges[knots], len(knots) - 1
@@ -109,7 +112,7 @@ def monotone_trial(layout, kernel=monotone.run_chain, believed=None):
         above = ndtr((expected[..., None] - cuts)[..., None] / noise).mean(axis=(1, 3))
         shapes = {"stretch": (RATERS,), "shape": (RATERS, ZONES), "bend": (segments,)}
         bins, priors = scale.bins(data), stated | (believed or {})
-        run = run_chains(lambda *a: kernel(*a, bins), data, short_run(rng), priors, shapes, 0.0)
+        run = short_run(sweep, bins, data, priors, shapes, 0.0, rng)
         return compare(point, above @ np.diff(options), run)
 
     return trial
@@ -137,9 +140,11 @@ def test_a_linear_kernel_without_its_jacobian_is_caught(monkeypatch):
     def without_jacobian(rng, width, terms):
         return draw_log_factor(rng, width, (0.0, terms[1], terms[2], terms[3], terms[4]))
 
-    monkeypatch.setattr(linear, "draw_log_factor", without_jacobian)
-    monkeypatch.setattr(linear, "_rescale_slopes", helper(linear._rescale_slopes.py_func))
-    broken = njit(linear.run_chain.py_func)
+    monkeypatch.setattr(linear_sweeps, "draw_log_factor", without_jacobian)
+    monkeypatch.setattr(
+        linear_sweeps, "_rescale_slopes", helper(linear_sweeps._rescale_slopes.py_func)
+    )
+    broken = njit(linear_sweeps.affine.py_func)
     assert "mean of slope_z" in miscalibrated(linear_trial(Affine, broken), trials=300, seed=0)
 
 
@@ -148,7 +153,7 @@ def test_a_monotone_kernel_that_clips_instead_of_truncating_is_caught(monkeypatc
     def clipped(rng, low, high):
         return min(max(rng.standard_normal(), low), high)
 
-    monkeypatch.setattr(monotone, "draw_truncated", clipped)
-    monkeypatch.setattr(monotone, "_draw_places", helper(monotone._draw_places.py_func))
-    broken = njit(monotone.run_chain.py_func, error_model="numpy")
+    monkeypatch.setattr(monotone_sweep, "draw_truncated", clipped)
+    monkeypatch.setattr(monotone_sweep, "_draw_places", helper(monotone_sweep._draw_places.py_func))
+    broken = njit(monotone_sweep.sweep.py_func, error_model="numpy")
     assert "noise" in miscalibrated(monotone_trial(COARSE, broken), trials=150, seed=0)

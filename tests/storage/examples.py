@@ -1,14 +1,20 @@
 """Small simulated fits, and everything that must survive saving one."""
 
 import warnings
+from inspect import isabstract
 
 import numpy as np
 import pandas as pd
 
 import bayescal as bc
+from bayescal.storage.models import public_models
 
 ITEMS = ["007", "7", "Zoë", "審査", "e", "f", "g", "h"]
 RATERS = [3, 1, 4, 15]
+
+
+def built_in_models():
+    return {name: model for name, model in public_models().items() if not isabstract(model)}
 
 
 def frame(items=ITEMS, raters=RATERS):

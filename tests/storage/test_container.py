@@ -43,8 +43,8 @@ def test_arrays_keep_their_values_shapes_and_types(path):
 
 def test_a_newer_format_asks_for_an_upgrade(path):
     with h5netcdf.File(path, "a") as file:
-        file.attrs["format_version"] = 2
-    with pytest.raises(DataError, match=r"newer format version 2.*Upgrade"):
+        file.attrs["format_version"] = container.FORMAT_VERSION + 1
+    with pytest.raises(DataError, match=r"newer format version 3.*Upgrade"):
         container.read(path)
 
 

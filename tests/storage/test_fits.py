@@ -8,8 +8,7 @@ import xarray as xr
 
 import bayescal as bc
 from bayescal.storage import container, save
-from bayescal.storage.models import public_models
-from tests.storage.examples import frame, small_fit, tables
+from tests.storage.examples import built_in_models, frame, small_fit, tables
 
 
 @pytest.fixture
@@ -39,7 +38,7 @@ def reloaded(fit, path, **options):
     return loaded
 
 
-@pytest.mark.parametrize("model", public_models().values(), ids=public_models())
+@pytest.mark.parametrize("model", built_in_models().values(), ids=built_in_models())
 def test_every_model_comes_back_the_same(model, path):
     fit = small_fit(model())
     loaded = reloaded(fit, path)
@@ -80,7 +79,8 @@ def test_gold_comes_back(path):
 
 
 def test_the_reason_for_a_model_comes_back(path):
-    fit = small_fit(bc.review.Offset())._with_reason("Größe.")
+    fit = small_fit(bc.review.Offset())
+    fit.reason = "Größe."
     assert reloaded(fit, path).reason == "Größe."
 
 
@@ -159,8 +159,9 @@ def test_any_netcdf_reader_sees_the_draws(path):
     fit = small_fit(bc.review.Offset())
     fit.save(path)
     tree = xr.load_datatree(path)
-    assert tree.attrs["format_version"] == 1
-    for name, values in fit.idata["posterior"].data_vars.items():
+    assert tree.attrs["format_version"] == 2
+    for name in fit.posterior.draws:
+        values = fit.idata["posterior"][name]
         assert tree["posterior"][name].dims == values.dims
         assert np.array_equal(tree["posterior"][name], values)
 

@@ -5,13 +5,13 @@ import pytest
 
 import bayescal as bc
 from bayescal.storage.models import public_models
-from tests.storage.examples import frame, tables
+from tests.storage.examples import built_in_models, frame, tables
 
 SAVED = sorted(Path(__file__).with_name("saved").glob("*.nc"))
 
 
 def test_every_model_has_a_saved_file():
-    assert {path.stem.partition("-")[2] for path in SAVED} == set(public_models())
+    assert {path.stem.partition("-")[2] for path in SAVED} == set(built_in_models())
 
 
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)

@@ -1,49 +1,49 @@
 """Posterior predictive checks of what label models get wrong in practice."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from bayescal.core.types import Codes, Floats
-from bayescal.crowd.models.mixture import Mixture
-from bayescal.crowd.results.rater_tables import BOUNDS
+from bayescal.crowd.models.mixture import Mixtures
 from bayescal.crowd.votes import cross_count
 from bayescal.data import Labels
 from bayescal.inference import Diagnosis
+from bayescal.inference.checks.predictive import compare, compare_misfit, verdict
 
-REPLICAS = 200
-_LEAST_P_VALUE = 0.01
+_REPLICAS = 200
 _CHECKS = ["agreement within items", "spread of agreement", "use of the classes", "oddest rater"]
+_PASSED = (
+    "Labels simulated from the model resemble the real ones, in agreement within items and in "
+    "each rater's use of the classes."
+)
 
 
-def check_predictions(
-    labels: Labels, source: Codes, mixtures: Iterable[Mixture], rng: np.random.Generator
-) -> Diagnosis:
-    """Set the labels against one replica from each mixture."""
-    shape = (labels.n_raters, labels.n_classes)
+def check_predictions(labels: Labels, mixtures: Mixtures, rng: np.random.Generator) -> Diagnosis:
+    """Set the labels against one replica from each of some draws."""
+    shape, source = (labels.n_raters, labels.n_classes), mixtures.source
     work = sparse.csr_array(
-        (np.ones(len(labels)), (labels.rater, source)), shape=(labels.n_raters, source.max() + 1)
+        (np.ones(len(labels)), (labels.rater, source)), shape=(labels.n_raters, mixtures.n_sources)
     )
     agreement = _agreement(labels, labels.label)
     use = cross_count(labels.rater, labels.label, shape)
     seen, simulated, oddness = [], [], np.zeros(labels.n_raters)
-    for mixture in mixtures:
+    for mixture in map(mixtures.at, mixtures.posterior.repeated(_REPLICAS)):
         replica = mixture.simulate(labels, source, rng)
-        expected = work @ (mixture.weights @ mixture.response)
+        expected = mixture.expected_use(labels, source, work)
         misfit = _misfit(use, expected)
         replica_misfit = _misfit(cross_count(labels.rater, replica, shape), expected)
         oddness += misfit
-        seen.append([*agreement, misfit.mean(), misfit.max()])
+        seen.append([misfit.mean(), misfit.max()])
         simulated.append(
             [*_agreement(labels, replica), replica_misfit.mean(), replica_misfit.max()]
         )
-    table = _table(np.array(seen), np.array(simulated))
-    table.insert(1, "rater", pd.Series(["", "", "", labels.raters[oddness.argmax()]], dtype=object))
-    if np.diff(labels.item_start).max() < 2:
-        table = table.iloc[2:].reset_index(drop=True)
-    return Diagnosis(bool(table["ok"].all()), table, _explain(table))
+    real, replicas = np.transpose(seen), np.transpose(simulated)
+    checks = [compare(_CHECKS[k], agreement[k], replicas[k]) for k in range(2)]
+    checks = checks if np.diff(labels.item_start).max() > 1 else []
+    checks.append(compare_misfit(_CHECKS[2], real[0], replicas[2]))
+    checks.append(compare_misfit(_CHECKS[3], real[1], replicas[3], labels.raters[oddness.argmax()]))
+    return verdict(checks, _PASSED, _explain)
 
 
 def _agreement(labels: Labels, given: Codes) -> tuple[float, float]:
@@ -61,31 +61,9 @@ def _misfit(counts: Codes, expected: Floats) -> Floats:
     return 4 * ((np.sqrt(counts) - np.sqrt(expected)) ** 2).sum(axis=1)
 
 
-def _table(seen: Floats, simulated: Floats) -> pd.DataFrame:
-    above = (simulated >= seen - 1e-12).mean(axis=0)
-    below = (simulated <= seen + 1e-12).mean(axis=0)
-    # Agreement can be wrong either way; a misfit can only be too large.
-    p_value = np.append(np.minimum(1, 2 * np.minimum(above, below))[:2], above[2:])
-    lower, upper = np.quantile(simulated, BOUNDS, axis=0)
-    columns = {
-        "observed": seen.mean(axis=0),
-        "expected": simulated.mean(axis=0),
-        "lower": lower,
-        "upper": upper,
-        "p_value": p_value,
-        "ok": p_value >= _LEAST_P_VALUE,
-    }
-    return pd.DataFrame({"check": _CHECKS, **columns})
-
-
-def _explain(table: pd.DataFrame) -> str:
+def _explain(failed: pd.DataFrame) -> str:
     agreement, spread, use, oddest = _CHECKS
-    failed = table[~table["ok"]].set_index("check")
-    if failed.empty:
-        return (
-            "Labels simulated from the model resemble the real ones, in agreement within items "
-            "and in each rater's use of the classes."
-        )
+    failed = failed.set_index("check")
     sentences = ["Labels simulated from the model differ from the real ones."]
     if agreement in failed.index:
         row = failed.loc[agreement]

@@ -10,7 +10,7 @@ from scipy import sparse
 from bayescal.core.errors import ConvergenceWarning, DataError, warn
 from bayescal.core.types import Codes, Floats
 from bayescal.core.validation import whole_number
-from bayescal.crowd.estimators.voting import Estimator
+from bayescal.crowd.estimators.voting import LabelEstimator
 from bayescal.crowd.models.mixture import Evidence, Mixture
 from bayescal.crowd.results.fit import LabelFit
 from bayescal.crowd.votes import gold_codes, pin_gold, vote_counts
@@ -60,7 +60,7 @@ class EMFit(LabelFit):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EM(Estimator[EMFit]):
+class EM(LabelEstimator[EMFit]):
     """A confusion matrix for each rater, by maximising the marginal likelihood.
 
     It starts from the vote shares and climbs to a local maximum. It pools nothing and ignores

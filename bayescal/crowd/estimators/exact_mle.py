@@ -9,7 +9,7 @@ from scipy.special import xlogy
 from bayescal.core.errors import DataError
 from bayescal.core.types import Floats
 from bayescal.core.wording import listed
-from bayescal.crowd.estimators.voting import Estimator
+from bayescal.crowd.estimators.voting import LabelEstimator
 from bayescal.crowd.patterns import fill_unused, vote_patterns
 from bayescal.crowd.results.fit import LabelFit
 from bayescal.crowd.results.point import WeightedFit
@@ -18,7 +18,7 @@ from bayescal.data import Labels
 
 
 @dataclass(frozen=True)
-class ExactMLE(Estimator[LabelFit]):
+class ExactMLE(LabelEstimator[LabelFit]):
     """The global maximum of the likelihood over the answers and ordered accuracies together.
 
     The best answers depend on two accuracies only through the ratio of their weights, so there

@@ -15,7 +15,7 @@ from scipy import optimize, sparse
 from bayescal.core.errors import DataError
 from bayescal.core.types import Codes, Floats
 from bayescal.core.wording import listed
-from bayescal.crowd.estimators.voting import Estimator
+from bayescal.crowd.estimators.voting import LabelEstimator
 from bayescal.crowd.patterns import fill_unused
 from bayescal.crowd.results.fit import LabelFit
 from bayescal.crowd.results.point import WeightedFit
@@ -23,7 +23,7 @@ from bayescal.data import Labels
 
 
 @dataclass(frozen=True, kw_only=True)
-class PlugIn(Estimator[LabelFit]):
+class PlugIn(LabelEstimator[LabelFit]):
     """The vote weighted by accuracies that are estimated from how often labels agree.
 
     With several low labels and one high label per item this is Algorithm 1 of the paper. Any

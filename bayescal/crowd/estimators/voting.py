@@ -1,6 +1,5 @@
 """The rules that estimate nothing: the plain vote, the expert's word, and the oracle."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from numbers import Real
@@ -9,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayescal.core.errors import DataError
-from bayescal.core.types import Floats, Seed
-from bayescal.core.validation import resolve_seed
+from bayescal.core.types import Floats
 from bayescal.crowd.results.fit import LabelFit
 from bayescal.crowd.results.point import (
     ExpertFit,
@@ -20,36 +18,18 @@ from bayescal.crowd.results.point import (
 )
 from bayescal.crowd.votes import as_labels, by_name
 from bayescal.data import Labels
+from bayescal.inference.rules import Estimator
+
+
+class LabelEstimator[Fit: LabelFit](Estimator[Labels, Fit]):
+    """A rule that gives a point estimate of each item's class."""
+
+    def _accept(self, data: Any) -> Labels:
+        return as_labels(data)
 
 
 @dataclass(frozen=True)
-class Estimator[Fit: LabelFit](ABC):
-    """A rule that gives a point estimate."""
-
-    def fit(self, data: Any, *, seed: Seed = None) -> Fit:
-        """Answer every item.
-
-        Parameters
-        ----------
-        data : Labels, DataFrame or path
-            The labels.
-        seed : int, optional
-            Breaks the ties that the rule leaves. Without one a fresh seed is drawn, and kept
-            as ``fit.seed``.
-
-        Returns
-        -------
-        LabelFit
-            The answers, with the same accessors as a Bayesian fit's.
-        """
-        return self._fit(as_labels(data), resolve_seed(seed))
-
-    @abstractmethod
-    def _fit(self, labels: Labels, seed: int) -> Fit: ...
-
-
-@dataclass(frozen=True)
-class MajorityVote(Estimator[LabelFit]):
+class MajorityVote(LabelEstimator[LabelFit]):
     """The class with the most votes. Probabilities are vote shares; the seed breaks ties."""
 
     def _fit(self, labels: Labels, seed: int) -> LabelFit:
@@ -57,7 +37,7 @@ class MajorityVote(Estimator[LabelFit]):
 
 
 @dataclass(frozen=True)
-class FollowExpert(Estimator[LabelFit]):
+class FollowExpert(LabelEstimator[LabelFit]):
     """The vote among each item's most expert labels. Lower levels only break ties."""
 
     def _fit(self, labels: Labels, seed: int) -> LabelFit:
@@ -65,7 +45,7 @@ class FollowExpert(Estimator[LabelFit]):
 
 
 @dataclass(frozen=True)
-class Oracle(Estimator[LabelFit]):
+class Oracle(LabelEstimator[LabelFit]):
     """The best rule for one who knows each level's accuracy: a vote weighted by log odds.
 
     With K classes a label of accuracy p weighs ``log((K - 1) p / (1 - p))``. Ties go to

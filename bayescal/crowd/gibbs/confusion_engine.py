@@ -1,154 +1,175 @@
-"""Hands labels to the kernel of `OneCoin` and `DawidSkene`, and names what comes back."""
+"""The fast engines of `OneCoin` and `DawidSkene`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from bayescal.core.types import Arrays, Codes, Floats
-from bayescal.crowd.gibbs.confusion_moves import Priors, Trace, run_chain
-from bayescal.crowd.gibbs.item_moves import Votes
-from bayescal.crowd.gibbs.level_moves import Tilt
-from bayescal.crowd.gibbs.skill_moves import Population
+from bayescal.crowd.gibbs.confusion_chain import (
+    CoinChain,
+    LevelChain,
+    MatrixChain,
+    make_problem,
+    make_votes,
+    shuffle_subtypes,
+)
+from bayescal.crowd.gibbs.engine import LabelEngine
 from bayescal.crowd.models.grouping import Grouping
-from bayescal.crowd.votes import gold_codes, vote_counts
+from bayescal.crowd.models.mixture import UNSEEN, Mixture, Mixtures, distinct_sources, one_coin
 from bayescal.data import Labels
-from bayescal.inference.priors import Prior
-from bayescal.inference.sampling import Sampling
+from bayescal.inference import Posterior, Sampling
+from bayescal.inference.chains import Pace, run_chains
 
+if TYPE_CHECKING:
+    from bayescal.crowd.models.dawid_skene import DawidSkene
+    from bayescal.crowd.models.pooled import PooledModel
+
+_NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
+#: By default a chain makes as many steps as visit about this many labels, within limits.
+_LABEL_VISITS = 11 * 10**6
+_FEWEST_DRAWS, _MOST_DRAWS = 250, 1000
+#: Beyond these many visits a step, two chains run, which halves the discarded steps.
+_LARGE, _HUGE = 100_000, 600_000
 #: Matrices are drawn only to be stored, so storing fewer than the budget allows saves time.
 _MOST_VALUES = 2 * 10**6
 _ENOUGH_DRAWS = 500
 
 
-def sample(
-    labels: Labels,
-    grouping: Grouping,
-    pairs: Grouping | None,
-    priors: Mapping[str, Prior],
-    subtypes: int,
+class OneCoinEngine(LabelEngine["PooledModel"]):
+    """Draws the items' classes, and moves the accuracies given the counts of right answers."""
+
+    def length(self, model: "PooledModel", data: Labels) -> Mapping[str, int]:
+        """Return a length that falls as the labels grow."""
+        return _length(data)
+
+    def sample(self, model: "PooledModel", data: Labels, sampling: Sampling) -> Posterior:
+        """Return the draws, with the class probabilities of every sweep."""
+        return _sample(CoinChain, model, data, sampling, model._grouping(data))
+
+    def mixtures(
+        self, model: "PooledModel", fitted: Labels, posterior: Posterior, rater: Codes, level: Codes
+    ) -> Mixtures:
+        """Return mixtures in which errors fall evenly."""
+        rater, level, source = distinct_sources(rater, level)
+        grouping, classes = model._grouping(fitted), fitted.n_classes
+
+        def at(point: Arrays) -> Mixture:
+            accuracy = _accuracy(point, grouping, classes, rater, level)
+            return Mixture(point["shares"], one_coin(accuracy, classes))
+
+        return Mixtures(posterior, at, source, len(rater))
+
+
+class DawidSkeneEngine(LabelEngine["DawidSkene"]):
+    """Draws the items' classes with the confusion matrices integrated out, where it can."""
+
+    def length(self, model: "DawidSkene", data: Labels) -> Mapping[str, int]:
+        """Return a length that falls as the labels grow."""
+        length = _length(data)
+        if model.subtypes == 1 and not model._pairs(data):
+            return length
+        # Subtypes start at random, and matrices by level are not integrated out: both settle later.
+        return {**length, "tune": max(120, length["draws"] // 6)}
+
+    def sample(self, model: "DawidSkene", data: Labels, sampling: Sampling) -> Posterior:
+        """Return the draws, with the class probabilities of every sweep."""
+        if pairs := model._pairs(data):
+            start = partial(LevelChain, pairs=pairs, prior=model._prior("level_effect"))
+            return _sample(start, model, data, sampling, pairs, model.subtypes)
+        return _sample(MatrixChain, model, data, sampling, model._grouping(data), model.subtypes)
+
+    def complete(
+        self, model: "DawidSkene", data: Labels, posterior: Posterior, seed: int
+    ) -> Posterior:
+        """Add the class probabilities, and shuffle NUTS's subtypes if their prior lets it."""
+        if posterior.engine == "nuts" and model.subtypes > 1:
+            default = self.written_for.default_priors["subtype_shares"]
+            if self.reads(model._prior("subtype_shares"), default):
+                posterior = replace(
+                    posterior, draws={k: np.array(v) for k, v in posterior.draws.items()}
+                )
+                shuffle_subtypes(posterior.draws, np.random.default_rng(seed))
+        return super().complete(model, data, posterior, seed)
+
+    def mixtures(
+        self, model: "DawidSkene", fitted: Labels, posterior: Posterior, rater: Codes, level: Codes
+    ) -> Mixtures:
+        """Return mixtures of the raters' own matrices, and the expected one for a newcomer."""
+        rater, level, source = distinct_sources(rater, level)
+        grouping, pairs, classes = model._grouping(fitted), model._pairs(fitted), fitted.n_classes
+        right, new, repeat = np.eye(classes), rater == UNSEEN, (model.subtypes, 1)
+
+        def at(point: Arrays) -> Mixture:
+            response = point["confusion"][rater].reshape(len(rater), -1, classes).astype(float)
+            if new.any():
+                hit = _accuracy(point, grouping, classes, rater[new], level[new])[:, None, None]
+                wrong = 1 - right
+                wrong[right == 0] = np.ravel(point.get("mistakes", 1.0))
+                response[new] = np.tile(hit * right + (1 - hit) * wrong, repeat)
+            if pairs:
+                effect = point["level_effect"] - pairs.level_shares @ point["level_effect"]
+                effect = np.where(level == UNSEEN, 0.0, effect[level])[:, None, None]
+                response *= np.exp(effect * np.tile(right, repeat))
+                response /= response.sum(axis=2, keepdims=True)
+            weights = np.outer(point.get("subtype_shares", 1.0), point["shares"]).ravel()
+            return Mixture(weights, response, model._classes(fitted))
+
+        return Mixtures(posterior, at, source, len(rater))
+
+
+def _visits(data: Labels) -> int:
+    # A step visits every label, and a row of a confusion matrix costs as much as 25 labels.
+    return len(data) + 25 * data.n_raters * data.n_classes
+
+
+def _length(data: Labels) -> dict[str, int]:
+    visits = _visits(data)
+    if visits > _LARGE:
+        draws = 500 if visits < _HUGE else 350
+        return {"draws": draws, "tune": draws // 5, "chains": 2}
+    draws = int(np.clip(_LABEL_VISITS // visits, _FEWEST_DRAWS, _MOST_DRAWS))
+    return {"draws": draws, "tune": max(60, draws // 10), "chains": 4}
+
+
+def _sample(
+    start: Callable[..., CoinChain],
+    model: "PooledModel",
+    data: Labels,
     sampling: Sampling,
-) -> tuple[Arrays, Floats, int]:
-    """Return the stored draws, each chain's class probabilities, and the thinning.
-
-    Without a prior for the concentration the model is `OneCoin`. `pairs` are the raters at each
-    level, if levels tilt the matrices of `grouping`.
-    """
-    one_coin = "concentration" not in priors
-    n_classes, chains = labels.n_classes, sampling.chains
-    matrices = (0 if one_coin else len(grouping.rater), subtypes, n_classes, n_classes)
-    values = int(np.prod(matrices)) + labels.n_raters + n_classes**2
-    thin = max(
-        sampling.thinning(4 * values),
-        sampling.draws * chains // max(_ENOUGH_DRAWS, _MOST_VALUES // values),
-    )
-    stored = (chains, -(-sampling.draws // thin))
-    trace = Trace(
-        proba=np.zeros((chains, labels.n_items, n_classes)),
-        shares=np.empty((*stored, n_classes)),
-        subtype_shares=np.empty((*stored, subtypes)),
-        base=np.empty((*stored, grouping.n_levels)),
-        rater_sd=np.empty(stored),
-        rater_z=np.empty((*stored, labels.n_raters)),
-        mistakes=np.empty((*stored, n_classes, n_classes)),
-        concentration=np.empty(stored),
-        level_effect=np.empty((*stored, pairs.n_levels if pairs else 0)),
-        confusion=np.empty((*stored, *matrices), dtype=np.float32),
-    )
-    votes = _votes(labels, (pairs or grouping).source, one_coin or pairs is not None)
-    tilt = _tilt(pairs, priors)
-    population = _population(grouping, priors, n_classes)
-    numbers = _numbers(priors)
-    tally = vote_counts(labels)
-    # Where raters are few for their labels, moving them is cheap beside a sweep of the items.
-    rounds = int(np.clip(len(labels) // (15 * len(grouping.rater) * n_classes**2), 1, 3))
-
-    def run(chain: int, rng: np.random.Generator) -> None:
-        start = (tally + rng.random(tally.shape)).argmax(axis=1)
-        start = np.where(votes.gold < 0, start, votes.gold)
-        state = (rng.integers(subtypes, size=len(start)) * n_classes + start).astype(np.uint32)
-        out = Trace(*(array[chain] for array in trace))
-        length = int(sampling.tune), int(sampling.draws), int(thin), rounds
-        run_chain(rng, votes, population, tilt, numbers, one_coin, state, *length, out)
-
-    sampling.map_chains(run)
-    draws = _named(trace, grouping, one_coin)
-    if pairs:
-        draws["level_effect"] = trace.level_effect + priors["level_effect"]["mu"]
-    return draws, trace.proba, thin
+    sources: Grouping,
+    subtypes: int = 1,
+) -> Posterior:
+    grouping = model._grouping(data)
+    priors = {name: model._prior(name) for name in model._engine.written_for.default_priors}
+    votes = make_votes(data, sources.source, count_repeats=start is MatrixChain)
+    problem = make_problem(data, grouping, priors, votes, len(sources.rater))
+    chains = [start(problem, data, grouping, subtypes, rng) for rng in sampling.streams()]
+    values = int(np.prod(chains[0].matrices)) + data.n_raters + data.n_classes**2
+    enough = max(_ENOUGH_DRAWS, _MOST_VALUES // values)
+    step = max(sampling.thinning(4 * values), sampling.draws * sampling.chains // enough)
+    draws = run_chains(chains, sampling, Pace(visits=_visits(data), step=step))
+    proba = np.array([chain.now.items.proba for chain in chains])
+    summaries = {"proba": proba.sum(axis=0) / proba[:, 0].sum()}
+    if len(chains) > 1:
+        summaries["chain_agreement"] = np.array((np.ptp(proba.argmax(axis=2), axis=0) == 0).mean())
+    dims = {name: axes for name, axes in model._dims(data).items() if name in draws}
+    return Posterior(draws=draws, dims=dims, summaries=summaries, step=step)
 
 
-def _votes(labels: Labels, source: Codes, fixed_matrices: bool) -> Votes:
-    cell = source * labels.n_classes + labels.label
-
-    def earlier(codes: Codes) -> NDArray[np.float32]:
-        # With fixed matrices, a rater's second label of an item learns nothing from the first.
-        if fixed_matrices:
-            return np.zeros(len(codes), dtype=np.float32)
-        key = pd.Series(labels.item * (codes.max() + 1) + codes)
-        return key.groupby(key, sort=False).cumcount().to_numpy(np.float32, copy=True)
-
-    return Votes(
-        item_start=labels.item_start.astype(np.uint32),
-        source=source.astype(np.uint32),
-        cell=cell.astype(np.uint32),
-        source_repeats=earlier(source),
-        cell_repeats=earlier(cell),
-        gold=gold_codes(labels).astype(np.int64),
-    )
-
-
-def _tilt(pairs: Grouping | None, priors: Mapping[str, Prior]) -> Tilt:
-    if pairs is None:
-        return Tilt(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), 1.0)
-    return Tilt(pairs.rater, pairs.level, pairs.level_shares, priors["level_effect"]["sigma"])
-
-
-def _population(grouping: Grouping, priors: Mapping[str, Prior], n_classes: int) -> Population:
-    return Population(
-        rater=grouping.rater.astype(np.int64),
-        level=grouping.level.astype(np.int64),
-        rater_start=np.searchsorted(grouping.rater, np.arange(grouping.n_raters + 1)),
-        rater_group=grouping.level_group[grouping.usual_level],
-        level_group=grouping.level_group,
-        chance=1 / n_classes,
-        skill_alpha=priors["skill"]["alpha"],
-        skill_beta=priors["skill"]["beta"],
-        sd_scale=priors["rater_sd"]["sigma"],
-    )
-
-
-def _numbers(priors: Mapping[str, Prior]) -> Priors:
-    def number(name: str, parameter: str) -> float:
-        return priors[name][parameter] if name in priors else 1.0
-
-    return Priors(
-        shares=number("shares", "a"),
-        subtype_shares=number("subtype_shares", "a"),
-        mistakes=number("mistakes", "a"),
-        concentration_mu=number("concentration", "mu"),
-        concentration_sigma=number("concentration", "sigma"),
-    )
-
-
-def _named(trace: Trace, grouping: Grouping, one_coin: bool) -> Arrays:
-    """Express a trace in the variables of the PyMC model."""
-    n_classes = trace.shares.shape[-1]
-    skill = (n_classes * expit(trace.base) - 1) / (n_classes - 1)
-    draws = {
-        "shares": trace.shares,
-        "skill": skill if grouping.by_level else skill[..., 0],
-        "rater_sd": trace.rater_sd,
-        "rater_z": trace.rater_z,
-    }
-    if one_coin:
-        return draws
-    draws |= {"concentration": trace.concentration, "confusion": trace.confusion[:, :, :, 0]}
-    if n_classes > 2:
-        wrong = trace.mistakes[..., ~np.eye(n_classes, dtype=bool)]
-        draws["mistakes"] = wrong.reshape(*trace.shares.shape, n_classes - 1)
-    if trace.subtype_shares.shape[-1] > 1:
-        draws |= {"subtype_shares": trace.subtype_shares, "confusion": trace.confusion}
-    return draws
+def _accuracy(
+    point: Arrays, grouping: Grouping, classes: int, rater: Codes, level: Codes
+) -> Floats:
+    """Return the accuracy at one draw, of raters and levels that may be unseen."""
+    level, _ = grouping.locate(rater, level)
+    typical = logit(1 / classes + (1 - 1 / classes) * np.atleast_1d(point["skill"]))
+    accuracy = expit(typical[level] + point["rater_sd"] * point["rater_z"][rater])
+    if (rater != UNSEEN).all():
+        return accuracy
+    spread = expit(typical[:, None] + point["rater_sd"] * _NODES)
+    newcomer = np.average(spread, axis=1, weights=_NODE_WEIGHTS)
+    newcomer = np.append(newcomer, newcomer @ grouping.level_shares)
+    return np.where(rater == UNSEEN, newcomer[level], accuracy)

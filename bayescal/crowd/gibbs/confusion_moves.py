@@ -1,8 +1,7 @@
-"""The Gibbs sampler of `OneCoin` and `DawidSkene`.
+"""Moves on what the raters of `OneCoin` and `DawidSkene` share, given the items' states.
 
-An item's state is ``subtype * classes + class``. Confusion matrices are integrated out while
-the chain runs, and drawn only to be stored or to be tilted by levels of expertise. `OneCoin` is
-the limit of infinite concentration, in which the counts leave the matrices at their prior means.
+An item's state is ``subtype * classes + class``, and a cell is ``source * classes + label``.
+`OneCoin` is the limit of infinite concentration, in which counts leave a matrix at its prior mean.
 """
 
 import math
@@ -12,23 +11,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayescal.core.types import Floats
-from bayescal.crowd.gibbs.item_moves import Votes, counted, sweep
-from bayescal.crowd.gibbs.level_moves import Tilt, add_rejected, fill_response, move_effects
-from bayescal.crowd.gibbs.skill_moves import (
+from bayescal.crowd.gibbs.accuracy_moves import (
     SHORT_ROW,
-    Integers,
     Population,
     Record,
     expit,
     move_accuracies,
     stirling,
 )
-from bayescal.inference.kernels.compiling import helper, kernel
+from bayescal.crowd.gibbs.item_moves import Items, Votes
+from bayescal.inference.kernels.compiling import helper
 from bayescal.inference.kernels.univariate import accepts, adapted
 
 _LEAST_MASS = 1e-10
 #: Stored probabilities stay above this, so that their logarithms are finite in single precision.
 _LEAST_PROBABILITY = 1e-30
+RATER_SD, CONCENTRATION, CONCENTRATION_STEP, TUNED = range(4)
 
 
 class Priors(NamedTuple):
@@ -41,10 +39,39 @@ class Priors(NamedTuple):
     concentration_sigma: float
 
 
-class Trace(NamedTuple):
-    """One chain's output. The first axis of all but `proba` is the stored draw."""
+class Problem(NamedTuple):
+    """What no move changes. A sweep moves the raters' parameters `rounds` times."""
 
-    proba: Floats
+    votes: Votes
+    who: Population
+    priors: Priors
+    sources: int  # of the votes
+    rounds: int
+
+
+class State(NamedTuple):
+    """Where a chain stands, and its room to work in."""
+
+    items: Items
+    shares: Floats
+    subtype_shares: Floats
+    weights: Floats  # of the states
+    base: Floats
+    offset: Floats
+    accuracy: Floats
+    mistakes: Floats
+    scalars: Floats  # see RATER_SD and the rest
+    steps: Floats
+    mass: Floats  # the Dirichlet parameters of the matrices, by cell and state
+    updated: Floats  # the same, with the counts added
+    row_mass: Floats  # their sums, by source and state
+    right: Floats
+    wrong: Floats
+
+
+class Trace(NamedTuple):
+    """Some draws of one chain, along the first axis."""
+
     shares: Floats
     subtype_shares: Floats
     base: Floats
@@ -166,7 +193,8 @@ def _fill_record(
 
 
 @helper
-def _draw_confusion(rng: np.random.Generator, mass: Floats, out: NDArray[Any]) -> None:
+def draw_confusion(rng: np.random.Generator, mass: Floats, out: NDArray[Any]) -> None:
+    """Draw every source's matrices from their Dirichlet parameters."""
     sources, subtypes, classes, _ = out.shape
     row = np.empty(classes)
     for g in range(sources):
@@ -179,122 +207,99 @@ def _draw_confusion(rng: np.random.Generator, mass: Floats, out: NDArray[Any]) -
                     out[g, m, k, given] = max(row[given], _LEAST_PROBABILITY)
 
 
-@kernel
-def run_chain(
-    rng: np.random.Generator,
-    votes: Votes,
-    who: Population,
-    tilt: Tilt,
-    priors: Priors,
-    one_coin: bool,
-    state: Integers,
-    tune: int,
-    draws: int,
-    thin: int,
-    rounds: int,
-    out: Trace,
+@helper
+def tick(now: State, tuning: bool) -> float:
+    """Count a sweep, and return the rate at which its proposals adapt."""
+    now.scalars[TUNED] += 1
+    return 2 / math.sqrt(now.scalars[TUNED] + 15) if tuning else 0.0
+
+
+@helper
+def draw_shares(rng: np.random.Generator, priors: Priors, now: State) -> None:
+    """Draw the shares of the classes and subtypes, and so the weights of the states."""
+    shares, subtype_shares, counts = now.shares, now.subtype_shares, now.items.items
+    classes = len(shares)
+    shares.fill(priors.shares)
+    subtype_shares.fill(priors.subtype_shares)
+    for s in range(len(now.weights)):
+        subtype_shares[s // classes] += counts[0, s] + counts[1, s]
+        # Gold items are rarely a random sample, so they say nothing of the class shares.
+        shares[s % classes] += counts[0, s]
+    _dirichlet(rng, shares)
+    _dirichlet(rng, subtype_shares)
+    for s in range(len(now.weights)):
+        now.weights[s] = subtype_shares[s // classes] * max(shares[s % classes], _LEAST_PROBABILITY)
+
+
+@helper
+def _move_raters(
+    rng: np.random.Generator, who: Population, record: Record, now: State, rate: float
 ) -> None:
-    """Run one chain from the given states, and store every `thin`-th draw in `out`.
+    """Move the accuracies, and keep the matrices' prior true to them."""
+    scalars, base, offset = now.scalars, now.base, now.offset
+    sd = move_accuracies(rng, who, record, base, offset, scalars[RATER_SD], now.steps, rate)
+    scalars[RATER_SD] = sd
+    for g in range(len(now.accuracy)):
+        now.accuracy[g] = expit(base[who.level[g]] + offset[who.rater[g]])
+    _prior_mass(now.accuracy, now.mistakes, scalars[CONCENTRATION], now.mass)
 
-    Each step moves the population's parameters `rounds` times, and the items' states once.
-    """
-    classes, subtypes = out.shares.shape[1], out.subtype_shares.shape[1]
-    sources, states = len(who.rater), subtypes * classes
-    counts, mass = np.zeros((sources * classes, states)), np.zeros((sources * classes, states))
-    row_mass = np.zeros((sources, states))
-    right, wrong, accuracy = np.zeros((sources, states)), np.zeros(sources), np.full(sources, 0.75)
-    shares, subtype_shares, weights = np.zeros(classes), np.zeros(subtypes), np.zeros(states)
-    mistakes = np.full((classes, classes), 1 / (classes - 1))
-    base, offset, sd = np.full(out.base.shape[1], 1.0), np.zeros(out.rater_z.shape[1]), 0.5
-    concentration = 1.0 if one_coin else math.exp(priors.concentration_mu)
-    steps, concentration_step = np.full(len(base) + 1, 0.2), 0.3
-    learn = 0.0 if one_coin else 1.0
-    _prior_mass(accuracy, mistakes, concentration, mass)
-    pairs = len(tilt.level)
-    now = counted(votes, state, (pairs or sources) * classes, states)
-    response, ones = np.zeros((pairs * classes, states)), np.full((pairs, states), 1.0)
-    effect, effect_steps = np.zeros(len(tilt.level_shares)), np.full(len(tilt.level_shares), 0.2)
-    confusion = np.empty((sources if pairs else 0, subtypes, classes, classes), dtype=np.float32)
-    _draw_confusion(rng, mass, confusion)
 
-    for step in range(-tune, draws):
-        rate = 0.0 if step >= 0 else 2 / math.sqrt(step + tune + 16)
-        shares.fill(priors.shares)
-        subtype_shares.fill(priors.subtype_shares)
-        for s in range(states):
-            subtype_shares[s // classes] += now.items[0, s] + now.items[1, s]
-            # Gold items are rarely a random sample, so they say nothing of the class shares.
-            shares[s % classes] += now.items[0, s]
-        if pairs:
-            # A first draw of the matrices knows nothing of the labels, and must not move these.
-            if step > -tune:
-                move_effects(rng, tilt, now.labels, confusion, effect, effect_steps, rate)
-            add_rejected(rng, tilt, now.labels, confusion, effect, counts)
-        else:
-            for cell in range(len(counts)):
-                for s in range(states):
-                    counts[cell, s] = now.labels[cell, s]
-        _dirichlet(rng, shares)
-        _dirichlet(rng, subtype_shares)
-        for s in range(states):
-            weights[s] = subtype_shares[s // classes] * max(shares[s % classes], _LEAST_PROBABILITY)
+@helper
+def move_coins(rng: np.random.Generator, problem: Problem, now: State, rate: float) -> None:
+    """Move accuracies whose errors fall evenly. `mass` then holds the labels' probabilities."""
+    record = Record(now.right, now.wrong, math.inf)
+    _fill_record(rng, now.items.labels, now.mass, math.inf, record, np.zeros(now.mistakes.shape))
+    for _ in range(problem.rounds):
+        _move_raters(rng, problem.who, record, now, rate)
 
-        row_mass.fill(0.0)
-        for g in range(sources):
-            for given in range(classes):
-                for s in range(states):
-                    row_mass[g, s] += learn * counts[g * classes + given, s]
-        for _ in range(rounds):
-            scale = math.inf
-            if not one_coin:
-                before = concentration
-                concentration, concentration_step = _move_concentration(
-                    rng, priors, counts.ravel(), mass.ravel(), row_mass.ravel(),
-                    before, concentration_step, rate,
-                )  # fmt: skip
-                scale = concentration / before
-            record = Record(right, wrong, math.inf if one_coin else concentration)
-            mistakes.fill(priors.mistakes)
-            _fill_record(rng, counts, mass, scale, record, mistakes)
-            for k in range(classes):
-                if one_coin:
-                    mistakes[k].fill(1 / (classes - 1))
-                else:
-                    mistakes[k, k] = 0.0
-                    _dirichlet(rng, mistakes[k])
-            sd = move_accuracies(rng, who, record, base, offset, sd, steps, rate)
-            for g in range(sources):
-                accuracy[g] = expit(base[who.level[g]] + offset[who.rater[g]])
-            _prior_mass(accuracy, mistakes, concentration, mass)
-        for g in range(sources):
+
+@helper
+def move_matrices(
+    rng: np.random.Generator, problem: Problem, now: State, counts: Floats, rate: float
+) -> None:
+    """Move the concentration, mistakes and accuracies, and then update the matrices by `counts`."""
+    mass, row_mass, mistakes, scalars = now.mass, now.row_mass, now.mistakes, now.scalars
+    classes, (sources, states) = len(mistakes), row_mass.shape
+    if scalars[TUNED] == 1:
+        _prior_mass(now.accuracy, mistakes, scalars[CONCENTRATION], mass)
+    row_mass.fill(0.0)
+    for g in range(sources):
+        for given in range(classes):
             for s in range(states):
-                row_mass[g, s] += concentration
+                row_mass[g, s] += counts[g * classes + given, s]
+    for _ in range(problem.rounds):
+        before = scalars[CONCENTRATION]
+        scalars[CONCENTRATION], scalars[CONCENTRATION_STEP] = _move_concentration(
+            rng, problem.priors, counts.ravel(), mass.ravel(), row_mass.ravel(),
+            before, scalars[CONCENTRATION_STEP], rate,
+        )  # fmt: skip
+        record = Record(now.right, now.wrong, scalars[CONCENTRATION])
+        mistakes.fill(problem.priors.mistakes)
+        _fill_record(rng, counts, mass, scalars[CONCENTRATION] / before, record, mistakes)
+        for k in range(classes):
+            mistakes[k, k] = 0.0
+            _dirichlet(rng, mistakes[k])
+        _move_raters(rng, problem.who, record, now, rate)
+    for g in range(sources):
+        for s in range(states):
+            row_mass[g, s] += scalars[CONCENTRATION]
+    for cell in range(len(mass)):
+        for s in range(states):
+            now.updated[cell, s] = counts[cell, s] + mass[cell, s]
 
-        # The counts are filled afresh at each step, so their array can hold posterior mass.
-        for cell in range(len(counts)):
-            for s in range(states):
-                counts[cell, s] = learn * counts[cell, s] + mass[cell, s]
-        if step >= 0 and step % thin == 0:
-            draw = step // thin
-            out.rater_sd[draw], out.concentration[draw] = sd, concentration
-            for k in range(classes):
-                out.shares[draw, k] = max(shares[k], _LEAST_PROBABILITY)
-                for given in range(classes):
-                    out.mistakes[draw, k, given] = mistakes[k, given]
-            for m in range(subtypes):
-                out.subtype_shares[draw, m] = subtype_shares[m]
-            for v in range(len(base)):
-                out.base[draw, v] = base[v]
-            for v in range(len(effect)):
-                out.level_effect[draw, v] = effect[v]
-            for rater in range(len(offset)):
-                out.rater_z[draw, rater] = offset[rater] / sd
-            if not one_coin:
-                _draw_confusion(rng, counts, out.confusion[draw])
-        keep = (step >= 0) / draws
-        if pairs:
-            _draw_confusion(rng, counts, confusion)
-            fill_response(tilt, confusion, effect, response)
-            sweep(rng, votes, now, weights, response, ones, 0.0, out.proba, keep)
-        else:
-            sweep(rng, votes, now, weights, counts, row_mass, learn, out.proba, keep)
+
+@helper
+def store(out: Trace, draw: int, now: State) -> None:
+    """Store all but the matrices and the levels' effects."""
+    sd = now.scalars[RATER_SD]
+    out.rater_sd[draw], out.concentration[draw] = sd, now.scalars[CONCENTRATION]
+    for k in range(len(now.shares)):
+        out.shares[draw, k] = max(now.shares[k], _LEAST_PROBABILITY)
+        for given in range(len(now.shares)):
+            out.mistakes[draw, k, given] = now.mistakes[k, given]
+    for m in range(len(now.subtype_shares)):
+        out.subtype_shares[draw, m] = now.subtype_shares[m]
+    for v in range(len(now.base)):
+        out.base[draw, v] = now.base[v]
+    for rater in range(len(now.offset)):
+        out.rater_z[draw, rater] = now.offset[rater] / sd

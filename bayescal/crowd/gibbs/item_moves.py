@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayescal.core.types import Floats
-from bayescal.crowd.gibbs.skill_moves import Integers
+from bayescal.crowd.gibbs.accuracy_moves import Integers
 from bayescal.inference.kernels.compiling import helper
 
 #: So many factors can be multiplied before a float may overflow or vanish.
@@ -31,21 +31,11 @@ class Items(NamedTuple):
     state: Integers
     labels: Floats  # by cell and state
     items: Floats  # by state, for items without gold and then for those with it
+    proba: Floats  # each item's class probabilities, summed over the sweeps
 
 
 @helper
-def counted(votes: Votes, state: Integers, cells: int, states: int) -> Items:
-    """Count the labels and items in each state."""
-    labels, items = np.zeros((cells, states)), np.zeros((2, states))
-    for i in range(len(state)):
-        items[int(votes.gold[i] >= 0), state[i]] += 1
-        for n in range(votes.item_start[i], votes.item_start[i + 1]):
-            labels[votes.cell[n], state[i]] += 1
-    return Items(state, labels, items)
-
-
-@helper
-def sweep(
+def draw_states(
     rng: np.random.Generator,
     votes: Votes,
     now: Items,
@@ -53,15 +43,13 @@ def sweep(
     mass: Floats,
     row_mass: Floats,
     learn: float,
-    proba: Floats,
-    keep: float,
 ) -> None:
-    """Redraw every item's state, and add `keep` times its class probabilities to `proba`.
+    """Redraw every item's state, and add up its class probabilities.
 
     A label's probability is ``mass / row_mass``, and each label adds `learn` to both.
     """
     item_start, source, cell, source_repeats, cell_repeats, gold = votes
-    state, labels, items = now
+    state, labels, items, proba = now
     states, classes = len(weights), proba.shape[1]
     chance, logs = np.empty(states), np.zeros(states)
     for i in range(len(state)):
@@ -99,7 +87,7 @@ def sweep(
         for s in range(states):
             total += chance[s]
         point, below, new, k = rng.random() * total, 0.0, 0, 0
-        share = keep / total
+        share = 1 / total
         for s in range(states):
             proba[i, k] += chance[s] * share
             k = 0 if k == classes - 1 else k + 1

@@ -1,6 +1,6 @@
 """Levels of expertise that vary within a rater, each multiplying the odds of a right answer.
 
-A tilted answer is what comes of drawing from the rater's own matrix until a draw is accepted,
+Such an answer is what comes of drawing from the rater's own matrix until a draw is accepted,
 with a chance that depends on whether it is right. Imputing the rejected draws restores the
 plain multinomial likelihood that the other moves need.
 """
@@ -12,56 +12,56 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayescal.core.types import Floats
-from bayescal.crowd.gibbs.skill_moves import Integers
+from bayescal.crowd.gibbs.accuracy_moves import Integers
 from bayescal.inference.kernels.compiling import helper
 from bayescal.inference.kernels.univariate import accepts, adapted
 
 _LEAST_RESPONSE = 1e-10
 
 
-class Tilt(NamedTuple):
-    """The pairs of rater and level. There are none if no level tilts the answers."""
+class Levels(NamedTuple):
+    """The pairs of rater and level, the levels' effects, and the matrices that they act on."""
 
     rater: Integers
     level: Integers
-    level_shares: Floats
+    shares: Floats  # each level's, of the ratings
     sigma: float
+    effect: Floats
+    steps: Floats
+    confusion: NDArray[Any]
+    counts: Floats  # each matrix's draws by cell and state, the rejected ones included
+    response: Floats  # by cell of a pair and state
+    totals: Floats  # ones, as the responses are probabilities
 
 
 @helper
-def _odds(tilt: Tilt, effect: Floats) -> Floats:
+def _odds(levels: Levels) -> Floats:
     """Return each level's factor on the odds, relative to the average rating."""
+    effect = levels.effect
     centre, odds = 0.0, np.empty(len(effect))
     for v in range(len(effect)):
-        centre += tilt.level_shares[v] * effect[v]
+        centre += levels.shares[v] * effect[v]
     for v in range(len(effect)):
         odds[v] = math.exp(effect[v] - centre)
     return odds
 
 
 @helper
-def move_effects(
-    rng: np.random.Generator,
-    tilt: Tilt,
-    counts: Floats,
-    confusion: NDArray[Any],
-    effect: Floats,
-    steps: Floats,
-    rate: float,
-) -> None:
+def move_effects(rng: np.random.Generator, levels: Levels, counts: Floats, rate: float) -> None:
     """Update the levels' effects in place, given ``counts[pair * classes + label, state]``."""
+    confusion, effect, steps = levels.confusion, levels.effect, levels.steps
     _, subtypes, classes, _ = confusion.shape
     right, size = np.zeros(len(effect)), 0
-    level = np.empty(len(tilt.level) * subtypes * classes, dtype=np.int64)
+    level = np.empty(len(levels.level) * subtypes * classes, dtype=np.int64)
     total, accuracy = np.empty(len(level)), np.empty(len(level))
-    for g in range(len(tilt.level)):
+    for g in range(len(levels.level)):
         for s in range(subtypes * classes):
             m, k, n = s // classes, s % classes, 0.0
             for given in range(classes):
                 n += counts[g * classes + given, s]
-            right[tilt.level[g]] += counts[g * classes + k, s]
-            level[size], total[size] = tilt.level[g], n
-            accuracy[size] = confusion[tilt.rater[g], m, k, k]
+            right[levels.level[g]] += counts[g * classes + k, s]
+            level[size], total[size] = levels.level[g], n
+            accuracy[size] = confusion[levels.rater[g], m, k, k]
             size += n > 0
 
     current, change = 0.0, 0.0
@@ -69,9 +69,9 @@ def move_effects(
         if moved >= 0:
             change = steps[moved] * rng.standard_normal()
             effect[moved] += change
-        odds, density = _odds(tilt, effect), 0.0
+        odds, density = _odds(levels), 0.0
         for v in range(len(effect)):
-            density += right[v] * math.log(odds[v]) - 0.5 * (effect[v] / tilt.sigma) ** 2
+            density += right[v] * math.log(odds[v]) - 0.5 * (effect[v] / levels.sigma) ** 2
         for x in range(size):
             density -= total[x] * math.log(1 + accuracy[x] * (odds[level[x]] - 1))
         accepted = moved < 0 or accepts(rng, density - current)
@@ -83,7 +83,7 @@ def move_effects(
             effect[moved] -= change
 
     # The likelihood sees only differences, so the mean comes straight from its prior.
-    shift = tilt.sigma * rng.standard_normal() / math.sqrt(len(effect))
+    shift = levels.sigma * rng.standard_normal() / math.sqrt(len(effect))
     for v in range(len(effect)):
         shift -= effect[v] / len(effect)
     for v in range(len(effect)):
@@ -91,19 +91,13 @@ def move_effects(
 
 
 @helper
-def add_rejected(
-    rng: np.random.Generator,
-    tilt: Tilt,
-    counts: Floats,
-    confusion: NDArray[Any],
-    effect: Floats,
-    out: Floats,
-) -> None:
-    """Fill `out` with each matrix's draws: those counted by pair, and imputed rejected ones."""
-    classes, odds = confusion.shape[3], _odds(tilt, effect)
+def add_rejected(rng: np.random.Generator, levels: Levels, counts: Floats) -> None:
+    """Count each matrix's draws: those in `counts`, by pair, and imputed rejected ones."""
+    confusion, out = levels.confusion, levels.counts
+    classes, odds = confusion.shape[3], _odds(levels)
     out.fill(0.0)
-    for g in range(len(tilt.level)):
-        rater, factor = tilt.rater[g], odds[tilt.level[g]]
+    for g in range(len(levels.level)):
+        rater, factor = levels.rater[g], odds[levels.level[g]]
         if_right, if_wrong = min(1.0, factor), min(1.0, 1 / factor)
         for s in range(counts.shape[1]):
             m, k, n = s // classes, s % classes, 0.0
@@ -120,12 +114,13 @@ def add_rejected(
 
 
 @helper
-def fill_response(tilt: Tilt, confusion: NDArray[Any], effect: Floats, out: Floats) -> None:
-    """Fill ``out[pair * classes + label, state]`` with the probability of that label."""
+def fill_response(levels: Levels) -> None:
+    """Fill ``response[pair * classes + label, state]`` with the probability of that label."""
+    confusion, out = levels.confusion, levels.response
     _, subtypes, classes, _ = confusion.shape
-    odds = _odds(tilt, effect)
-    for g in range(len(tilt.level)):
-        rater, factor = tilt.rater[g], odds[tilt.level[g]]
+    odds = _odds(levels)
+    for g in range(len(levels.level)):
+        rater, factor = levels.rater[g], odds[levels.level[g]]
         for m in range(subtypes):
             for k in range(classes):
                 scale = 1 / (1 + confusion[rater, m, k, k] * (factor - 1))

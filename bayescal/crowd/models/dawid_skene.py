@@ -1,20 +1,20 @@
 """A confusion matrix per rater, partially pooled."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from bayescal.core.types import Arrays, Codes
+from bayescal.core.types import Codes, Floats
 from bayescal.core.validation import whole_number
+from bayescal.crowd.gibbs.confusion_engine import DawidSkeneEngine
 from bayescal.crowd.models.grouping import Grouping, group
-from bayescal.crowd.models.mixture import UNSEEN, Mixture
 from bayescal.crowd.models.observed import observe
 from bayescal.crowd.models.pooled import PooledModel
+from bayescal.crowd.votes import cross_count, pin_gold, vote_counts
 from bayescal.data import Labels
 from bayescal.inference import Posterior, Prior
-from bayescal.inference.sampling import Sampling
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -71,6 +71,8 @@ class DawidSkene(PooledModel):
         "subtype_shares": Prior("Dirichlet", a=1),
     }
 
+    gibbs = DawidSkeneEngine()
+
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "subtypes", whole_number("subtypes", self.subtypes, least=1))
@@ -80,30 +82,35 @@ class DawidSkene(PooledModel):
         import pymc as pm
         import pytensor.tensor as pt
 
+        from bayescal.crowd.models.simplex import Standardized
+
         labels = self._accept(data)
         dims, n_classes = self._dims(labels), labels.n_classes
         right = np.eye(n_classes)
-        with pm.Model(coords=self._coords(labels)) as model:
-            weights = self._simplex("shares", dims["shares"])
+        with self._new_model(labels) as model:
+            weights = self.add_prior("shares", dims["shares"])
             accuracy = self._accuracy(labels)[:, None, None]
             wrong = pt.as_tensor(1 - right)
             if n_classes > 2:
-                mistakes = self._simplex("mistakes", dims["mistakes"])
+                mistakes = self.add_prior("mistakes", dims["mistakes"])
                 wrong = wrong[np.nonzero(1 - right)].set(mistakes.ravel())
-            mass = self._variable("concentration") * (accuracy * right + (1 - accuracy) * wrong)
+            mass = self.add_prior("concentration") * (accuracy * right + (1 - accuracy) * wrong)
             if self.subtypes > 1:
-                kinds = self._simplex("subtype_shares", dims["subtype_shares"])
+                kinds = self.add_prior("subtype_shares", dims["subtype_shares"])
                 weights, mass = pt.outer(kinds, weights).ravel(), mass[:, None]
-            confusion = pm.Dirichlet("confusion", mass, dims=dims["confusion"])
+            steady = Standardized(self._likely_counts(labels))
+            confusion = pm.Dirichlet(
+                "confusion", mass, dims=dims["confusion"], default_transform=steady
+            )
             response = confusion.reshape((-1, self.subtypes * n_classes, n_classes))
             if pairs := self._pairs(labels):
-                effect = self._variable("level_effect", "level")
+                effect = self.add_prior("level_effect", "level")
                 effect = (effect - pt.dot(pairs.level_shares, effect))[pairs.level, None, None]
                 response = response[pairs.rater] * pt.exp(
                     effect * np.tile(right, (self.subtypes, 1))
                 )
                 response /= response.sum(axis=2, keepdims=True)
-            source = pairs.source if pairs else labels.rater
+            source = pairs.source if pairs else None
             observe(labels, weights, response, source, self._classes(labels))
         return model
 
@@ -131,62 +138,20 @@ class DawidSkene(PooledModel):
         extra = {"other": np.arange(data.n_classes - 1), "subtype": np.arange(self.subtypes)}
         return super()._coords(data) | extra
 
+    def _likely_counts(self, labels: Labels) -> Floats:
+        """Guess from the vote how often each rater gave each class under each truth."""
+        votes = vote_counts(labels).astype(float) ** 2
+        belief = pin_gold(votes / votes.sum(axis=1, keepdims=True), labels)[labels.item]
+        shape = labels.n_raters, labels.n_classes
+        counts = np.stack([cross_count(labels.rater, labels.label, shape, b) for b in belief.T], 1)
+        return counts[:, None] / self.subtypes if self.subtypes > 1 else counts
+
     def _nuts_start(self, data: Labels) -> dict[str, Any]:
         """Start where raters are mostly right, away from the mirror image in which they lie."""
         rows = 0.6 * np.eye(data.n_classes) + 0.4 / data.n_classes
         subtype = (self.subtypes,) if self.subtypes > 1 else ()
         return {"confusion": np.tile(rows, (data.n_raters, *subtype, 1, 1))}
 
-    def _gibbs_length(self, data: Labels) -> Mapping[str, int]:
-        length = super()._gibbs_length(data)
-        if self.subtypes == 1 and not self._pairs(data):
-            return length
-        # Subtypes start at random, and tilted matrices are not integrated out: both settle later.
-        return {**length, "tune": max(120, length["draws"] // 6)}
-
-    def _gibbs(self, data: Labels, sampling: Sampling) -> Posterior:
-        posterior = self._sample(data, sampling, self.subtypes, self._pairs(data))
-        return _shuffled(posterior, sampling.seed)
-
-    def _nuts(self, data: Labels, sampling: Sampling) -> Posterior:
-        posterior = super()._nuts(data, sampling)
-        symmetric = not self._overrides_build() and "subtype_shares" not in self.priors
-        return _shuffled(posterior, sampling.seed) if symmetric else posterior
-
     def _correlation(self, posterior: Posterior) -> float:
         # It is measured given the class alone, and subtypes already account for most of it.
         return super()._correlation(posterior) / self.subtypes
-
-    def _mixture(self, point: Arrays, labels: Labels, rater: Codes, level: Codes) -> Mixture:
-        n_classes = labels.n_classes
-        right = np.eye(n_classes)
-        response = point["confusion"][rater].reshape(len(rater), -1, n_classes).astype(float)
-        if (new := rater == UNSEEN).any():
-            accuracy = self._expected_accuracy(point, labels, rater[new], level[new])[:, None, None]
-            wrong = 1 - right
-            wrong[right == 0] = np.ravel(point.get("mistakes", 1.0))
-            response[new] = np.tile(accuracy * right + (1 - accuracy) * wrong, (self.subtypes, 1))
-        if pairs := self._pairs(labels):
-            effect = point["level_effect"] - pairs.level_shares @ point["level_effect"]
-            effect = np.where(level == UNSEEN, 0.0, effect[level])[:, None, None]
-            response *= np.exp(effect * np.tile(right, (self.subtypes, 1)))
-            response /= response.sum(axis=2, keepdims=True)
-        weights = np.outer(point.get("subtype_shares", 1.0), point["shares"]).ravel()
-        return Mixture(weights, response, self._classes(labels))
-
-
-def _shuffled(posterior: Posterior, seed: int) -> Posterior:
-    """Renumber each draw's subtypes at random.
-
-    The numbers are arbitrary, so this leaves the posterior as it is, and chains that differ
-    only in their numbering are not taken to disagree.
-    """
-    if "subtype_shares" not in posterior.draws:
-        return posterior
-    shares, confusion = (np.array(posterior.draws[n]) for n in ("subtype_shares", "confusion"))
-    rng = np.random.default_rng(seed)
-    for draw in np.ndindex(shares.shape[:2]):
-        order = rng.permutation(shares.shape[2])
-        shares[draw], confusion[draw] = shares[draw][order], confusion[draw][:, order]
-    draws = posterior.draws | {"subtype_shares": shares, "confusion": confusion}
-    return replace(posterior, draws=draws)

@@ -4,19 +4,26 @@ An item is in one of a few hidden states, each of which belongs to a class. Give
 its labels are independent, with a distribution that depends on their source: a rater at a level.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from bayescal.core.types import Codes, Floats
+from bayescal.core.types import Arrays, Codes, Floats
 from bayescal.data import Labels
 from bayescal.data.labels import NO_GOLD
+from bayescal.inference import Posterior
 
 #: The code of a rater or level that the fit has not seen.
 UNSEEN = -1
 _TINY = np.finfo(float).tiny
+# Averages over the posterior take as many draws as cost about this many operations...
+_WORK = 2 * 10**8
+# ...and no fewer than this.
+_LEAST_DRAWS = 100
 
 
 @dataclass(frozen=True)
@@ -26,7 +33,7 @@ class Mixture:
     Attributes
     ----------
     weights : numpy.ndarray
-        The probability of each state.
+        The probability of each state, for all items alike or with a row for each.
     response : numpy.ndarray
         The probability of each label, shaped ``(source, state, label)``.
     classes : numpy.ndarray, optional
@@ -38,9 +45,15 @@ class Mixture:
     classes: Codes | None = None
 
     @property
+    def shares(self) -> Floats:
+        """The probability of each state for a random item."""
+        return self.weights if self.weights.ndim == 1 else self.weights.mean(axis=0)
+
+    @property
     def state_class(self) -> Codes:
         """The class of each state."""
-        return np.arange(len(self.weights)) if self.classes is None else np.asarray(self.classes)
+        states = self.weights.shape[-1]
+        return np.arange(states) if self.classes is None else np.asarray(self.classes)
 
     @property
     def membership(self) -> NDArray[np.bool_]:
@@ -49,27 +62,78 @@ class Mixture:
 
     def accuracy(self) -> Floats:
         """Return each source's chance of labelling a random item rightly."""
-        return self.response[:, np.arange(len(self.weights)), self.state_class] @ self.weights
+        return self.response[:, np.arange(self.weights.shape[-1]), self.state_class] @ self.shares
 
     def confusion(self) -> Floats:
         """Return each source's probability of each label given each true class."""
         if self.classes is None:
             return self.response
-        within = self.membership * np.maximum(self.weights, _TINY)[:, None]
+        within = self.membership * np.maximum(self.shares, _TINY)[:, None]
         return (within / within.sum(axis=0)).T @ self.response
 
     def item_weights(self, labels: Labels) -> Floats:
         """Return each item's prior over the states. A gold item's class is given."""
         weights = np.maximum(self.weights, _TINY)
         if labels.gold is None:
-            return weights[None]
+            return np.atleast_2d(weights)
         allowed = allowed_states(labels.gold, self.state_class) * weights
         return allowed / allowed.sum(axis=1, keepdims=True)
+
+    def expected_use(self, labels: Labels, source: Codes, work: Any) -> Floats:
+        """Return how often each rater should give each class. `work` counts by rater and source."""
+        if self.weights.ndim == 1:
+            return work @ (self.weights @ self.response)
+        chances = np.einsum("ns,nsk->nk", self.weights[labels.item], self.response[source])
+        return np.column_stack([np.bincount(labels.rater, c, labels.n_raters) for c in chances.T])
 
     def simulate(self, labels: Labels, source: Codes, rng: np.random.Generator) -> Codes:
         """Draw new states for the items, and a new label for each of their ratings."""
         state = _categorical(self.item_weights(labels), labels.n_items, rng)
         return _categorical(self.response[source, state[labels.item]], len(labels), rng)
+
+
+@dataclass(frozen=True)
+class Mixtures:
+    """A model's mixture at each draw of a posterior, laid out for some ratings.
+
+    Attributes
+    ----------
+    at : callable
+        Gives the mixture at one draw.
+    source : numpy.ndarray
+        The source of each of those ratings, out of `n_sources`.
+    by_rater : bool
+        Whether raters at one level may differ.
+    """
+
+    posterior: Posterior
+    at: Callable[[Arrays], Mixture]
+    source: Codes
+    n_sources: int
+    by_rater: bool = True
+
+    def draws(self, most: int | None = None) -> Iterator[Mixture]:
+        """Yield the mixture at every draw, or at `most` evenly spaced ones, chain by chain."""
+        return map(self.at, self.posterior.points(most))
+
+    def proba(self, labels: Labels, most: int = 4000) -> Floats:
+        """Average the class probabilities of the items that these ratings are of."""
+        cost = labels.n_classes * (len(labels) + self.n_sources * labels.n_classes)
+        evidence = Evidence(labels, self.source)
+        total = np.zeros((labels.n_items, labels.n_classes))
+        for mixture in self.draws(affordable_draws(cost, most)):
+            total += evidence.proba(mixture)
+        return total / total.sum(axis=1, keepdims=True)
+
+
+def affordable_draws(cost: int, most: int) -> int:
+    """Return how many draws to average over, at `cost` operations each."""
+    return min(most, max(_LEAST_DRAWS, _WORK // cost))
+
+
+def averager(group: Codes, source: Codes, shape: tuple[int, int] | None = None) -> Any:
+    """Return the matrix that averages over sources, as often as each occurs in each group."""
+    return sparse.csr_array((1 / np.bincount(group)[group], (group, source)), shape=shape)
 
 
 def allowed_states(gold: Codes, state_class: Codes) -> NDArray[np.bool_]:
@@ -86,11 +150,6 @@ def distinct_sources(rater: Codes, level: Codes) -> tuple[Codes, Codes, Codes]:
     width = int(level.max()) + 2
     pairs, source = np.unique((rater + 1) * width + level + 1, return_inverse=True)
     return pairs // width - 1, pairs % width - 1, source
-
-
-def sources(labels: Labels) -> tuple[Codes, Codes, Codes]:
-    """Return the rater and level of each source in the data, and each rating's source."""
-    return distinct_sources(labels.rater, labels.level)
 
 
 class Evidence:

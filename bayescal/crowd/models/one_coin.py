@@ -5,13 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayescal.core.types import Arrays, Codes
-from bayescal.crowd.models.mixture import Mixture, one_coin
+from bayescal.crowd.gibbs.confusion_engine import OneCoinEngine
 from bayescal.crowd.models.observed import observe
 from bayescal.crowd.models.pooled import PooledModel
 from bayescal.data import Labels
-from bayescal.inference import Posterior
-from bayescal.inference.sampling import Sampling
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -46,22 +43,15 @@ class OneCoin(PooledModel):
     (200, 2)
     """
 
+    gibbs = OneCoinEngine()
+
     def build(self, data: Labels) -> "pm.Model":
         """Return the PyMC model, with the classes summed out."""
-        import pymc as pm
-
         labels = self._accept(data)
         right = np.eye(labels.n_classes)
-        with pm.Model(coords=self._coords(labels)) as model:
-            shares = self._simplex("shares", ("class",))
+        with self._new_model(labels) as model:
+            shares = self.add_prior("shares", "class")
             accuracy = self._accuracy(labels)[:, None, None]
             response = accuracy * right + (1 - accuracy) * (1 - right) / (labels.n_classes - 1)
             observe(labels, shares, response, self._grouping(labels).source)
         return model
-
-    def _gibbs(self, data: Labels, sampling: Sampling) -> Posterior:
-        return self._sample(data, sampling)
-
-    def _mixture(self, point: Arrays, labels: Labels, rater: Codes, level: Codes) -> Mixture:
-        accuracy = self._expected_accuracy(point, labels, rater, level)
-        return Mixture(point["shares"], one_coin(accuracy, labels.n_classes))

@@ -19,6 +19,7 @@ from bayescal.crowd.results.new_labels import recode
 from bayescal.crowd.votes import gold_codes, leaders
 from bayescal.data import Labels
 from bayescal.data.labels import NO_GOLD
+from bayescal.inference.rules import Fit, Rule
 
 _GOLD_FOLDS = 5
 # The next label's author is represented by this many draws from the labels so far.
@@ -44,7 +45,7 @@ class Prediction(Answers):
 _NOTABLE_SHARE = 0.05
 
 
-class LabelFit(Answers):
+class LabelFit(Answers, Fit):
     """The result of fitting any rule to labels. Its tables are computed on first use.
 
     Attributes
@@ -57,9 +58,9 @@ class LabelFit(Answers):
         The seed of the fit, which also breaks ties.
     """
 
-    rule: Any
+    data: Labels
 
-    def __init__(self, data: Labels, rule: Any, seed: int) -> None:
+    def __init__(self, data: Labels, rule: Rule, seed: int) -> None:
         self.data, self.rule, self.seed = data, rule, seed
 
     @cached_property

@@ -11,6 +11,7 @@ from bayescal.crowd.results.fit import LabelFit
 from bayescal.crowd.results.rater_tables import share_with_interval
 from bayescal.crowd.votes import cross_count, leaders, softmax, vote_counts
 from bayescal.data import Labels
+from bayescal.inference.rules import Rule
 
 # A lead of this much in log odds is certainty, to rounding.
 _CERTAIN = 40.0
@@ -46,7 +47,7 @@ class WeightedFit(LabelFit):
     """A fit that weighs each label by the log odds of its level's accuracy."""
 
     def __init__(
-        self, data: Labels, rule: Any, seed: int, accuracy: Floats, shares: Floats | None = None
+        self, data: Labels, rule: Rule, seed: int, accuracy: Floats, shares: Floats | None = None
     ) -> None:
         super().__init__(data, rule, seed)
         self._accuracy, self._shares = accuracy, shares

@@ -8,10 +8,10 @@ import pandas as pd
 from bayescal.core.wording import counted
 from bayescal.data import Scores
 from bayescal.inference import Diagnosis
+from bayescal.inference.checks.predictive import compare, verdict
 from bayescal.review.checks.design import group_mean
 
 REPLICAS = 400
-_ALARM = 0.01
 _LEAST_SCORES = 5  # fewer say nothing about how a rater uses the scale
 
 # For each check of the whole panel, what it means if the data lie below or above the replicas.
@@ -42,6 +42,10 @@ _PANEL_FINDINGS = {
         "Raters repeat a favourite option more often than the model expects.",
     ),
 }
+_PASSED = (
+    "Panels simulated from the model look like this one, in the agreement within items and in the "
+    "raters' use of the scale."
+)
 _RATER_FINDINGS = {
     "rater's mean": "the mean score of",
     "rater's spread": "the spread of the scores of",
@@ -67,12 +71,8 @@ def check_replicas(scores: Scores, replicas: Iterable[np.ndarray]) -> Diagnosis:
         if check in statistics[0]:
             values = np.array([found[check] for found in statistics]).reshape(len(statistics), -1)
             raters = scores.raters[busy] if check in _RATER_FINDINGS else [""]
-            tables.append(_compare(values, check, raters))
-    if not tables:
-        table = _compare(np.zeros((2, 1)), "", [""]).iloc[:0]
-        return Diagnosis(True, table, "There are too few scores per item and rater to check.")
-    table = pd.concat(tables, ignore_index=True)
-    return Diagnosis(bool(table["ok"].all()), table, _explain(table))
+            tables.append(compare(check, values[0], values[1:], raters))
+    return verdict(tables, _PASSED, _explain)
 
 
 def _statistics(
@@ -118,38 +118,9 @@ def _repeats(
     return used // len(options), counts
 
 
-def _compare(values: np.ndarray, check: str, raters: Iterable) -> pd.DataFrame:
-    """Test the first row of `values`, the data, against the other rows, the replicas."""
-    spread = values.std(axis=0)
-    # The floor keeps raters whose statistic hardly varies from owning the maximum below.
-    floor = spread.mean() / 4 + 1e-9 * np.abs(values).max() + np.finfo(float).tiny
-    distance = np.abs(values - values.mean(axis=0)) / np.hypot(spread, floor)
-    # Each rater is held against the worst rater of each replica, which allows for their number.
-    worst = np.sort(distance.max(axis=1))
-    p_value = 1 - np.searchsorted(worst, distance[0] - 1e-6) / len(worst)
-    lower, upper = np.quantile(values[1:], [0.05, 0.95], axis=0)
-    return pd.DataFrame(
-        {
-            "check": check,
-            "rater": pd.Series(list(raters), dtype=object),
-            "observed": values[0],
-            "expected": values[1:].mean(axis=0),
-            "lower": lower,
-            "upper": upper,
-            "p_value": p_value,
-            "ok": p_value >= _ALARM,
-        }
-    )
-
-
-def _explain(table: pd.DataFrame) -> str:
-    if table["ok"].all():
-        return (
-            "Panels simulated from the model look like this one, in the agreement within items "
-            "and in the raters' use of the scale."
-        )
+def _explain(failed: pd.DataFrame) -> str:
     findings = []
-    for check, rows in table[~table["ok"]].groupby("check", sort=False):
+    for check, rows in failed.groupby("check", sort=False):
         if check in _RATER_FINDINGS:
             raters = counted(len(rows), "rater")
             findings.append(f"The model misses {_RATER_FINDINGS[check]} {raters}; see the table.")

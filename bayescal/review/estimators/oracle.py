@@ -12,7 +12,7 @@ from scipy.special import ndtr, softmax
 from bayescal.core.errors import DataError
 from bayescal.core.types import Arrays
 from bayescal.data import Scores
-from bayescal.review.estimators.plain import Estimator
+from bayescal.review.estimators.plain import ScoreEstimator
 
 type Noise = float | Mapping[Hashable, float]
 
@@ -23,7 +23,7 @@ _ITEMS_AT_ONCE = 1000
 
 
 @dataclass(frozen=True)
-class Oracle(Estimator):
+class Oracle(ScoreEstimator):
     """The posterior mean of quality, given the true calibration and noise.
 
     An item's merit is standard normal. A rater's impression of it is merit plus normal noise, and

@@ -1,40 +1,29 @@
 """Frequentist estimators of quality."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from bayescal.core.errors import DataError
-from bayescal.core.types import Arrays, Seed
-from bayescal.core.validation import resolve_seed
+from bayescal.core.types import Arrays
 from bayescal.data import Scores
+from bayescal.inference.rules import Estimator
 from bayescal.review.checks.design import describe_groups, group_mean, rater_groups
 from bayescal.review.estimators.additive import AdditiveModel
 from bayescal.review.results.fit import ScoreFit
 
 
-class Estimator(ABC):
+class ScoreEstimator(Estimator[Scores, ScoreFit]):
     """A rule that gives one estimate of each item's quality, and no intervals."""
 
-    def fit(self, data: Scores, *, seed: Seed = None) -> ScoreFit:
-        """Estimate the quality of every item.
+    def _accept(self, data: Any) -> Scores:
+        return as_scores(data)
 
-        Parameters
-        ----------
-        data : Scores
-            The scores, or a path or DataFrame that `bayescal.read_scores` can read.
-        seed : int, optional
-            Breaks exact ties at the cut of a selection.
-
-        Returns
-        -------
-        ScoreFit
-        """
-        scores = as_scores(data)
+    def _fit(self, scores: Scores, seed: int) -> ScoreFit:
         summaries = {name: values[None] for name, values in self._estimate(scores).items()}
-        return ScoreFit(scores, self, summaries, resolve_seed(seed))
+        return ScoreFit(scores, self, summaries, seed)
 
     @abstractmethod
     def _estimate(self, scores: Scores) -> Arrays:
@@ -51,7 +40,7 @@ def as_scores(data: Any) -> Scores:
 
 
 @dataclass(frozen=True)
-class Mean(Estimator):
+class Mean(ScoreEstimator):
     """The plain mean of each item's scores."""
 
     def _estimate(self, scores: Scores) -> Arrays:
@@ -59,7 +48,7 @@ class Mean(Estimator):
 
 
 @dataclass(frozen=True)
-class ZScore(Estimator):
+class ZScore(ScoreEstimator):
     """The mean of each item's scores, once every rater's are standardised.
 
     The result is put back on the scale of the average rater. A rater whose scores are all equal
@@ -82,7 +71,7 @@ class ZScore(Estimator):
 
 
 @dataclass(frozen=True)
-class ExactMLE(Estimator):
+class ExactMLE(ScoreEstimator):
     """Least squares for ``score = quality - harshness``, with no pooling.
 
     Harshness averages zero over the raters. A design whose raters fall into groups that share no
@@ -99,7 +88,7 @@ class ExactMLE(Estimator):
 
 
 @dataclass(frozen=True)
-class PlugIn(Estimator):
+class PlugIn(ScoreEstimator):
     """Empirical Bayes for ``score = quality - harshness + noise``.
 
     The variances of the three terms are estimated from the scores, then taken as known, so

@@ -244,10 +244,8 @@ def recentre(rng: np.random.Generator, design: Design, state: State, priors: Pri
 
 @helper
 def record(trace: Trace, draw: int, state: State, quality: Floats) -> None:
-    """Store a draw's qualities, and the whole state if its turn has come."""
+    """Store a draw's qualities and state."""
     for i in range(len(quality)):
         trace.quality[draw, i] = quality[i]
-    if draw % trace.thinning == 0:
-        row = trace.values[draw // trace.thinning]
-        for k in range(len(row)):
-            row[k] = state.values[k]
+    for k in range(len(state.values)):
+        trace.values[draw, k] = state.values[k]

@@ -1,130 +1,112 @@
-"""Running a Gibbs kernel: from data and priors to arrays, and back to named draws."""
+"""What the fast engines of the score models share."""
 
-import math
-from collections.abc import Callable, Mapping
-from functools import partial
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from bayescal.core.types import Arrays, Floats
+from bayescal.core.types import Arrays, Codes, Floats
 from bayescal.data import Scores
-from bayescal.inference import Prior, Sampling
-from bayescal.inference.checks.convergence import rhat_and_ess
-from bayescal.inference.checks.diagnosis import MAX_RHAT, MIN_ESS
-from bayescal.review.checks.design import connected_parts
-from bayescal.review.gibbs.state import SCALARS, Design, Priors, State, Trace
-
-type Shapes = Mapping[str, tuple[int, ...]]
-type Kernel = Callable[[np.random.Generator, Design, State, Priors, Trace], None]
-
-_EFFECTS = State._fields[2:]
-
-# A run that mixed slowly, judged by so many elements of each variable, is repeated once with
-# more sweeps per draw, unless it was asked to be short or would visit too many scores.
-_WATCHED = 8
-_BATCHES = 8
-_LEAST_DRAWS_TO_REPEAT = 1000
-_MOST_SWEEPS = 12
-_MOST_WORK = 10**8
+from bayescal.inference import Engine, Posterior, Sampling
+from bayescal.inference.chains import Pace, run_chains
+from bayescal.review.checks.design import twins
+from bayescal.review.gibbs.chain import ScoreChain, Shapes, make_design
+from bayescal.review.models.effects import DIMS, effect, standard_units
+from bayescal.review.models.outputs import DESCRIBING_DRAWS, OUTPUTS, summarize
 
 
-def run_chains(
-    kernel: Kernel,
-    data: Scores,
-    sampling: Sampling,
-    priors: Mapping[str, Prior],
-    shapes: Shapes,
-    noise_floor: float,
-) -> tuple[Arrays, np.ndarray, int]:
-    """Run the chains of a model whose effects, beyond items, offsets and levels, have `shapes`.
+class ScoreEngine[M: Any](Engine[M, Scores]):
+    """An engine with shortcuts for a model's named outputs, its likelihood and its replicas."""
 
-    Returns the thinned draws by the PyMC model's names, every draw of quality in the kernel's
-    units, and the step of the thinning.
-    """
-    shapes = {
-        "scalars": (len(SCALARS),),
-        **{name: (0, 0) if name == "shape" else (0,) for name in _EFFECTS},
-        "item": (data.n_items,),
-        "offset": (data.n_raters,),
-        "expertise": (data.n_levels,),
-        **shapes,
-    }
-    size = sum(map(math.prod, shapes.values()))
-    thinning = sampling.thinning(8 * (size + data.n_items))
-    values = np.empty((sampling.chains, math.ceil(sampling.draws / thinning), size))
-    quality = np.empty((sampling.chains, sampling.draws, data.n_items), dtype=np.float32)
-    design = _design(data)
-    stated = [priors[name].parameters if name in priors else {} for name in (*SCALARS, "bend")]
-    mu = np.array([prior.get("mu", 0.0) for prior in stated])
-    sigma = np.array([prior.get("sigma", 1.0) for prior in stated])
+    @abstractmethod
+    def describe(self, model: M, data: Scores, draws: Iterator[Arrays]) -> Iterator[Arrays]:
+        """Yield for each draw those of `OUTPUTS` that the model names, but for quality."""
 
-    def run(sweeps: int, chain: int, rng: np.random.Generator) -> None:
-        start = np.zeros(size)
-        state = State(start, **_views(start, shapes))
-        # Chains start apart, so that R-hat can tell whether they have forgotten where.
-        state.scalars[:] = mu[:-1] + sigma[:-1] * rng.uniform(0.2, 1.0, len(SCALARS))
-        state.bend[:] = mu[-1]
-        trace = Trace(values[chain], quality[chain], int(sampling.tune), int(thinning), sweeps)
-        kernel(rng, design, state, Priors(mu, sigma, noise_floor), trace)
+    @abstractmethod
+    def quality(self, model: M, data: Scores, draws: Iterator[Arrays]) -> Iterator[Floats]:
+        """Yield each item's quality under each draw."""
 
-    def sample(sweeps: int) -> Arrays:
-        sampling.map_chains(partial(run, sweeps))
-        return _named(_views(values, shapes), priors, data.n_levels)
+    @abstractmethod
+    def log_likelihoods(self, model: M, data: Scores, draws: Iterator[Arrays]) -> Iterator[Floats]:
+        """Yield each score's log-likelihood under each draw: of its bin, on a discrete scale."""
 
-    draws = sample(1)
-    if (sweeps := _sweeps_needed(draws, sampling, len(data))) > 1:
-        draws = sample(sweeps)
-    return draws, quality, thinning
+    @abstractmethod
+    def replicas(
+        self, model: M, data: Scores, draws: Iterator[Arrays], rng: np.random.Generator
+    ) -> Iterator[Floats]:
+        """Yield the scores simulated anew under each draw, not yet rounded to the scale."""
 
+    def twins(self, model: M, data: Scores) -> Codes:
+        """Number the items alike where the model cannot tell them apart.
 
-def _sweeps_needed(draws: Arrays, sampling: Sampling, scores: int) -> int:
-    """Return how many sweeps per draw would make up for slow mixing, as far as is affordable."""
-    affordable = _MOST_WORK // (scores * sampling.chains * (sampling.tune + sampling.draws))
-    if affordable < 2 or sampling.chains * sampling.draws < _LEAST_DRAWS_TO_REPEAT:
-        return 1
-    watched = np.dstack([_slowest(values) for values in draws.values()])
-    rhat, ess = rhat_and_ess(watched)
-    # The margin is for the elements that are not watched.
-    if ess.min() >= 1.1 * MIN_ESS and rhat.max() <= MAX_RHAT - 0.005:
-        return 1
-    return min(max(2, math.ceil(3 * MIN_ESS / ess.min())), affordable, _MOST_SWEEPS)
+        An engine whose model reads a covariate must tell apart the items that differ in it.
+        """
+        return twins(data)
+
+    def complete(self, model: M, data: Scores, posterior: Posterior, seed: int) -> Posterior:
+        """Add quality, unless the chains gave it, and the summaries of the other outputs."""
+        if "quality" not in posterior.draws:
+            quality = posterior.stacked(self.quality(model, data, posterior.points()))
+            posterior = replace(posterior, draws=posterior.draws | {"quality": quality})
+        described = self.describe(model, data, posterior.points(DESCRIBING_DRAWS))
+        summaries = {"quality": posterior.pooled("quality"), **summarize(described)}
+        dims = posterior.dims | {"quality": OUTPUTS["quality"]}
+        return replace(posterior, dims=dims, summaries=summaries | posterior.summaries)
+
+    def outputs(
+        self, model: M, data: Scores, posterior: Posterior
+    ) -> tuple[Arrays, dict[str, Any]]:
+        """Return the raters' harshness, and any spread, at every draw."""
+        dims: dict[str, Any] = {
+            name: OUTPUTS[name] for name in ("harshness", "spread") if name in posterior.summaries
+        }
+        described = self.describe(model, data, posterior.points())
+        both = posterior.stacked(np.array([found[name] for name in dims]) for found in described)
+        return {name: both[:, :, k] for k, name in enumerate(dims)}, dims
 
 
-def _slowest(draws: Floats) -> Floats:
-    """Return the elements of a variable whose means differ most between stretches of a chain."""
-    flat = draws.reshape(*draws.shape[:2], -1)
-    batches = np.array_split(flat, min(_BATCHES, flat.shape[1]), axis=1)
-    between = np.var([batch.mean(axis=1) for batch in batches], axis=(0, 1))
-    return flat[..., np.argsort(between / flat.var(axis=(0, 1)))[-_WATCHED:]]
+class EffectsEngine[M: Any](ScoreEngine[M]):
+    """The engine of a model whose items and raters have normal effects."""
 
+    def complete(self, model: M, data: Scores, posterior: Posterior, seed: int) -> Posterior:
+        """Add the noise at each level of expertise, too."""
+        draws = posterior.draws
+        expertise = np.zeros(1)
+        if data.n_levels > 1:
+            expertise = effect(
+                {**draws, "expertise_sd": draws["expertise_sd"][..., None]}, "expertise"
+            )
+        noise = np.hypot(draws["noise"][..., None] * np.exp(expertise), model._noise_floor)
+        draws = draws | {"level_noise": noise}
+        dims = {name: DIMS[name] for name in draws if name in DIMS}
+        return super().complete(model, data, replace(posterior, draws=draws, dims=dims), seed)
 
-def _design(data: Scores) -> Design:
-    n_parts, *parts = connected_parts(data)
-    # Fresh copies are writable and contiguous, so the kernel is compiled for one signature.
-    codes = data.item, data.rater, data.level, *parts
-    item, rater, level, item_part, rater_part = (np.array(c, dtype=np.int64) for c in codes)
-    return Design(item, rater, level, item_part, rater_part, n_parts)
-
-
-def _views(values: Floats, shapes: Shapes) -> Arrays:
-    """Cut the last axis into pieces of these shapes, without copying."""
-    ends = np.cumsum([math.prod(shape) for shape in shapes.values()])
-    pieces = np.split(values, ends[:-1], axis=-1)
-    return {
-        name: piece.reshape(*values.shape[:-1], *shape)
-        for (name, shape), piece in zip(shapes.items(), pieces, strict=True)
-    }
-
-
-def _named(views: Arrays, priors: Mapping[str, Prior], n_levels: int) -> Arrays:
-    """Keep the variables that the model has, dividing each effect by its SD as PyMC holds it."""
-    draws = {name: views["scalars"][..., k] for k, name in enumerate(SCALARS) if name in priors}
-    if n_levels == 1:
-        del draws["expertise_sd"]
-    for name in _EFFECTS:
-        if (sd := draws.get(f"{name}_sd")) is not None:
-            views[name] /= np.expand_dims(sd, tuple(range(2, views[name].ndim)))
-            draws[f"{name}_z"] = views[name]
-        elif name in priors:
-            draws[name] = views[name]
-    return draws
+    def run(
+        self,
+        sweep: Callable[..., None],
+        scores: Any,
+        model: M,
+        data: Scores,
+        sampling: Sampling,
+        shapes: Shapes,
+        origin: float,
+    ) -> Posterior:
+        """Run a sweep that gives quality in standard units above `origin`."""
+        priors = {name: model._prior(name) for name in self.written_for.default_priors}
+        sizes = {"item": data.n_items, "offset": data.n_raters, "expertise": data.n_levels}
+        shapes, design = {name: (n,) for name, n in sizes.items()} | dict(shapes), make_design(data)
+        chains = [
+            ScoreChain(sweep, scores, design, shapes, priors, model._noise_floor, rng)
+            for rng in sampling.streams()
+        ]
+        step = sampling.thinning(8 * (len(chains[0].state.values) + data.n_items))
+        draws = run_chains(chains, sampling, Pace(visits=len(data), step=step, unthinned=["rise"]))
+        quality = draws.pop("rise") * np.float64(standard_units(data)[1])
+        quality += origin
+        return Posterior(
+            draws=draws | {"quality": np.ascontiguousarray(quality[:, ::step])},
+            summaries={"quality": quality.reshape(-1, data.n_items)},
+            step=step,
+        )

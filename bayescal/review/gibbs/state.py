@@ -58,13 +58,8 @@ class State(NamedTuple):
 
 
 class Trace(NamedTuple):
-    """Where a chain writes the quality of every draw, and the state of every `thinning`-th.
-
-    The first `tune` draws are discarded. `sweeps` multiplies the moves made for each draw.
-    """
+    """Where a chain writes the state and the quality of some draws, `sweeps` sweeps apart."""
 
     values: Floats
     quality: NDArray[np.float32]
-    tune: int
-    thinning: int
     sweeps: int

@@ -1,178 +1,100 @@
-"""What the Bayesian models of scores share."""
+"""The base of the Bayesian score models."""
 
-from abc import abstractmethod
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import special
 
 from bayescal.core.errors import DataError
-from bayescal.core.types import Arrays, Floats
+from bayescal.core.types import Arrays
 from bayescal.data import Scores
-from bayescal.inference import Model, Posterior, Prior, Sampling
+from bayescal.inference import Model, Posterior
 from bayescal.review.estimators.plain import as_scores
-from bayescal.review.gibbs.engine import Kernel, Shapes, run_chains
+from bayescal.review.models.outputs import OUTPUTS, summarize
 from bayescal.review.results.bayesian import BayesianScoreFit
 
-SHARED_PRIORS = {
-    "mean": Prior("Normal", mu=0.0, sigma=1.0),
-    "item_sd": Prior("HalfNormal", sigma=1.0),
-    "offset_sd": Prior("HalfNormal", sigma=0.5),
-    "noise": Prior("HalfNormal", sigma=1.0),
-    "expertise_sd": Prior("HalfNormal", sigma=0.2),
-}
-
-#: Equally likely items, in SDs from the average one, at which raters' curves are read.
-CURVE_POINTS = special.ndtri((np.arange(21) + 0.5) / 21)
-CURVE_POINTS /= CURVE_POINTS.std()
-
-_DIMS = {
-    "quality": ("item",),
-    "level_noise": ("level",),
-    "item_z": ("item",),
-    "offset_z": ("rater",),
-    "expertise_z": ("level",),
-    "slope_z": ("rater",),
-    "stretch_z": ("rater",),
-    "shape_z": ("rater", "zone"),
-    "bend": ("segment",),
-}
-# Raters are described from at most this many draws.
-_DESCRIBING_DRAWS = 400
-
-
-def standard_units(data: Scores) -> tuple[float, float]:
-    """Return the scores' mean and SD, in terms of which the priors are stated."""
-    return float(data.score.mean()), float(data.score.std())
-
-
-def effect(point: Mapping[str, Any], name: str) -> Any:
-    """Return one draw of a family of effects, at its own size."""
-    return point[f"{name}_sd"] * point[f"{name}_z"]
-
-
-def level_shares(data: Scores) -> Floats:
-    """Return each level's share of the scores."""
-    return np.bincount(data.level, minlength=data.n_levels) / len(data)
-
-
-def points(posterior: Posterior, most: int | None = None) -> Iterator[Arrays]:
-    """Yield single draws by variable name, chain after chain: all, or `most` evenly spaced."""
-    chains, length = posterior.shape
-    count = min(most or chains * length, chains * length)
-    for position in np.arange(count) * chains * length // count:
-        yield {name: draws[divmod(position, length)] for name, draws in posterior.draws.items()}
+if TYPE_CHECKING:
+    import pymc as pm
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreModel(Model[Scores, BayesianScoreFit]):
-    """The base of the models in which items and raters have normal effects."""
+    """A Bayesian model of scores. Subclass it, and write a `build` that observes ``data.score``.
 
-    #: The least noise, in SDs of the scores.
-    _noise_floor: ClassVar[float] = 0.0
-    #: Whether raters differ by offsets alone.
-    _additive: ClassVar[bool] = False
+    ``fit`` samples the PyMC model by NUTS. The tables come from the variables below, in the units
+    of the scores. Only the first is required, and a table leaves out what the model does.
+
+    - ``quality`` (item): the score expected from a random rater.
+    - ``harshness`` (rater): how far below a random rater this one scores the same items.
+    - ``spread`` (rater): how far apart they score good and bad items, where 1 is typical.
+    - ``score_noise`` (level): the SD of a score about what its rater is expected to give.
+
+    Parameters
+    ----------
+    priors : mapping, optional
+        Replacements for the class's `default_priors`, which `build` reads by `add_prior`.
+
+    Examples
+    --------
+    >>> import bayescal as bc, pymc as pm
+    >>> class Plain(bc.review.ScoreModel):
+    ...     def build(self, data):
+    ...         with pm.Model(coords=data.coords) as model:
+    ...             quality = pm.Normal("quality", 5, 2, dims="item")
+    ...             pm.Normal("score", quality[data.item], 1, observed=data.score, dims="rating")
+    ...         return model
+    """
 
     def _accept(self, data: Any) -> Scores:
         scores = as_scores(data)
-        if not np.ptp(scores.score):
+        if not np.ptp(basis(scores).score):
             raise DataError(
                 f"Every score is {scores.to_frame()['score'].iloc[0]}, so nothing tells the items "
                 "or the raters apart."
             )
         return scores
 
-    def _coords(self, data: Scores) -> dict[str, Any]:
-        return {**super()._coords(data), "rating": np.arange(len(data))}
+    def _check_outputs(self, data: Scores, model: "pm.Model") -> None:
+        from bayescal.inference.graph import at_start
 
-    def _effects(self, name: str) -> Any:
-        """Add normal effects with a learned SD to the model being built."""
-        import pymc as pm
-
-        return self._variable(f"{name}_sd") * pm.Normal(f"{name}_z", dims=_DIMS[f"{name}_z"])
-
-    def _level_noise(self, data: Scores) -> Any:
-        """Add the noise at each level of expertise to the model being built."""
-        import pymc as pm
-
-        expertise = self._effects("expertise") if data.n_levels > 1 else np.zeros(1)
-        noise = self._variable("noise") * pm.math.exp(expertise)
-        floored = pm.math.sqrt(noise**2 + self._noise_floor**2)
-        return pm.Deterministic("level_noise", floored, dims="level")
-
-    def _run(
-        self, kernel: Kernel, data: Scores, sampling: Sampling, shapes: Shapes, origin: float
-    ) -> Posterior:
-        """Run a kernel that gives quality in standard units above `origin`."""
-        priors = {name: self._prior(name) for name in self.default_priors}
-        draws, rise, step = run_chains(kernel, data, sampling, priors, shapes, self._noise_floor)
-        expertise = np.zeros(1)
-        if data.n_levels > 1:
-            expertise = draws["expertise_sd"][..., None] * draws["expertise_z"]
-        noise = draws["noise"][..., None] * np.exp(expertise)
-        draws["level_noise"] = np.hypot(noise, self._noise_floor)
-        quality = rise * np.float64(standard_units(data)[1])
-        quality += origin
-        draws["quality"] = np.ascontiguousarray(quality[:, ::step])
-        dims = {name: _DIMS[name] for name in draws if name in _DIMS}
-        posterior = Posterior(draws=draws, dims=dims, step=step)
-        return replace(posterior, summaries=self._summaries(data, posterior, quality))
-
-    def _nuts(self, data: Scores, sampling: Sampling) -> Posterior:
-        posterior = super()._nuts(data, sampling)
-        return replace(self._derive(data, posterior), summaries=posterior.summaries)
-
-    def _derive(self, data: Scores, posterior: Posterior) -> Posterior:
-        """Add to NUTS's draws any variable that the PyMC model leaves out."""
-        return posterior
-
-    def _summarize(self, data: Scores, posterior: Posterior, seed: int) -> Arrays:
-        posterior = self._derive(data, posterior)
-        if "quality" not in posterior.draws:
+        name = type(self).__name__
+        quality = model.named_vars.get("quality")
+        if quality is None or at_start(model, [quality])[0].shape != (data.n_items,):
             raise DataError(
-                f"{type(self).__name__}.build must define a variable named 'quality', with "
-                "dims='item': the score expected from a random rater."
+                f"{name}.build must define a variable named 'quality', with dims='item': the "
+                "score expected from a random rater."
             )
-        if self._has_own_variables(posterior):
-            return self._summaries(data, posterior, posterior.draws["quality"])
-        return {"quality": posterior.pooled("quality")}
+        if (items := model.coords.get("item")) is not None and list(items) != list(data.items):
+            raise DataError(f"{name}.build must have its items in the order of data.items.")
 
-    def _has_own_variables(self, posterior: Posterior) -> bool:
-        """Say whether the draws hold this model's variables, as a user's `build` need not."""
-        needed = {"level_noise", *self.default_priors} - {"expertise_sd"}
-        needed |= {name.replace("_sd", "_z") for name in needed}
-        return needed <= posterior.draws.keys()
-
-    def _summaries(self, data: Scores, posterior: Posterior, quality: Floats) -> Arrays:
-        raters = self._describe_raters(data, points(posterior, _DESCRIBING_DRAWS))
-        return {"quality": quality.reshape(-1, data.n_items), **raters}
+    def _summarized(self, data: Scores, posterior: Posterior, model: "pm.Model") -> Posterior:
+        dims, sizes = dict(posterior.dims), {"item": data.n_items, "rater": data.n_raters}
+        for name in "quality", "harshness":  # their length says enough, if their dims are unnamed
+            (dim,) = OUTPUTS[name]
+            unnamed = name in dims and not model.named_vars_to_dims.get(name)
+            if unnamed and posterior.draws[name].shape[2:] == (sizes[dim],):
+                dims[name] = (dim,)
+        named = [name for name in OUTPUTS if name != "quality" and dims.get(name) == OUTPUTS[name]]
+        summaries = summarize({name: point[name] for name in named} for point in posterior.points())
+        summaries["quality"] = posterior.pooled("quality")
+        bulky = {"curves"}.intersection(named)
+        draws = {name: values for name, values in posterior.draws.items() if name not in bulky}
+        return replace(posterior, draws=draws, dims=dims, summaries=summaries)
 
     def _make_fit(self, data: Scores, posterior: Posterior, seed: int) -> BayesianScoreFit:
         return BayesianScoreFit(data, self, posterior, seed)
 
-    def _observed(self, data: Scores) -> dict[str, tuple[tuple[str, ...], Any]]:
-        return {"score": (("rating",), data.score)}
+    def _replica(self, data: Scores, observed: Arrays) -> Scores:
+        same = {field.name: getattr(data, field.name) for field in fields(Scores)}
+        same["score"] = observed["score"]
+        return _Replica(**same, original=basis(data))
 
-    def _to_scores(self, data: Scores, observed: Floats) -> Floats:
-        return observed
 
-    def _log_likelihood(self, data: Scores, posterior: Posterior) -> Floats | None:
-        """Return each score's log-likelihood by chain and draw, or None to leave it to PyMC."""
-        if self._overrides_build():
-            return None
-        values = np.array(list(self._log_likelihoods(data, points(posterior))))
-        return values.reshape(*posterior.draws["mean"].shape, len(data))
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class _Replica(Scores):
+    original: Scores
 
-    @abstractmethod
-    def _log_likelihoods(self, data: Scores, draws: Iterator[Arrays]) -> Iterator[Floats]:
-        """Yield each score's log-likelihood under each draw: of its bin, on a discrete scale."""
 
-    @abstractmethod
-    def _describe_raters(self, data: Scores, draws: Iterator[Arrays]) -> Arrays:
-        """Return harshness, any spread, noise, variance and curves, in the scale's units."""
-
-    @abstractmethod
-    def _replicate(self, data: Scores, point: Arrays, rng: np.random.Generator) -> Floats:
-        """Simulate the scores anew under one draw."""
+def basis(data: Scores) -> Scores:
+    """Return the scores that set the units of the priors: for a replica, the real ones."""
+    return data.original if isinstance(data, _Replica) else data

@@ -1,110 +1,80 @@
 """The models in which a rater's score is a straight line in the item's quality."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
-
-from bayescal.core.types import Arrays, Floats
 from bayescal.data import Scores
-from bayescal.inference import Posterior, Prior, Sampling
-from bayescal.review.gibbs.engine import Shapes
-from bayescal.review.gibbs.linear import run_chain
-from bayescal.review.models.base import (
-    CURVE_POINTS,
+from bayescal.inference import Prior
+from bayescal.review.gibbs.linear_engine import AffineEngine, OffsetEngine
+from bayescal.review.models.effects import (
     SHARED_PRIORS,
-    ScoreModel,
+    EffectsModel,
+    Point,
     effect,
     level_shares,
     standard_units,
 )
-from bayescal.review.models.bins import bin_of, is_discrete, log_normal_mass, midpoints
+from bayescal.review.models.outputs import CURVE_POINTS
 
 if TYPE_CHECKING:
     import pymc as pm
 
+type Units = tuple[float, float]
+
 
 @dataclass(frozen=True, kw_only=True)
-class _Linear(ScoreModel):
+class Linear(EffectsModel):
+    """The equations of both models, written once for PyTensor and for NumPy."""
+
     # Without a floor, raters who agree exactly would make the posterior improper.
     _noise_floor: ClassVar[float] = 0.01
 
-    def _observe(self, data: Scores, expected: Any, quality: Any) -> None:
-        """Add quality and the scores to the model being built, given both in standard units."""
-        import pymc as pm
+    def _slopes(self, point: Point) -> Any:
+        return 1 + 0 * point["offset_z"]
 
-        centre, unit = standard_units(data)
-        pm.Deterministic("quality", centre + unit * quality, dims="item")
-        sigma = unit * self._level_noise(data)[data.level]
-        pm.Normal("score", centre + unit * expected, sigma, observed=data.score, dims="rating")
-
-    def _sample(self, data: Scores, sampling: Sampling, shapes: Shapes) -> Posterior:
-        centre, unit = standard_units(data)
-        score = (data.score - centre) / unit
-        return self._run(lambda *chain: run_chain(*chain, score), data, sampling, shapes, centre)
-
-    def _gibbs_length(self, data: Scores) -> Mapping[str, int]:
-        return {"draws": 500, "tune": 100, "chains": 4}
-
-    def _slopes(self, point: Arrays) -> Floats:
-        return np.ones_like(point["offset_z"])
-
-    def _moments(self, data: Scores, point: Arrays) -> tuple[Floats, Floats]:
-        """Return each score's mean and SD under one draw."""
-        centre, unit = standard_units(data)
+    def _moments(self, data: Scores, units: Units, point: Point) -> tuple[Any, Any]:
+        """Return each score's mean and SD."""
+        centre, unit = units
         seen = self._slopes(point)[data.rater] * effect(point, "item")[data.item]
         expected = point["mean"] + effect(point, "offset")[data.rater] + seen
         return centre + unit * expected, unit * point["level_noise"][data.level]
 
-    def _replicate(self, data: Scores, point: Arrays, rng: np.random.Generator) -> Floats:
-        return self._to_scores(data, rng.normal(*self._moments(data, point)))
+    def _quality(self, units: Units, point: Point) -> Any:
+        centre, unit = units
+        seen = self._slopes(point).mean() * effect(point, "item")
+        return centre + unit * (point["mean"] + effect(point, "offset").mean() + seen)
 
-    def _to_scores(self, data: Scores, observed: Floats) -> Floats:
-        options = data.options
-        return options[bin_of(options, observed)] if is_discrete(data) else observed
-
-    def _log_likelihoods(self, data: Scores, draws: Iterator[Arrays]) -> Iterator[Floats]:
-        from scipy import stats  # slow to import, and no command needs it
-
-        edges = np.r_[-np.inf, midpoints(data.options), np.inf]
-        option, discrete = bin_of(data.options, data.score), is_discrete(data)
-        for point in draws:
-            mean, sd = self._moments(data, point)
-            if discrete:
-                yield log_normal_mass((edges[option] - mean) / sd, (edges[option + 1] - mean) / sd)
-            else:
-                yield stats.norm.logpdf(data.score, mean, sd)
-
-    def _describe_raters(self, data: Scores, draws: Iterator[Arrays]) -> Arrays:
-        centre, unit = standard_units(data)
-        rows = [
-            (p["mean"], p["item_sd"], effect(p, "offset"), self._slopes(p), p["level_noise"])
-            for p in draws
-        ]
-        mean, item_sd, offset, slope, noise = map(np.array, zip(*rows, strict=True))
-        intercept = centre + unit * (mean[:, None] + offset)
-        gradient = unit * item_sd[:, None] * slope
-        curves = intercept.mean(axis=0)[:, None] + np.outer(gradient.mean(axis=0), CURVE_POINTS)
+    def _describe(self, xp: Any, data: Scores, units: Units, point: Point) -> dict[str, Any]:
+        """Return the outputs other than quality."""
+        centre, unit = units
+        intercept = centre + unit * (point["mean"] + effect(point, "offset"))
+        gradient, noise = unit * point["item_sd"] * self._slopes(point), unit * point["level_noise"]
         variance = [
-            gradient.mean(axis=1) ** 2,
-            intercept.var(axis=1) + gradient.var(axis=1),
-            (unit * noise) ** 2 @ level_shares(data),
+            gradient.mean() ** 2,
+            intercept.var() + gradient.var(),
+            (noise**2 * level_shares(data)).sum(),
         ]
-        described = {
-            "harshness": intercept.mean(axis=1, keepdims=True) - intercept,
-            "noise": unit * noise,
-            "variance": np.column_stack(variance),
-            "curve_quality": curves.mean(axis=0),
-            "curves": curves,
+        return {
+            "harshness": intercept.mean() - intercept,
+            "score_noise": noise,
+            "variance": xp.stack(variance),
+            "curves": intercept[:, None] + gradient[:, None] * CURVE_POINTS,
         }
-        if "slope_sd" in self.default_priors:
-            described["spread"] = slope / slope.mean(axis=1, keepdims=True)
-        return described
+
+    def _observe(self, data: Scores, model: "pm.Model") -> None:
+        """Add the outputs and the scores to a model that has all its parameters."""
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        units = standard_units(data)
+        self._add_outputs({"quality": self._quality(units, model)})
+        self._add_outputs(self._describe(pt, data, units, model))
+        pm.Normal("score", *self._moments(data, units, model), observed=data.score, dims="rating")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Offset(_Linear):
+class Offset(Linear):
     """Each rater is harsh or generous by a constant, pooled toward zero by a learned amount.
 
     With the scores standardised to mean 0 and SD 1::
@@ -126,26 +96,21 @@ class Offset(_Linear):
     """
 
     default_priors: ClassVar[Mapping[str, Prior]] = SHARED_PRIORS
-    _additive: ClassVar[bool] = True
+    gibbs = OffsetEngine()
 
     def build(self, data: Scores) -> "pm.Model":
         """Return the PyMC model. A subclass that overrides this is fitted by NUTS."""
-        import pymc as pm
-
         data = self._accept(data)
-        with pm.Model(coords=self._coords(data)) as model:
-            mean = self._variable("mean")
-            item, offset = self._effects("item"), self._effects("offset")
-            expected = mean + offset[data.rater] + item[data.item]
-            self._observe(data, expected, quality=mean + offset.mean() + item)
+        with self._new_model(data) as model:
+            self.add_prior("mean")
+            self._add_effects("item", "offset")
+            self._add_noise(data)
+            self._observe(data, model)
         return model
-
-    def _gibbs(self, data: Scores, sampling: Sampling) -> Posterior:
-        return self._sample(data, sampling, {})
 
 
 @dataclass(frozen=True, kw_only=True)
-class Affine(_Linear):
+class Affine(Linear):
     """Each rater has an offset and a slope, pooled toward 0 and 1 by learned amounts.
 
     With the scores standardised to mean 0 and SD 1::
@@ -164,22 +129,21 @@ class Affine(_Linear):
         **SHARED_PRIORS,
         "slope_sd": Prior("HalfNormal", sigma=0.3),
     }
+    gibbs = AffineEngine()
 
     def build(self, data: Scores) -> "pm.Model":
         """Return the PyMC model. A subclass that overrides this is fitted by NUTS."""
-        import pymc as pm
-
         data = self._accept(data)
-        with pm.Model(coords=self._coords(data)) as model:
-            mean = self._variable("mean")
-            item, offset = self._effects("item"), self._effects("offset")
-            slope = 1 + self._effects("slope")
-            expected = mean + offset[data.rater] + slope[data.rater] * item[data.item]
-            self._observe(data, expected, quality=mean + offset.mean() + slope.mean() * item)
+        with self._new_model(data) as model:
+            self.add_prior("mean")
+            self._add_effects("item", "offset", "slope")
+            self._add_noise(data)
+            self._observe(data, model)
         return model
 
-    def _gibbs(self, data: Scores, sampling: Sampling) -> Posterior:
-        return self._sample(data, sampling, {"slope": (data.n_raters,)})
-
-    def _slopes(self, point: Arrays) -> Floats:
+    def _slopes(self, point: Point) -> Any:
         return 1 + effect(point, "slope")
+
+    def _describe(self, xp: Any, data: Scores, units: Units, point: Point) -> dict[str, Any]:
+        slope = self._slopes(point)
+        return super()._describe(xp, data, units, point) | {"spread": slope / slope.mean()}

@@ -8,9 +8,10 @@ from scipy import special
 
 from bayescal.core.types import Codes, Floats
 from bayescal.data import Scores
-from bayescal.review.gibbs.monotone import Bins
-from bayescal.review.models.base import level_shares
+from bayescal.review.gibbs.monotone_sweep import Bins
+from bayescal.review.models.base import basis
 from bayescal.review.models.bins import bin_of, midpoints
+from bayescal.review.models.effects import level_shares
 
 #: Up to this many options, every cut point is free.
 MOST_FREE_OPTIONS = 12
@@ -54,6 +55,7 @@ class Segments:
     @classmethod
     def of(cls, data: Scores) -> Self:
         """Lay out the scale of these scores."""
+        data = basis(data)
         options, unit = data.options, float(data.score.std())
         edges = midpoints(options) / unit
         inner = np.arange(1, len(edges) - 1)

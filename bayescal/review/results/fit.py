@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayescal.core.wording import counted
 from bayescal.data import Scores
+from bayescal.inference.rules import Rule
 from bayescal.review.checks.design import group_mean
 from bayescal.review.committee.fit import CommitteeFit
 from bayescal.review.results.variation import explain_variation
@@ -38,9 +38,9 @@ class ScoreFit(CommitteeFit):
     # Summaries are in units of the scores. Those with a leading axis of draws have one draw in a
     # point fit. Only "quality" is required.
     #   quality (draw, item); harshness, spread (draw, rater); noise (draw, level);
-    #   variance (draw, source); curve_quality (point); curves (rater, point); reason ().
+    #   variance (draw, source); curve_quality (point); curves (rater, point).
     def __init__(
-        self, data: Scores, rule: Any, summaries: Mapping[str, np.ndarray], seed: int
+        self, data: Scores, rule: Rule, summaries: Mapping[str, np.ndarray], seed: int
     ) -> None:
         self.data = data
         self.rule = rule
@@ -106,11 +106,6 @@ class ScoreFit(CommitteeFit):
             curves = quality.mean() - harshness[:, None] + np.outer(spread, grid - quality.mean())
         columns = pd.Index(grid, dtype=float, name="quality")
         return pd.DataFrame(curves, index=self.data.raters, columns=columns, dtype=float)
-
-    @property
-    def reason(self) -> str:
-        """Why `bayescal.calibrate` chose this model; empty if the caller chose it."""
-        return str(self._summaries.get("reason", ""))
 
     def _explain_fit(self) -> str:
         data = self.data

@@ -8,11 +8,10 @@ import json
 from pathlib import Path
 
 from bayescal.storage.container import FORMAT_VERSION
-from bayescal.storage.models import public_models
-from tests.storage.examples import small_fit, tables
+from tests.storage.examples import built_in_models, small_fit, tables
 
 if __name__ == "__main__":
-    for name, model in public_models().items():
+    for name, model in built_in_models().items():
         path = Path(__file__).with_name(f"v{FORMAT_VERSION}-{name}.nc")
         if not path.exists():
             fit = small_fit(model(), levels=["low", "high"])

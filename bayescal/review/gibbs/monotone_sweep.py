@@ -1,4 +1,4 @@
-"""The sampler of the monotone model."""
+"""The sweep of the monotone model, and the moves that only it has."""
 
 import math
 from typing import NamedTuple
@@ -23,6 +23,7 @@ from bayescal.review.gibbs.effect_moves import (
     recentre,
     record,
 )
+from bayescal.review.gibbs.expected_scores import average_rise
 from bayescal.review.gibbs.state import (
     BEND,
     ITEM_SD,
@@ -36,7 +37,6 @@ from bayescal.review.gibbs.state import (
     State,
     Trace,
 )
-from bayescal.review.models.expected_scores import average_rise
 
 _BEND_SWEEPS = 4
 #: Beyond so many scores a draw takes two sweeps, since the SDs of stretch and shape need more
@@ -293,7 +293,7 @@ def _quality(state: State, bins: Bins, precision: Floats, slopes: Floats) -> Flo
 
 
 @kernel
-def run_chain(
+def sweep(
     rng: np.random.Generator, design: Design, state: State, priors: Priors, trace: Trace, bins: Bins
 ) -> None:
     """Sample into `trace`, with quality counted from the lowest option."""
@@ -308,7 +308,7 @@ def run_chain(
     families = (ITEM_SD, state.item, design.item), (OFFSET_SD, state.offset, design.rater)
     slopes, precision = _slopes(state, bins.zone), level_precision(state, priors)
     sweeps = trace.sweeps * (2 if scores > MANY_SCORES else 1)
-    for sweep in range(-trace.tune * sweeps, len(trace.quality) * sweeps):
+    for step in range(1, len(trace.quality) * sweeps + 1):
         _draw_places(rng, design, state, bins, precision, slopes, places)
         _slide_extreme_items(rng, design, state, bins, places)
         deviates = _draw_bend(rng, design, state, priors, precision, slopes, places, all_counts)
@@ -331,5 +331,5 @@ def run_chain(
         trade_log_gaps(rng, state, priors, bins.zone)
         _rescale(rng, state, priors)
         slopes, precision = _slopes(state, bins.zone), level_precision(state, priors)
-        if sweep >= 0 and sweep % sweeps == 0:
-            record(trace, sweep // sweeps, state, _quality(state, bins, precision, slopes))
+        if step % sweeps == 0:
+            record(trace, step // sweeps - 1, state, _quality(state, bins, precision, slopes))

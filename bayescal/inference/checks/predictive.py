@@ -1,0 +1,65 @@
+"""Holding statistics of the ratings against those of replicas simulated from a fit."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayescal.core.types import Floats
+from bayescal.inference.checks.diagnosis import Diagnosis
+
+_ALARM = 0.01
+
+
+def compare(
+    check: str, observed: Any, simulated: Any, raters: Iterable[Any] = ("",)
+) -> pd.DataFrame:
+    """Test a statistic, or one for each rater, for lying far to either side of its replicas."""
+    values = np.vstack([np.ravel(observed), np.reshape(simulated, (len(simulated), -1))])
+    spread = values.std(axis=0)
+    # The floor keeps raters whose statistic hardly varies from owning the maximum below.
+    floor = spread.mean() / 4 + 1e-9 * np.abs(values).max() + np.finfo(float).tiny
+    distance = np.abs(values - values.mean(axis=0)) / np.hypot(spread, floor)
+    # Each rater is held against the worst rater of each replica, which allows for their number.
+    worst = np.sort(distance.max(axis=1))
+    p_value = 1 - np.searchsorted(worst, distance[0] - 1e-6) / len(worst)
+    return _rows(check, raters, values[0], values[1:], p_value)
+
+
+def compare_misfit(
+    check: str, observed: Floats, simulated: Floats, rater: Any = ""
+) -> pd.DataFrame:
+    """Test a misfit, which is measured anew at each draw and can only be too large."""
+    p_value = np.mean(simulated >= observed - 1e-12, keepdims=True)
+    return _rows(check, [rater], observed.mean(), simulated[:, None], p_value)
+
+
+def verdict(
+    checks: Sequence[pd.DataFrame], passed: str, explain: Callable[[pd.DataFrame], str]
+) -> Diagnosis:
+    """Join the checks, and `explain` the rows that failed, if any did."""
+    if not checks:
+        table = compare("", 0.0, [0.0]).iloc[:0]
+        return Diagnosis(True, table, "There are too few ratings per item and rater to check.")
+    table = pd.concat(checks, ignore_index=True)
+    failed = table[~table["ok"]]
+    return Diagnosis(failed.empty, table, passed if failed.empty else explain(failed))
+
+
+def _rows(
+    check: str, raters: Iterable[Any], observed: Any, simulated: Floats, p_value: Floats
+) -> pd.DataFrame:
+    lower, upper = np.quantile(simulated, [0.05, 0.95], axis=0)
+    return pd.DataFrame(
+        {
+            "check": check,
+            "rater": pd.Series(list(raters), dtype=object),
+            "observed": observed,
+            "expected": simulated.mean(axis=0),
+            "lower": lower,
+            "upper": upper,
+            "p_value": p_value,
+            "ok": p_value >= _ALARM,
+        }
+    )
