@@ -8,6 +8,7 @@ import typer
 import bayescal
 from bayescal.cli.aggregate import aggregate
 from bayescal.cli.agreement import agreement
+from bayescal.cli.assign import assign
 from bayescal.cli.calibrate import calibrate
 from bayescal.cli.demo import demo
 from bayescal.cli.risk import risk
@@ -36,7 +37,7 @@ def _root(
     """Turn labels and scores from uneven raters into decisions with honest uncertainty."""
 
 
-for command in (demo, aggregate, calibrate, agreement, risk):
+for command in (demo, aggregate, calibrate, assign, agreement, risk):
     app.command()(command)
 
 

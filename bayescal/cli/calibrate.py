@@ -3,29 +3,31 @@
 from typing import Annotated, Any
 
 import bayescal as bc
-from bayescal.cli import options
+from bayescal.cli import options, selecting
 from bayescal.cli.job import Job, entries
-from bayescal.cli.options import FITTING, option
+from bayescal.cli.options import FITTING, WRITING, option
 from bayescal.cli.reading import EXPORTS, FILES, IDS, RATINGS, SCORES, TRUTH, with_flags
+from bayescal.cli.selecting import Selecting, with_selection
 from bayescal.cli.summaries import summarize_scores
 from bayescal.core.errors import DataError
+from bayescal.core.wording import listed
 
-_SELECTING = "Selecting"
+_EXPLAIN = "Set out how an item got its result; with --anonymize, without raters' names."
+_ADJUST = "Columns, such as a track, whose effect on scoring is taken out of quality."
 _MODELS = "A rule other than the recommended one, such as offset, affine, monotone or mean."
 
 
 @with_flags(IDS, SCORES, TRUTH, RATINGS, EXPORTS, FILES)
 def calibrate(
     file: options.File,
-    accept: Annotated[int | None, option(_SELECTING, "K", "Select the best K items.")] = None,
-    lottery_seed: Annotated[
-        int | None,
-        option(_SELECTING, "N", "Draw the K by lottery, each with its chance of being among them."),
-    ] = None,
-    withdrawn: Annotated[
-        list[str] | None,
-        option(_SELECTING, "A,B,...", "Items that cannot be selected; their scores still count."),
-    ] = None,
+    accept: selecting.Accept = None,
+    by: selecting.By = None,
+    budget: selecting.Budget = None,
+    cost: selecting.Cost = None,
+    maximize: selecting.Maximize = "rank",
+    lottery_seed: selecting.LotterySeed = None,
+    withdrawn: selecting.Withdrawn = None,
+    explain: Annotated[list[str] | None, option(WRITING, "ITEM", _EXPLAIN)] = None,
     out: options.Out = None,
     raters_out: options.RatersOut = None,
     report: options.Report = None,
@@ -34,57 +36,40 @@ def calibrate(
     anonymize: options.Anonymize = False,
     save: options.Save = None,
     model: Annotated[str | None, option(FITTING, "NAME", _MODELS)] = None,
+    adjust: Annotated[list[str] | None, option(FITTING, "A,B,...", _ADJUST)] = None,
     seed: options.Seed = 0,
     engine: options.Engine = None,
     draws: options.Draws = None,
     **reading: Any,
 ) -> None:
     """Rank items, and select the best, from a file of scores."""
-    job = Job(locals())
+    flags = dict(locals())
+    job = Job(flags)
     with job.terminal.reporting():
-        if accept is None and (lottery_seed is not None or withdrawn):
-            raise DataError("--lottery-seed and --withdrawn need --accept, the number to select.")
-        scores = job.read(bc.read_scores)
-        among = _candidates(scores, entries("withdrawn", withdrawn))
-        most = scores.n_items if among is None else len(among)
-        if accept is not None and not 1 <= accept <= most:
-            raise DataError(
-                f"--accept must be from 1 to {most}, the number of items, not {accept}."
-            )
-        fit = job.fit(bc.calibrate, scores)
-        if accept is None:
-            selection = None
-        elif lottery_seed is None:
-            selection = fit.select(accept, among=among)
-        else:
-            selection = fit.lottery(accept, lottery_seed, among=among)
-        tables = {"out": lambda: _items(fit, selection), "raters_out": lambda: fit.raters}
-        job.write(fit, tables, k=accept, among=among, lottery_seed=lottery_seed)
+        asked, adjusted = Selecting(flags), entries("adjust", adjust)
+        scores = job.read(bc.read_scores, [*asked.columns, *adjusted])
+        asked.check(scores)
+        explained = _explained(scores, explain or [])
+        fit = job.fit(bc.calibrate, scores, **{"adjust": adjusted} if adjusted else {})
+        fit = asked.settle(fit, job.terminal)
+        selection = asked.decide(fit)
+        terms = {"k": asked.k, "lottery_seed": lottery_seed, **asked.conditions}
+        job.write(
+            fit,
+            {"out": lambda: with_selection(fit.items, selection), "raters_out": lambda: fit.raters},
+            **terms,
+        )
         summarize_scores(job.terminal, fit, selection)
-        if lottery_seed is not None:
-            job.terminal.say(
-                f"\nThe selection is a lottery, drawn with seed {lottery_seed}. It is expected to "
-                f"hold {fit.lottery_cost(accept, among=among):.1f} fewer of the truly best "
-                f"{accept} than the fixed selection would."
-            )
+        asked.summarize(job.terminal, selection)
+        for id_ in explained:
+            job.terminal.heading(f"Item {id_}")
+            job.terminal.say(fit.explain(id_, anonymize=anonymize, **terms))
         job.list_outputs()
 
 
-def _candidates(scores: Any, withdrawn: list[str]) -> Any:
-    from bayescal.core.wording import listed
-
-    if not withdrawn:
-        return None
-    if unknown := [item for item in withdrawn if item not in scores.items]:
-        raise DataError(f"--withdrawn names items that have no scores: {listed(unknown)}.")
-    return scores.items[~scores.items.isin(withdrawn)]
-
-
-def _items(fit: Any, selection: Any) -> Any:
-    """Return the table of items, best first, with any selection beside it."""
-    table = fit.items
-    if selection is not None:
-        # A withdrawn item has no chance, and is not selected.
-        widened = selection.reindex(table.index).fillna(0).astype(selection.dtypes)
-        table = table.join(widened)
-    return table.sort_values("rank", kind="stable")
+def _explained(scores: "bc.Scores", given: list[str]) -> list[str]:
+    # An id may itself hold a comma.
+    ids = [i for text in given for i in ([text] if text in scores.items else text.split(","))]
+    if unknown := [id_ for id_ in ids if id_ not in scores.items]:
+        raise DataError(f"--explain names items that have no scores: {listed(unknown)}.")
+    return ids

@@ -1,6 +1,7 @@
 """``bayescal demo``: both jobs on simulated files, scored against the known truth."""
 
 import shlex
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -58,7 +59,8 @@ def _run_panel(terminal: Terminal, path: Path, seed: int) -> None:
     truth = _write_sample(panel, path, seed).quality.rename(index=str)
     with terminal.working(f"Fitting {path}"):
         fit = bc.calibrate(path, seed=seed)
-    selection = fit.select(_ACCEPT)
+    with warnings.catch_warnings(action="ignore", category=bc.ResultWarning):
+        selection = fit.select(_ACCEPT)  # the summary names any close call
     summarize_scores(terminal, fit, selection)
     error = fit.items[["quality", "raw_mean"]].sub(truth, axis=0).pow(2).mean() ** 0.5
     best = truth.nlargest(_ACCEPT).index

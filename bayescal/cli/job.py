@@ -1,7 +1,7 @@
 """What `aggregate` and `calibrate` both do with their flags: read, fit and write."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from bayescal.core.errors import DataError
 from bayescal.core.files import check_writable
 
 _STANDARD_OUTPUT = Path("-")
-_INPUTS = ("gold", "groups", "titles")
+_INPUTS = ("gold", "groups", "titles", "items", "raters", "conflicts", "bids")
 _LISTS = ("missing", "ignore", "covariates", "reference", "criteria")
 _TABLES = ("out", "raters_out", "proba_out", "pairs_out")
 _BAYESIAN_OUTPUTS = ("report", "save")
@@ -41,11 +41,11 @@ class Job:
         self._titles: Any = None
         self.terminal = Terminal(table_on_stdout=_STANDARD_OUTPUT in self._outputs.values())
 
-    def read(self, reader: Callable[..., Any]) -> Any:
-        """Check the outputs before any long work, then read the ratings."""
+    def read(self, reader: Callable[..., Any], covariates: Iterable[str] = ()) -> Any:
+        """Check the outputs before any long work, then read the ratings and these columns too."""
         from bayescal.io import read_titles
 
-        self._check_outputs()
+        self.check_outputs()
         flags = self._flags
         keywords = inspect.signature(reader).parameters
         options = {name: value for name, value in flags.items() if name in keywords}
@@ -53,17 +53,19 @@ class Job:
         for name in "item", "rater", "label":
             if len(options.get(name) or ()) == 1:  # one column, unless its commas say otherwise
                 options[name] = options[name][0]
+        if columns := [*(options.get("covariates") or ()), *covariates]:
+            options["covariates"] = list(dict.fromkeys(columns))
         with self.terminal.working(f"Reading {', '.join(map(str, flags['file'][:3]))}"):
             if flags.get("titles"):
                 self._titles = read_titles(flags["titles"])
             return reader(flags["file"], **options)
 
-    def fit(self, job: Callable[..., Any], data: Any) -> Any:
+    def fit(self, job: Callable[..., Any], data: Any, **options: Any) -> Any:
         """Fit the data with `aggregate` or `calibrate`."""
         from bayescal.inference import BayesianFit
 
         names = ("model", "seed", "engine", "draws")
-        options = {name: self._flags[name] for name in names if self._flags[name] is not None}
+        options |= {name: self._flags[name] for name in names if self._flags[name] is not None}
         with self.terminal.working(f"Fitting {len(data):,} ratings"):
             fit = job(data, **options)
         for name in _BAYESIAN_OUTPUTS:
@@ -96,11 +98,13 @@ class Job:
         elif not self._outputs:
             self.terminal.say(f"\n{hint}")
 
-    def _check_outputs(self) -> None:
+    def check_outputs(self) -> None:
+        """Refuse outputs that cannot be written, or that would replace an input or each other."""
         from bayescal.io import check_output
 
         for name in _REPORT_OPTIONS:
-            if self._flags.get(name) and "report" not in self._outputs:
+            explained = name == "anonymize" and self._flags.get("explain")
+            if self._flags.get(name) and "report" not in self._outputs and not explained:
                 raise DataError(f"{flag(name)} shapes the report only, so it needs --report.")
         given = [*self._flags.get("file", ()), *filter(None, map(self._flags.get, _INPUTS))]
         inputs = [file for p in map(Path.expanduser, given) for file in (p, *p.rglob("*"))]

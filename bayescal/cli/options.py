@@ -1,9 +1,12 @@
 """The options that `aggregate` and `calibrate` share."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from bayescal.core.errors import DataError
 
 READING, FITTING, WRITING = "Reading", "Fitting", "Writing"
 
@@ -11,6 +14,22 @@ READING, FITTING, WRITING = "Reading", "Fitting", "Writing"
 def option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
     """Describe an option and the section of the help page that lists it."""
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel)
+
+
+def named_numbers[T](
+    flag: str, text: str, number: Callable[[str], T], example: str
+) -> dict[str, T]:
+    """Read a flag's list of names and numbers, such as ``low=2,high=1``."""
+    values: dict[str, T] = {}
+    for entry in text.split(","):
+        name, _, value = (part.strip() for part in entry.rpartition("="))
+        if name in values:
+            raise DataError(f"{flag} names {name!r} twice.")
+        try:
+            values[name] = number(value if name else "")
+        except ValueError:
+            raise DataError(f"{flag} takes a list such as {example}, not {entry!r}.") from None
+    return values
 
 
 File = Annotated[

@@ -1,12 +1,12 @@
 """``bayescal risk``: compare the rules on a design given on the command line."""
 
 import warnings
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
 import bayescal as bc
+from bayescal.cli.options import named_numbers
 from bayescal.cli.terminal import Terminal
 from bayescal.core.errors import DataError
 
@@ -26,8 +26,8 @@ def risk(
     """Compare the error of Bayesian and frequentist rules on a simulated crowd."""
     terminal = Terminal()
     with terminal.reporting():
-        counts = _by_level("--raters", raters, int, "low=2,high=1")
-        chances = _by_level("--accuracy", accuracy, float, "low=0.7,high=0.8")
+        counts = named_numbers("--raters", raters, int, "low=2,high=1")
+        chances = named_numbers("--accuracy", accuracy, float, "low=0.7,high=0.8")
         # Levels run from least to most accurate, in whichever order they were typed.
         counts = dict(sorted(counts.items(), key=lambda pair: chances.get(pair[0], 0)))
         scenario = bc.simulate.Crowd(items=items, raters=counts, accuracy=chances, classes=classes)
@@ -62,16 +62,3 @@ def _refusals(rules: dict[str, Any], scenario: Any, seed: int) -> dict[str, str]
         except DataError as error:
             refusals[name] = str(error)
     return refusals
-
-
-def _by_level[T](flag: str, text: str, number: Callable[[str], T], example: str) -> dict[str, T]:
-    values: dict[str, T] = {}
-    for entry in text.split(","):
-        level, _, value = (part.strip() for part in entry.partition("="))
-        if level in values:
-            raise DataError(f"{flag} names the level {level!r} twice.")
-        try:
-            values[level] = number(value)
-        except ValueError:
-            raise DataError(f"{flag} takes a list such as {example}, not {entry!r}.") from None
-    return values

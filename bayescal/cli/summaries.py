@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from bayescal.cli.terminal import Terminal
+from bayescal.core.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,8 +30,9 @@ def summarize_scores(terminal: Terminal, fit: Any, selection: "pd.DataFrame | No
     terminal.say(*fit.data.describe(), fit.explain())
     columns = [name for name in ("raw_mean", "quality", "lower", "upper", "rank") if name in items]
     if selection is None:
+        plain = fit.data.sign * items["raw_mean"]
         # An item tied on the raw mean has not moved while it stays among those it tied with.
-        first, last = (items["raw_mean"].rank(ascending=False, method=m) for m in ("min", "max"))
+        first, last = (plain.rank(ascending=False, method=m) for m in ("min", "max"))
         moved = (~items["rank"].between(first, last)).sum()
         terminal.say(f"{moved:,} of {len(items):,} items rank differently than by the raw mean.")
     else:
@@ -39,7 +41,11 @@ def summarize_scores(terminal: Terminal, fit: Any, selection: "pd.DataFrame | No
             f"Selected {selection['selected'].sum():,} of {len(selection):,} items. Calibration "
             f"moved {moved:,} across the cut that the raw mean would draw."
         )
+        if len(close := selection.index[selection["close"]]):
+            terminal.say(f"Too close to call: {listed(close)}.")
     _say_convergence(terminal, fit)
+    if hasattr(fit, "check_predictions") and not (checks := fit.check_predictions()).ok:
+        terminal.say(f"Take care. {checks.explanation}")
     if selection is not None:
         terminal.heading("Least sure, at the cut")
         shown = selection[["p_top", "selected"]].join(items[columns])

@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, TypedDict
 
@@ -44,6 +45,8 @@ class Terms:
         The rising positions of the candidates.
     track, cost : pandas.Series or None
         By candidate, where they were given.
+    tracks : pandas.Index or None
+        The tracks, in order.
     quotas, budgets : pandas.Series or None
         By track, where they were given for each.
     pools : list
@@ -53,6 +56,7 @@ class Terms:
     items: Codes
     track: pd.Series | None
     cost: pd.Series | None
+    tracks: pd.Index | None
     quotas: pd.Series | None
     budgets: pd.Series | None
     pools: list[Places] | list[Purse]
@@ -62,11 +66,39 @@ class Terms:
         """A value that only terms with the same decision share."""
         return pickle.dumps(self.pools)
 
+    @property
+    def budget(self) -> float:
+        """All the money that there is to spend."""
+        return sum(pool.limits.budget for pool in self.pools if isinstance(pool, Purse))
 
-def asks_for_decision(k: Quota, conditions: Conditions, lottery_seed: int | None = None) -> bool:
-    """Say whether optional terms ask for a selection, and refuse those that lack their point."""
+    def by_track(self, selected: pd.Series) -> pd.DataFrame:
+        """Sum up a selection, of some or all candidates, for each track that has any of them."""
+        assert self.track is not None
+        assert self.tracks is not None
+        code = ids.locate(self.tracks, self.track.loc[selected.index])
+        table = pd.DataFrame(index=self.tracks)
+
+        def total(values: pd.Series | None) -> np.ndarray:
+            return np.bincount(code, values, len(table))
+
+        table["candidates"] = total(None)
+        if self.quotas is not None:
+            table["quota"] = self.quotas
+        table["selected"] = total(selected).astype(int)
+        if self.cost is not None:
+            table["spent"] = total(selected * self.cost.loc[selected.index])
+        if self.budgets is not None:
+            table["budget"] = self.budgets
+            table["left"] = (self.budgets - table["spent"]).round(6).clip(lower=0)
+        return table[table["candidates"] > 0]
+
+
+def optional_terms(
+    data: Ratings, k: Quota, conditions: Conditions, lottery_seed: int | None = None
+) -> Terms | None:
+    """Read the terms if they ask for a selection, and refuse any that are idle without one."""
     if k is not None or conditions.get("budget") is not None:
-        return True
+        return read_terms(data, k, **conditions)
     given = {**conditions, "lottery_seed": lottery_seed}
     if given.get("maximize") == "rank":
         del given["maximize"]
@@ -74,7 +106,7 @@ def asks_for_decision(k: Quota, conditions: Conditions, lottery_seed: int | None
         raise DataError(
             f"{' and '.join(idle)} would need k=, the number to select, or {option('budget')}."
         )
-    return False
+    return None
 
 
 def read_terms(
@@ -90,7 +122,7 @@ def read_terms(
     """Check the arguments of `QualityFit.select` against the data, which need no fit yet."""
     _check_combination(k, by, budget, cost, maximize)
     items = ids.candidates(data.items, among)
-    track = quotas = budgets = None
+    track = tracks = quotas = budgets = None
     group = np.zeros(len(items), dtype=np.int64)
     if by is None:
         sizes = np.array([len(items)])
@@ -110,10 +142,10 @@ def read_terms(
         if budget is not None and not isinstance(budget, Real):
             budgets = _budgets(data, budget, every_track, size)
     parts = {code: np.flatnonzero(group == code) for code in np.unique(group)}
-    shared = {"items": items, "track": track, "quotas": quotas, "budgets": budgets}
+    terms = partial(Terms, items=items, track=track, tracks=tracks, quotas=quotas, budgets=budgets)
     if budget is None:
         places = [Places(items[part], int(sizes[code])) for code, part in parts.items()]
-        return Terms(**shared, cost=None, pools=places)
+        return terms(cost=None, pools=places)
 
     costs = _costs(_by_item(data, cost, "cost").iloc[items])
     price = costs.to_numpy(dtype=float)
@@ -121,14 +153,14 @@ def read_terms(
         total = _amount(_one_budget(data, budget), "The budget")
         _check_affordable(total, price[sizes[group] > 0], "The budget")
         purses = [Purse(items, Limits(price, total, group, sizes), maximize)]
-        return Terms(**shared, cost=costs, pools=purses)
+        return terms(cost=costs, pools=purses)
     purses = []
     for code, part in parts.items():
         if own := budgets.iloc[code]:
             _check_affordable(own, price[part], f"The budget of {quoted(budgets.index[code])}")
         limits = Limits(price[part], own, np.zeros_like(part), sizes[[code]] * (own > 0))
         purses.append(Purse(items[part], limits, maximize))
-    return Terms(**shared, cost=costs, pools=purses)
+    return terms(cost=costs, pools=purses)
 
 
 def _check_combination(k: Quota, by: ByItem, budget: Any, cost: ByItem, maximize: str) -> None:

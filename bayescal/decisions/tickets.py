@@ -17,6 +17,7 @@ from bayescal.core.wording import quoted
 from bayescal.decisions.lottery import seed_number
 
 TICKETS = 1000
+NO_TICKETS = "x" + "0" * (TICKETS // 4)
 
 # The letter keeps a spreadsheet from reading the digits as a number.
 _HOLDING = re.compile(f"x[0-9a-f]{{{TICKETS // 4}}}")

@@ -187,12 +187,12 @@ class BayesianFit(Fit):
         self,
         path: PathLike,
         *,
-        k: int | None = None,
+        k: int | Mapping[Any, int] | None = None,
         titles: Mapping[Any, str] | pd.Series | None = None,
         hide: Iterable[Any] = (),
         anonymize: bool = False,
-        among: Iterable[Any] | None = None,
         lottery_seed: int | None = None,
+        **conditions: Any,
     ) -> Path:
         """Write one self-contained HTML page for people who write no Python.
 
@@ -200,18 +200,19 @@ class BayesianFit(Fit):
         ----------
         path : str or path
             The file to write.
-        k : int, optional
-            For scores, how many items to select.
+        k : int or mapping, optional
+            For a ranking, how many items to select.
         titles : mapping, optional
             A title for each item.
         hide : iterable, optional
             Items to leave off the page, as for a conflict of interest.
         anonymize : bool
             Whether to replace raters' names with codes throughout.
-        among : iterable, optional
-            For scores, the only items that may be selected.
         lottery_seed : int, optional
-            For scores, report the lottery drawn with this seed instead of the best `k`.
+            For a ranking, report the lottery drawn with this seed instead of the selection.
+        **conditions
+            For a ranking, the keywords of ``select``: ``among``, ``by``, ``budget``, ``cost`` and
+            ``maximize``.
 
         Returns
         -------
@@ -227,8 +228,8 @@ class BayesianFit(Fit):
             titles=titles,
             hide=hide,
             anonymize=anonymize,
-            among=among,
             lottery_seed=lottery_seed,
+            **conditions,
         )
         return Path(path)
 

@@ -1,5 +1,6 @@
 """Writing a table of results, in the format that the file's ending names."""
 
+import io
 import json
 import re
 import sys
@@ -70,6 +71,12 @@ def write_table(frame: pd.DataFrame | pd.Series, path: PathLike) -> None:
             _WRITERS[scratch.suffix.lower()](frame, scratch)
     except OSError as error:
         raise DataError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    """Return what `write_table` would write to a CSV file."""
+    _write_csv(_flat(frame), buffer := io.StringIO())
+    return buffer.getvalue()
 
 
 def _flat(frame: pd.DataFrame) -> pd.DataFrame:

@@ -54,15 +54,16 @@ def rank_intervals(
     check_count(show)
     decision = fit.select(k, among=among)
     table = ranking(fit, decision.index).join(decision)
-    return draw_ranks(table, dict({} if titles is None else titles), show, ax)
+    return draw_ranks(table, dict({} if titles is None else titles), show, ax, k)
 
 
 def ranking(fit: Any, items: pd.Index) -> pd.DataFrame:
     """Return the rows of ``fit.items`` for `items`, ranked among themselves, best first."""
     table = fit.items.loc[items]
     if len(items) < fit.data.n_items:
-        best, worst = rank_interval(fit.quality_draws[:, fit.data.items.get_indexer(items)], _TAILS)
-        rank = ranks(table["quality"].to_numpy())
+        draws = fit._sign * fit.quality_draws[:, fit.data.items.get_indexer(items)]
+        best, worst = rank_interval(draws, _TAILS)
+        rank = ranks(fit._sign * table["quality"].to_numpy())
         table = table.assign(
             rank=rank, rank_lower=np.minimum(best, rank), rank_upper=np.maximum(worst, rank)
         )
@@ -70,13 +71,16 @@ def ranking(fit: Any, items: pd.Index) -> pd.DataFrame:
 
 
 def draw_ranks(
-    table: pd.DataFrame, titles: Mapping[Any, str], show: int | None, ax: "Axes | None"
+    table: pd.DataFrame,
+    titles: Mapping[Any, str],
+    show: int | None,
+    ax: "Axes | None",
+    cut: int | None,
 ) -> "Axes":
-    """Draw a `ranking`: around the cut if it has a decision's columns, or else from the top."""
+    """Draw a `ranking`: with a decision's columns around the rank `cut`, or else from the top."""
     from matplotlib.ticker import MaxNLocator
 
-    decided, total = "selected" in table, len(table)
-    cut = int(table["selected"].sum()) if decided else 0
+    decided, total, cut = cut is not None, len(table), cut or 0
     table, note = _rows_to_show(table, cut, show)
     ax = style.panel(ax, 7, style.height_for(len(table)) + 0.3, grid="x")
     selected = table["selected"].to_numpy() if decided else np.ones(len(table), dtype=bool)

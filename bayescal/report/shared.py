@@ -33,7 +33,7 @@ def describe_fit(fit: Any, view: View) -> dict[str, Any]:
         "n_raters": len(view.rater_names),
         "n_dropped": sum(fit.data.reading.dropped.values()),
         "unrated": Table(view.naming(pd.Index(view.unrated, dtype=object)), open_rows=10),
-        "agreement": agreement_line(fit.data, view),
+        "agreement": agreement_line(view.data, view),
         "converged": diagnosis.ok,
         "convergence": diagnosis.explanation,
         "convergence_table": _convergence(diagnosis.table),
@@ -68,7 +68,7 @@ def rater_picture(raters: pd.DataFrame) -> Any:
 
 def shown_levels(fit: Any, view: View) -> pd.DataFrame:
     """Return the rows of ``fit.levels`` that rated an item shown; none if there is one level."""
-    counts = np.bincount(fit.data.level[view.rating_shown], minlength=fit.data.n_levels)
+    counts = np.bincount(view.data.level[view.rating_shown], minlength=fit.data.n_levels)
     return fit.levels.assign(n=counts)[(counts > 0) & (len(counts) > 1)]
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayescal.core.errors import DataError
 from bayescal.core.wording import listed, option
+from bayescal.data import Scores
 from bayescal.plots.checks import known
 
 
@@ -17,10 +18,12 @@ class View:
 
     Attributes
     ----------
+    data : Ratings
+        The fit's ratings; with criteria, one score for each review.
     items : pandas.Index
         The items that are not hidden.
     rating_shown : numpy.ndarray
-        For each rating, whether its item is among them.
+        For each of those ratings, whether its item is among them.
     unrated : list
         The items that were read without a rating, and are not hidden.
     titles : dict
@@ -37,7 +40,7 @@ class View:
         hide: Iterable[Any] | None,
         anonymize: bool,
     ) -> None:
-        data = fit.data
+        self.data = data = fit.data.combined if isinstance(fit.data, Scores) else fit.data
         unrated = pd.Index(data.reading.unrated, dtype=object, tupleize_cols=False)
         everything = data.items.astype(object).append(unrated)
         hidden = known(() if hide is None else hide, everything, "item to hide with the id")

@@ -16,7 +16,7 @@ def panel_like(fit: ScoreFit, offset_sd: float, scale_per_unit: float) -> dict[s
     """Return the arguments of `Panel`, given the size of its offsets and of its unit of merit."""
     if not isinstance(fit, ScoreFit):
         raise DataError(f"A panel is made from a fit of scores, not from a {type(fit).__name__}.")
-    data = fit.data
+    data = fit.data.combined
     items, raters, noise = fit._variance_shares().mean(axis=0)
     steps = np.diff(data.options)
     even = len(data.options) <= _MOST_OPTIONS and np.allclose(steps, steps[0])

@@ -16,7 +16,7 @@ from bayescal.data import Scores
 from bayescal.decisions.fit import QualityFit
 from bayescal.decisions.ids import Capacity, Pairs, capacities, coded_pairs, locate
 from bayescal.decisions.next_reviews import plan_reviews
-from bayescal.decisions.terms import Conditions, Quota, asks_for_decision, read_terms
+from bayescal.decisions.terms import Conditions, Quota, optional_terms, read_terms
 from bayescal.decisions.wording import describe_standing
 from bayescal.review.checks.design import group_mean
 from bayescal.review.committee import explanation
@@ -71,12 +71,13 @@ class CommitteeFit(QualityFit):
         -------
         str
         """
-        decides = asks_for_decision(k, conditions, lottery_seed)
+        terms = optional_terms(self.data, k, conditions, lottery_seed)
         if item is None:
-            if decides:
+            if terms:
                 raise DataError("Name the item whose result is to be explained.")
             return self._explain_fit()
-        data, spec = self.data, explanation.number_format(self.data.score)
+        data = self.data.combined
+        spec = explanation.number_format(data.score)
         if not isinstance(item, Hashable) or (at := int(locate(data.items, [item])[0])) < 0:
             raise DataError(
                 f"There is no item {quoted(item)} with a score. "
@@ -86,8 +87,8 @@ class CommitteeFit(QualityFit):
         given = {"rater": data.raters[data.rater[own]].astype(object), "score": data.score[own]}
         readings = self._readings.iloc[own].filter(["correction", "weight"])
         reviews = pd.DataFrame(given, readings.index).join(readings)
-        if decides:
-            decision = self._decide(read_terms(data, k, **conditions))
+        if terms:
+            decision = self._decide(terms)
             cut = describe_standing(decision, self._evidence, at, self._sign, lottery_seed, spec)
         else:
             cut = "No number of places or budget was given, so there is no cut to compare it with."
@@ -125,8 +126,7 @@ class CommitteeFit(QualityFit):
         counts = review_counts(reviews)
         stepped = reliability_of_mean(self._variance_shares()[:, 0], counts)
         columns = {"reliability": stepped.mean(axis=0), **self._interval(stepped)}
-        if asks_for_decision(k, conditions):
-            terms = read_terms(self.data, k, **conditions)
+        if terms := optional_terms(self.data, k, conditions):
             shared = overlaps(stepped, self._evidence, terms, self.seed)
             columns |= {"overlap": shared.mean(axis=0), **self._interval(shared, "overlap_")}
         return pd.DataFrame(columns, index=pd.Index(counts, name="reviews"))
@@ -166,7 +166,7 @@ class CommitteeFit(QualityFit):
             ``item``, ``rater`` and ``gain``, the most useful first. The gain is how many more of
             the truly best items the selection is then expected to hold.
         """
-        data = self.data
+        data = self.data.combined
         if self._evidence.draws is None:
             raise DataError(
                 f"{type(self.rule).__name__} does not say how uncertain each item is, which "
@@ -192,12 +192,12 @@ class CommitteeFit(QualityFit):
 
     @property
     def _worst_quality(self) -> float:
-        return float(self.data.options[0 if self._sign > 0 else -1])
+        return float(self.data.combined.options[0 if self._sign > 0 else -1])
 
     @cached_property
     def _readings(self) -> pd.DataFrame:
         """By score, its ``correction`` and its ``weight`` within its item, if the rule has them."""
-        data, summaries = self.data, self._summaries
+        data, summaries = self.data.combined, self._summaries
         readings = pd.DataFrame(index=range(len(data)))
         if "harshness" not in summaries:
             return readings
@@ -213,7 +213,7 @@ class CommitteeFit(QualityFit):
         """Return draws of the shares of the scores' variance due to items, raters and noise."""
         variance = np.asarray(self._summaries.get("variance", np.zeros((1, 3))), dtype=float)
         variance = variance[variance.sum(axis=1) > 0]
-        if not len(variance) or not np.ptp(self.data.score):
+        if not len(variance) or not np.ptp(self.data.combined.score):
             raise DataError(
                 f"{type(self.rule).__name__} does not say how much of the variation in these "
                 "scores is noise. Fit them with the default model of bayescal.calibrate."
@@ -222,7 +222,7 @@ class CommitteeFit(QualityFit):
 
     def _error_variance(self) -> Floats:
         """By rater, the variance of what a new score would say about quality."""
-        data, summaries = self.data, self._summaries
+        data, summaries = self.data.combined, self._summaries
         if "noise" in summaries:
             noise = self._noise()[data.level] ** 2
             error = group_mean(noise, data.rater, data.n_raters)

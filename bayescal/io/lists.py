@@ -1,0 +1,78 @@
+"""The lists that an assignment starts from: items, raters, conflicts and bids."""
+
+from collections.abc import Hashable
+
+import pandas as pd
+
+from bayescal.core.errors import DataError, DataWarning, warn
+from bayescal.core.files import PathLike
+from bayescal.core.wording import listed, quoted
+from bayescal.data.coding.ids import clean_ids
+from bayescal.io.formats.sources import open_source
+from bayescal.io.layouts.names import usual
+from bayescal.io.request import Request
+from bayescal.io.table import Table, is_unnamed
+
+
+def read_ids(path: PathLike, role: str) -> pd.DataFrame:
+    """Read the items or the raters, as the index of a table with any stated ``capacity``.
+
+    The file is a table with a usual name for that column, or a bare list of ids.
+    """
+    # A space in a bare list is part of a name, so only these marks may separate columns.
+    table = _open(path, separator="\t")
+    if len(table.names) == 1 and set(str(table.names[0])) & set(",;|"):
+        table = _open(path)
+    names = [name for name in table.names if not is_unnamed(name)]
+    others = [name for name in names if name != table.find("capacity")]
+    # "name" and "id" head a list of raters too.
+    found = usual(role, others) or usual("item", others) or usual("rater", others)
+    if not found and len(others) != 1:
+        raise DataError(f"{path} needs a column named {role!r}. {table.found()}")
+    name = (found or others)[0]
+    ids = _ids(table, name, path).tolist()
+    if not found and len(names) == 1:
+        warn(
+            f"{path} has no heading, so its first line, {quoted(name)}, was read as the first "
+            f"{role}. If that is a heading, change it to {role!r}.",
+            DataWarning,
+        )
+        return pd.DataFrame({"capacity": float("nan")}, pd.Index([name, *ids], name=role))
+    capacity = _numbers(table, "capacity", path).to_numpy()
+    return pd.DataFrame({"capacity": capacity}, pd.Index(ids, name=role))
+
+
+def read_pairs(path: PathLike, value: str | None = None) -> pd.DataFrame:
+    """Read the columns ``item`` and ``rater``, and any column of numbers named `value`."""
+    table = _open(path)
+    rater = usual("rater", table.names)[:1]
+    item = usual("item", [name for name in table.names if name not in rater])[:1]
+    if not (item and rater and (value is None or table.has(value))):
+        wanted = listed(filter(None, ["item", "rater", value]))
+        raise DataError(f"{path} needs the columns {wanted}. {table.found()}")
+    pairs = pd.DataFrame({"item": _ids(table, item[0], path), "rater": _ids(table, rater[0], path)})
+    return pairs if value is None else pairs.assign(**{value: _numbers(table, value, path)})
+
+
+def _open(path: PathLike, separator: str | None = None) -> Table:
+    request = Request(kind="score", separator=separator)
+    return open_source(path, request).table(request)
+
+
+def _ids(table: Table, name: Hashable, path: PathLike) -> pd.Series:
+    cells = clean_ids(table.column(name), from_file=table.from_file).cells()
+    ids = pd.Series(cells, table.frame.index)
+    if len(blank := ids.index[ids.isna()]):
+        raise DataError(f"In {path}, {table.unit} {blank[0]} has nothing under {quoted(name)}.")
+    return ids
+
+
+def _numbers(table: Table, name: str, path: PathLike) -> pd.Series:
+    cells = pd.Series(table.column(name).cells(), table.frame.index, dtype=object)
+    numbers = pd.to_numeric(cells, errors="coerce").astype(float)
+    if len(wrong := cells[numbers.isna() & cells.notna()]):
+        raise DataError(
+            f"In {path}, the {name} in {table.unit} {wrong.index[0]} is {quoted(wrong.iloc[0])}, "
+            "and must be a number."
+        )
+    return numbers

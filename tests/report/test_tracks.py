@@ -1,0 +1,80 @@
+"""The page of a decision by track, under budgets, and with close calls."""
+
+import base64
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayescal as bc
+from bayescal.report.scores import _scores
+from tests.awkward import ITEMS, SCRIPT, quietly, score_fit
+from tests.report.pages import page_of
+from tests.review.handmade import scores_of
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*too close to call")
+
+TRACK = pd.Series(["plain", SCRIPT] * 20, ITEMS)
+COST = pd.Series(100 + 37 * np.arange(40), ITEMS)
+TERMS = {"budget": {"plain": 3100, SCRIPT: 5300}, "by": TRACK, "cost": COST}
+
+
+def test_each_track_has_its_decision_and_the_lottery_can_be_repeated(tmp_path):
+    page = page_of(score_fit(), tmp_path, lottery_seed=4, **TERMS)
+    won = score_fit().lottery(seed=4, **TERMS)["selected"]
+    for number, row in enumerate(page.rows["decision"], 1):
+        own = won & (row["Track"] == TRACK)
+        assert (row["Spent"], row["Selected"]) == (f"{COST @ own:,}", str(own.sum()))
+        assert row["Left"] == f"{TERMS['budget'][row['Track']] - COST @ own:,}"
+        rows = page.rows[f"track-{number}"]
+        assert {row["Item"] for row in rows if "Selected" not in row} == set(own.index[own])
+        assert "Review 1 gave" in page.text[f"track-{number}"]
+    assert "script" not in {tag for tag, _ in page.tags}
+    (link,) = (attrs["href"] for _, attrs in page.tags if "download" in attrs)
+    published = pd.read_csv(io.BytesIO(base64.b64decode(link.partition(",")[2])), index_col="item")
+    assert bc.review.draw_ticket(published["tickets"], 4).to_dict() == won.to_dict()
+
+
+def test_with_hidden_items_no_budget_ticket_or_cut_tells_of_them(tmp_path):
+    page = page_of(score_fit(), tmp_path, lottery_seed=4, hide=ITEMS[:9], **TERMS)
+    text = " ".join(page.text.values())
+    assert [word for word in ("3,100", "5,300", "8,400", "tickets") if word in text] == []
+    assert not any(item in page.source for item in ITEMS[:9])
+    assert "The cut, the quality" not in text
+
+
+def test_borderline_items_are_the_nearest_to_the_cut_in_order_and_a_close_call_is_told(tmp_path):
+    scores, _ = bc.simulate.Panel(90, 20, noise=2.0).sample(seed=0)
+    fit = quietly(bc.review.Offset(), scores, draws=100)
+    page, table = page_of(fit, tmp_path, k=30), fit.select(30)
+    ranks = [int(rank) for rank in page.column("borderline", "Rank")]
+    assert ranks[:20] == list(range(21, 41))
+    assert f"leave {table['p_top'].between(0.1, 0.9).sum()} items in doubt" in page.source
+    assert f"too close to call for {table['close'].sum()} items" in page.text[""]
+    assert set(page.column("borderline", "Item")[20:]) == set(map(str, table.query("close").index))
+    reliability = fit.reliability([1, 2, 3], 30)
+    assert page.column("planning", "Overlap")[:3] == [f"{x:.0%}" for x in reliability["overlap"]]
+    assert page.column("planning", "Item")[0] == str(fit.next_reviews(30, 15)["item"][0])
+
+
+def test_take_care_has_its_reason_beside_it(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = [(i, r, rng.choice([1, 10, 10, 10, 9])) for i in range(60) for r in range(4)]
+    page = page_of(quietly(bc.review.Offset(), scores_of(*rows)), tmp_path)
+    failed = [row for row in page.rows["checks"] if "than" in row.get("In the real ratings", "")]
+    assert "Take care" in page.text[""]
+    assert f"{failed[0]['Check']}: {failed[0]['In the real ratings']}" in page.text[""]
+
+
+@pytest.mark.parametrize(
+    ("given", "text"),
+    [
+        ([5, 4, 5], "4, 5, 5"),
+        ([5] * 12, "5 (12×)"),
+        ([4, *[5] * 9], "4, 5 (9×)"),
+        (range(1, 21), "20 scores, 1 to 20"),
+    ],
+)
+def test_many_scores_are_tallied(given, text):
+    assert _scores(scores_of(*[("a", *pair) for pair in enumerate(given)]), 0) == text
