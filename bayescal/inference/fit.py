@@ -123,6 +123,24 @@ class BayesianFit(Fit):
             self.idata["log_likelihood"] = dataset
         return self.idata
 
+    def add_log_prior(self) -> "xr.DataTree":
+        """Add each free variable's log prior to `idata`, for ArviZ's power-scaling checks.
+
+        ``az.psense_summary`` needs the log-likelihood too, so that is added as well.
+
+        Returns
+        -------
+        xarray.DataTree
+            `idata` itself.
+        """
+        from pymc.stats import compute_log_prior
+
+        if "log_prior" not in self.add_log_likelihood().children:
+            self.idata["log_prior"] = compute_log_prior(
+                self.idata, model=self.model, extend_inferencedata=False, progressbar=False
+            )
+        return self.idata
+
     def add_posterior_predictive(self, *, seed: Seed = None) -> "xr.DataTree":
         """Add to `idata` one replica of the ratings for each posterior draw.
 

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
+from bayescal.core.errors import DataError
 from bayescal.core.types import Arrays
+from bayescal.core.validation import resolve_seed
 
 
 class Extensible(pm.Model):
@@ -47,10 +49,21 @@ def evaluate(
 
     Any other random variable among them is drawn afresh, by `rng`.
     """
-    free = model.free_RVs
-    function = pm.compile(free, list(tensors), random_seed=rng or 0, on_unused_input="ignore")
+    free, seed = model.free_RVs, resolve_seed(rng or 0)
+    function = pm.compile(free, list(tensors), random_seed=seed, on_unused_input="ignore")
     for point in points:
         yield function(*(np.asarray(point[v.name], dtype=v.dtype) for v in free))
+
+
+def from_prior(model: pm.Model, variables: Sequence[Any], count: int, seed: int) -> Arrays:
+    """Draw some variables `count` times from the prior, the observed ones given the others."""
+    if model.potentials:
+        raise DataError("A model with a pm.Potential has no prior that can be drawn from.")
+    try:
+        values = pm.draw(list(variables), count, random_seed=seed)
+    except NotImplementedError as error:
+        raise DataError(f"The model's prior cannot be drawn from: {error}.") from error
+    return {variable.name: found for variable, found in zip(variables, values, strict=True)}
 
 
 def at_start(model: pm.Model, tensors: Sequence[Any]) -> list[np.ndarray]:

@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections import UserDict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -14,6 +15,8 @@ from bayescal.core.types import Arrays, Seed
 from bayescal.core.validation import resolve_seed
 from bayescal.core.wording import listed
 from bayescal.data.ratings import Ratings
+from bayescal.inference.checks.diagnosis import Diagnosis
+from bayescal.inference.checks.predictive import compare_with_prior
 from bayescal.inference.engine import Engine
 from bayescal.inference.fit import BayesianFit
 from bayescal.inference.nuts import NUTS_LENGTH, labelled, sample_nuts
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
     import pymc as pm
 
 _ENGINES = ("auto", "gibbs", "nuts")
+_PRIOR_REPLICAS = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,6 +138,32 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
         fit._warn_of_doubts()
         return fit
 
+    def check_priors(self, data: Data, *, seed: Seed = None) -> Diagnosis:
+        """Compare the ratings with replicas simulated from the priors alone, before any fit.
+
+        Parameters
+        ----------
+        data : Labels or Scores
+            The ratings, whose design the replicas share.
+        seed : int, optional
+            The same seed gives the same check.
+
+        Returns
+        -------
+        Diagnosis
+            With a ``table`` of a few statistics, in the ratings' own units: the ``observed`` value,
+            and the priors' 90% interval from ``lower`` to ``upper``. It is not ``ok`` if the
+            priors all but rule out the data.
+        """
+        from bayescal.inference.graph import from_prior
+
+        data = self._accept(data)
+        model = self._checked_build(data)
+        drawn = from_prior(model, model.observed_RVs, _PRIOR_REPLICAS, resolve_seed(seed))
+        replica = self._replicator(data, model)
+        replicas = (replica({k: v[n] for k, v in drawn.items()}) for n in range(_PRIOR_REPLICAS))
+        return compare_with_prior(self._statistics(data), list(map(self._statistics, replicas)))
+
     @property
     def _engine(self) -> Any:
         """The fast engine if its shortcuts hold for this `build`, or else None."""
@@ -204,6 +234,14 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
             )
         self._check_outputs(data, model)
         return model
+
+    def _replicator(self, data: Data, model: "pm.Model") -> Callable[[Arrays], Data]:
+        """Return the function that makes data of simulated values of the model's observed ones."""
+        return partial(self._replica, data)
+
+    def _statistics(self, data: Data) -> dict[str, float]:
+        """Return by name a few figures of the ratings that a user can judge priors by."""
+        return {}
 
     def _nuts_start(self, data: Data) -> dict[str, Any]:
         """Return starting values for NUTS, by variable name."""

@@ -110,6 +110,13 @@ def fit_rule[Data: Ratings](
     return rule.fit(data, seed=seed)
 
 
+def check_options(options: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Return the options that a study passes to each sampler, or refuse them."""
+    if not isinstance(options, Mapping | None) or not set(options or ()) <= set(_OPTIONS):
+        raise DataError(f"options= is a dict of any of {', '.join(_OPTIONS)}, not {options!r}.")
+    return dict(options or {})
+
+
 def _named(model: str, names: Mapping[str, Callable[[], Rule]]) -> Rule:
     """Find a rule by its name, in any case and punctuation."""
     for name, rule in names.items():

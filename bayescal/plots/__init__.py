@@ -4,6 +4,7 @@ Each function returns Matplotlib objects, and one that draws a single panel take
 None changes Matplotlib's settings, and none reads a user's text as mathematics.
 """
 
+from bayescal.plots.calibration import sbc_ranks
 from bayescal.plots.confusion import confusion_matrices, confusion_matrix
 from bayescal.plots.levels import level_accuracies
 from bayescal.plots.probabilities import reliability
@@ -22,4 +23,5 @@ __all__ = [
     "risk_bars",
     "risk_curves",
     "risk_surface",
+    "sbc_ranks",
 ]

@@ -1,5 +1,6 @@
 """Compare rules on one scenario, by simulation."""
 
+from collections.abc import Mapping
 from concurrent.futures import Executor
 from typing import Any
 
@@ -19,6 +20,7 @@ def compare(
     loss: LossOption = None,
     k: int | None = None,
     oracle: bool = False,
+    options: Mapping[str, Any] | None = None,
     executor: Executor | None = None,
     progressbar: bool | None = None,
 ) -> pd.DataFrame:
@@ -36,13 +38,16 @@ def compare(
     seed : int, optional
         The same seed gives the same result with any executor and number of workers.
     loss : str, callable or list of them, optional
-        For labels, ``"error"``: the share of wrong answers. For scores, ``"ranking"``: the share
-        of pairs in the wrong order, or ``"top_k"``: the share of the k highest qualities that are
-        not truly among the best k. Or a function of ``(fit, truth)``.
+        For labels: ``"error"``, the share of wrong answers; ``"log_loss"``; and ``"brier"``. For
+        scores: ``"ranking"``, the share of pairs in the wrong order; ``"top_k"``, the share of the
+        k highest qualities that are not truly among the best k; ``"rmse"``; and ``"coverage"``,
+        the share of true qualities inside their 90% intervals. Or a function of ``(fit, truth)``.
     k : int, optional
         The number selected. It makes ``"top_k"`` the default loss.
     oracle : bool
         Add a first row for the oracle.
+    options : mapping, optional
+        For the rules that sample: ``engine``, ``draws``, ``tune`` and ``chains``.
     executor : concurrent.futures.Executor, optional
         Where to run the trials. By default a short study runs in this process, and a long one on
         all cores.
@@ -75,5 +80,7 @@ def compare(
         k=k,
         executor=executor,
         progressbar=progressbar,
+        options=options,
+        oracle=oracle,
     )
     return results.table(oracle=oracle, by_loss=isinstance(loss, list | tuple))

@@ -16,6 +16,8 @@ from bayescal.decisions.selection import check_k, tiers
 type Loss = Callable[[Any, Any], float]
 type LossOption = str | Loss | Sequence[str | Loss] | None
 
+_LEAST_PROBABILITY = 1e-12
+
 
 def error(fit: Any, truth: Any) -> float:
     """Return the share of items that are not given their true class."""
@@ -51,16 +53,44 @@ def top_k(fit: Any, truth: Any, *, k: int) -> float:
     return float(chosen[quality < np.sort(quality)[-k]].sum() / k)
 
 
+def log_loss(fit: Any, truth: Any) -> float:
+    """Return the mean of minus the log probability of the true class, taken as at least 1e-12."""
+    proba, right = _chances(fit, truth)
+    return float(-np.log(np.maximum((proba * right).sum(axis=1), _LEAST_PROBABILITY)).mean())
+
+
+def brier(fit: Any, truth: Any) -> float:
+    """Return the mean squared error of the probabilities, summed over the classes."""
+    proba, right = _chances(fit, truth)
+    return float((((proba - right) ** 2).sum(axis=1) + ~right.any(axis=1)).mean())
+
+
+def rmse(fit: Any, truth: Any) -> float:
+    """Return the root mean square error of quality."""
+    gap = _by_item(fit.quality, truth.quality) - truth.quality.to_numpy()
+    return float(np.sqrt(np.mean(gap**2)))
+
+
+def coverage(fit: Any, truth: Any) -> float:
+    """Return the share of true qualities that lie in their 90% intervals."""
+    items = getattr(fit, "items", None)
+    if not isinstance(items, pd.DataFrame) or "lower" not in items:
+        raise DataError("The fit has no intervals, so it has no coverage.")
+    lower, upper = (_by_item(items[end], truth.quality) for end in ("lower", "upper"))
+    return float(truth.quality.between(lower, upper).mean())
+
+
 def label_losses(k: int | None, truth: Any) -> dict[str, Loss]:
     """Return the losses of a true class for each item, the default last."""
-    return {"error": error}
+    return {"log_loss": log_loss, "brier": brier, "error": error}
 
 
 def quality_losses(k: int | None, truth: Any) -> dict[str, Loss]:
     """Return the losses of a true quality for each item, the default last."""
-    if k is None:
-        return {"ranking": ranking}
-    return {"ranking": ranking, "top_k": partial(top_k, k=check_k(k, len(truth.quality)))}
+    losses: dict[str, Loss] = {"rmse": rmse, "coverage": coverage, "ranking": ranking}
+    if k is not None:
+        losses["top_k"] = partial(top_k, k=check_k(k, len(truth.quality)))
+    return losses
 
 
 def resolve_losses(loss: LossOption, k: int | None, data: Any, truth: Any) -> dict[str, Loss]:
@@ -76,7 +106,8 @@ def resolve_losses(loss: LossOption, k: int | None, data: Any, truth: Any) -> di
         if not callable(each) and each not in list(known):
             raise DataError(
                 f"loss must be {listed(known)} or a function of (fit, truth), not {each!r}. "
-                "'error' is for labels; 'ranking' is for scores, as is 'top_k', which needs k."
+                "Labels have 'error', 'log_loss' and 'brier'. Scores have 'ranking', 'rmse', "
+                "'coverage' and 'top_k', which needs k."
             )
         name = getattr(each, "__name__", str(each))
         if name in losses:
@@ -100,6 +131,15 @@ def _by_item(values: Any, truth: pd.Series) -> np.ndarray:
     if np.shape(values) != truth.shape:
         raise DataError(f"The fit has values of shape {np.shape(values)} for {len(truth)} items.")
     return np.asarray(values)
+
+
+def _chances(fit: Any, truth: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return by item and class the fit's probabilities, and which class is the true one."""
+    proba = getattr(fit, "proba", None)
+    if not isinstance(proba, pd.DataFrame):
+        raise DataError("The fit has no table proba, of each item's class probabilities.")
+    chances = np.column_stack([_by_item(proba[name], truth.labels) for name in proba.columns])
+    return chances, truth.labels.to_numpy()[:, None] == proba.columns.to_numpy()
 
 
 def _tiers(fit: Any, truth: Any) -> tuple[np.ndarray, np.ndarray]:

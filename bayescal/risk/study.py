@@ -14,11 +14,13 @@ from bayescal.core.errors import DataError, ResultWarning, warn
 from bayescal.core.types import Seed
 from bayescal.core.validation import resolve_seed, whole_number
 from bayescal.core.wording import quoted
+from bayescal.inference import Model
+from bayescal.inference.rules import Rule, check_options
 from bayescal.risk import execution
 from bayescal.risk.isolation import catching
 from bayescal.risk.losses import Loss, LossOption, resolve_losses
 
-type Rules = Mapping[Any, Any] | Iterable[Any]
+type Rules = Mapping[Any, Rule] | Iterable[Rule]
 #: Gives a trial its scenario, from the number of a grid point and the trial's own generator.
 type Scenarios = Callable[[int, np.random.Generator], Any]
 
@@ -70,6 +72,8 @@ class _Trials:
     losses: dict[str, Loss]
     per_point: int
     seed: int
+    options: dict[str, Any]
+    shows_oracle: bool
 
     def __call__(self, number: int) -> _Outcome:
         point, trial = divmod(number, self.per_point)
@@ -89,17 +93,24 @@ class _Trials:
                     for warning in caught:
                         outcome.warned.setdefault((name, type(warning).__name__), str(warning))
 
-        def measure(rule: Any, data: Any, truth: Any) -> list[float]:
-            fit = (truth.oracle if rule is None else rule).fit(data, seed=fit_seed)
-            values = [float(loss(fit, truth)) for loss in self.losses.values()]
-            if not np.isfinite(values).all():
-                raise DataError(f"The loss is not finite: {values}.")
-            return values
+        def fitted(rule: Rule | None, data: Any, truth: Any) -> list[Any]:
+            rule = truth.oracle if rule is None else rule
+            options = self.options if isinstance(rule, Model) else {}
+            return [rule.fit(data, seed=fit_seed, **options)]
+
+        def measured(loss: Loss, fit: Any, truth: Any) -> float:
+            if not np.isfinite(value := float(loss(fit, truth))):
+                raise DataError(f"The loss is not finite: {value}.")
+            return value
 
         if sample := attempt(None, lambda: self.scenarios(point, rng).sample(seed=data_seed)):
             for row, (name, rule) in enumerate([(ORACLE, None), *self.rules.items()]):
-                if values := attempt(name, measure, rule, *sample):
-                    outcome.losses[row] = values
+                for fit in attempt(name, fitted, rule, *sample) or ():
+                    before = len(outcome.failures)
+                    for column, loss in enumerate(self.losses.values()):
+                        outcome.losses[row, column] = attempt(name, measured, loss, fit, sample[1])
+                    # A trial fails once. An oracle that nobody asked for need not have every loss.
+                    del outcome.failures[before + (rule is not None or self.shows_oracle) :]
         return outcome
 
 
@@ -154,6 +165,8 @@ def run_study(
     k: int | None,
     executor: Executor | None,
     progressbar: bool | None,
+    options: Mapping[str, Any] | None = None,
+    oracle: bool = False,
 ) -> Results:
     """Run so many trials at each point, and warn once of all that failed or warned."""
     trials, seed = whole_number("trials", trials, least=2), resolve_seed(seed)
@@ -161,7 +174,7 @@ def run_study(
     rng, data_seed, _ = _streams(seed, 0)
     losses = resolve_losses(loss, k, *scenarios(0, rng).sample(seed=data_seed))
 
-    job = _Trials(rules, scenarios, losses, trials, seed)
+    job = _Trials(rules, scenarios, losses, trials, seed, check_options(options), oracle)
     outcomes = execution.run(job, points * trials, executor, progressbar)
     failures = [failure for outcome in outcomes for failure in outcome.failures]
     _warn_of_trouble(outcomes, failures)

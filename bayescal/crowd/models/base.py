@@ -3,11 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from bayescal.core.types import Arrays, Floats
 from bayescal.crowd.models import named_outputs
 from bayescal.crowd.models.observed import NAME, unpadded
 from bayescal.crowd.results.bayesian import BayesianLabelFit
-from bayescal.crowd.votes import as_labels
+from bayescal.crowd.votes import as_labels, vote_counts
 from bayescal.data import Labels
 from bayescal.inference import Model, Posterior
 
@@ -53,3 +55,10 @@ class LabelModel(Model[Labels, BayesianLabelFit]):
 
     def _replica(self, data: Labels, observed: Arrays) -> Labels:
         return replace(data, label=unpadded(data, observed[NAME]))
+
+    def _statistics(self, data: Labels) -> dict[str, float]:
+        votes, n = vote_counts(data), np.diff(data.item_start)
+        found = {"share of the commonest label": votes.sum(axis=0).max() / len(data)}
+        if pairs := n @ (n - 1):
+            found["agreement within items"] = (votes * (votes - 1)).sum() / pairs
+        return found

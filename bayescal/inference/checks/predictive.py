@@ -1,6 +1,6 @@
 """Holding statistics of the ratings against those of replicas simulated from a fit."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,27 @@ def compare_misfit(
     """Test a misfit, which is measured anew at each draw and can only be too large."""
     p_value = np.mean(simulated >= observed - 1e-12, keepdims=True)
     return _rows(check, [rater], observed.mean(), simulated[:, None], p_value)
+
+
+def compare_with_prior(
+    observed: Mapping[str, float], simulated: Sequence[Mapping[str, float]]
+) -> Diagnosis:
+    """Test some statistics for lying in either tail of their prior, however skewed that is."""
+    checks = []
+    for check, value in observed.items():
+        values = np.array([[replica[check]] for replica in simulated])
+        tail = np.minimum((values <= value).mean(axis=0), (values >= value).mean(axis=0))
+        checks.append(_rows(check, [""], value, values, np.minimum(2 * tail, 1)))
+
+    def explain(failed: pd.DataFrame) -> str:
+        found = (
+            f"the {row.check} is {row.observed:.3g}, where they expect {row.lower:.3g} to "
+            f"{row.upper:.3g}"
+            for row in failed.itertuples()
+        )
+        return f"The priors all but rule out these ratings: {'; '.join(found)}. Widen them."
+
+    return verdict(checks, "The priors allow for ratings like these.", explain)
 
 
 def verdict(

@@ -1,5 +1,6 @@
 """The base of the Bayesian score models."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,9 @@ from bayescal.core.errors import DataError
 from bayescal.core.types import Arrays
 from bayescal.data import Scores
 from bayescal.inference import Model, Posterior
+from bayescal.inference.nuts import labelled
 from bayescal.review.estimators.plain import as_scores
+from bayescal.review.models.observed import ObservedScores
 from bayescal.review.models.outputs import OUTPUTS, summarize
 from bayescal.review.results.bayesian import BayesianScoreFit
 
@@ -88,6 +91,21 @@ class ScoreModel(Model[Scores, BayesianScoreFit]):
         same = {field.name: getattr(data, field.name) for field in fields(Scores)}
         same["score"] = observed["score"]
         return _Replica(**same, original=basis(data))
+
+    def _replicator(self, data: Scores, model: "pm.Model") -> Callable[[Arrays], Scores]:
+        if self._engine:
+            return super()._replicator(data, model)
+        scores = ObservedScores(data, labelled(Posterior(draws={}), model, data).observed)
+        return lambda drawn: self._replica(data, {"score": scores.to_scores(drawn[scores.name])})
+
+    def _statistics(self, data: Scores) -> dict[str, float]:
+        score, n = data.score, np.diff(data.item_start)
+        found = {"mean score": score.mean(), "SD of the scores": score.std()}
+        found |= {"lowest score": score.min(), "highest score": score.max()}
+        if repeats := len(data) - data.n_items:
+            squares = score @ score - (np.bincount(data.item, score) ** 2 / n).sum()
+            found["SD within items"] = np.sqrt(max(squares, 0) / repeats)
+        return found
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
