@@ -98,7 +98,8 @@ class QualityFit(ABC, Fit):
             cut; ``tied``, whether it ties exactly; and ``close``, whether it is too close to call.
             Any track and cost follow, and under a budget its ``tickets`` in the `lottery`.
         """
-        table = self._decide(read_terms(self.data, k, **conditions)).table()
+        terms = read_terms(self.data, k, **conditions)
+        table = self._decide(terms).table()
         if len(tied := table[table["tied"]]):
             warn(
                 f"{len(tied)} items tie exactly at the cut: {listed(tied.index)}. "
@@ -113,7 +114,7 @@ class QualityFit(ABC, Fit):
                 "decide by discussion, another review or a lottery.",
                 ResultWarning,
             )
-        self._warn_of_selection(table)
+        self._warn_of_selection(table, terms)
         return table
 
     def lottery(
@@ -171,7 +172,7 @@ class QualityFit(ABC, Fit):
             self._last_outcome = terms.key, outcome
         return Decision(terms, outcome)
 
-    def _warn_of_selection(self, table: pd.DataFrame) -> None:
+    def _warn_of_selection(self, table: pd.DataFrame, terms: Terms) -> None:
         """Give any warnings about the table of `select` that only this job can see."""
 
     @cached_property

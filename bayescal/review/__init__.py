@@ -8,6 +8,7 @@ from bayescal.review.estimators.plain import ExactMLE, Mean, PlugIn, ZScore
 from bayescal.review.models.base import ScoreModel
 from bayescal.review.models.linear import Affine, Offset
 from bayescal.review.models.monotone import Monotone
+from bayescal.review.models.robust.model import Robust
 from bayescal.review.results.bayesian import BayesianScoreFit
 from bayescal.review.results.fit import ScoreFit
 
@@ -20,6 +21,7 @@ __all__ = [
     "Offset",
     "Oracle",
     "PlugIn",
+    "Robust",
     "ScoreFit",
     "ScoreModel",
     "ZScore",

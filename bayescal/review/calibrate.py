@@ -1,32 +1,47 @@
 """One call from scores to a fit, with the model that suits them."""
 
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from bayescal.core.errors import DataError
 from bayescal.core.types import Seed
+from bayescal.core.wording import listed, option
 from bayescal.data import Scores
 from bayescal.inference.rules import Choice, fit_rule
 from bayescal.review.estimators.plain import ExactMLE, Mean, PlugIn, ZScore, as_scores
 from bayescal.review.models.linear import Affine, Offset
 from bayescal.review.models.monotone import Monotone
+from bayescal.review.models.robust.layout import curves_shown
+from bayescal.review.models.robust.model import Robust
 
 #: The rules that have a name, for `calibrate` and the command line.
 MODELS = {
     "offset": Offset,
     "affine": Affine,
     "monotone": Monotone,
+    "robust": Robust,
     "mean": Mean,
     "z-score": ZScore,
     "exact-mle": ExactMLE,
     "plug-in": PlugIn,
 }
 
-_LEAST_FOR_CURVES = 50
-_MOST_FOR_CURVES = 100_000
+_LEAST_FOR_ROBUST = 36
+_MOST_FOR_ROBUST = 200_000
 
 
-def calibrate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any) -> Any:
+def calibrate(
+    data: Any,
+    *,
+    model: Any = None,
+    adjust: Sequence[Hashable] = (),
+    seed: Seed = None,
+    **options: Any,
+) -> Any:
     """Estimate each item's quality, allowing for how raters use the scale.
 
     Parameters
@@ -35,8 +50,11 @@ def calibrate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any
         The scores. Use `bayescal.read_scores` first if they need any of its options.
     model : rule or str, optional
         A model or estimator, or its name: ``"offset"``, ``"affine"``, ``"monotone"``,
-        ``"mean"``, ``"z-score"``, ``"exact-mle"`` or ``"plug-in"``. By default one is chosen to
-        suit the data; ``fit.rule`` is the choice and ``fit.reason`` says why.
+        ``"robust"``, ``"mean"``, ``"z-score"``, ``"exact-mle"`` or ``"plug-in"``. By default one
+        is chosen to suit the data; ``fit.rule`` is the choice and ``fit.reason`` says why.
+    adjust : str or list of str, optional
+        Covariates whose effects on scoring should not count as quality, such as a track with a
+        scale of its own, or the order of viewing. Of a path or DataFrame, name the columns.
     seed : int, optional
         The same seed gives the same fit.
     **options
@@ -54,24 +72,59 @@ def calibrate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any
     >>> int(bc.calibrate(scores, seed=0).select(10)["selected"].sum())
     10
     """
-    return fit_rule(model, MODELS, _choose, as_scores(data), seed, options)
+    if adjusted := Robust(adjust=adjust).adjust:
+        model = _adjusting(model, adjusted)
+        data = as_scores(data, covariates=list(adjusted))
+    scores = as_scores(data)
+    return fit_rule(model, MODELS, partial(_choose, adjust=adjusted), scores, seed, options)
 
 
-def _choose(scores: Scores) -> Choice:
-    if len(scores) < _LEAST_FOR_CURVES:
-        why = f"with fewer than {_LEAST_FOR_CURVES} scores there is too little to learn curves from"
-    elif len(scores) > _MOST_FOR_CURVES:
-        why = f"on more than {_MOST_FOR_CURVES:,} scores Monotone takes minutes; ask for it by name"
-    elif len(scores) == scores.n_items:
-        why = "no item has two scores, so raters' curves cannot be compared"
-    elif not np.diff(scores.score)[np.diff(scores.item) == 0].any():
-        why = "the raters agree on every item, so there are no curves to tell apart"
-    elif np.bincount(scores.rater).max() < 2:
-        why = "no rater gave two scores, so no rater shows a curve"
-    else:
-        return Choice(
-            Monotone(),
-            "Monotone was chosen because there are enough shared items to learn how each rater "
-            "uses the scale; it corrects only as far as the raters prove to differ.",
-        )
+def _adjusting(model: Any, adjust: Sequence[Hashable]) -> Any:
+    """Return the named model with these adjustments, which only `Robust` can make."""
+    if model is None or model == "auto":
+        return model
+    if isinstance(model, Robust):
+        return replace(model, adjust=[*model.adjust, *adjust])
+    if isinstance(model, str) and model.lower() == "robust":
+        return Robust(adjust=adjust)
+    raise DataError(f"{option('adjust')} needs the default model, so drop {option('model')}.")
+
+
+def _choose(scores: Scores, adjust: Sequence[Hashable] = ()) -> Choice:
+    if adjust or not (why := _why_offset(scores)):
+        return Choice(Robust(adjust=adjust), _what_robust_learns(scores, adjust))
     return Choice(Offset(), f"Offset was chosen because {why}.")
+
+
+def _why_offset(scores: Scores) -> str:
+    if len(scores) < _LEAST_FOR_ROBUST:
+        return f"with fewer than {_LEAST_FOR_ROBUST} scores there is too little to learn more from"
+    if len(scores) > _MOST_FOR_ROBUST:
+        return f"on more than {_MOST_FOR_ROBUST:,} scores Robust takes minutes; ask for it by name"
+    if len(scores) == scores.n_items:
+        return "no item has two scores, so raters' curves cannot be compared"
+    if not np.diff(scores.score)[np.diff(scores.item) == 0].any():
+        return "the raters agree on every item, so there are no curves to tell apart"
+    return ""
+
+
+def _what_robust_learns(scores: Scores, adjust: Sequence[Hashable]) -> str:
+    single = np.mean(np.bincount(scores.rater) == 1)
+    if single > 0.5:
+        learned = (
+            f"But {single:.0%} of the raters gave only one score, so little can be learned of how "
+            "each uses the scale."
+        )
+    elif not curves_shown(scores):
+        learned = (
+            "Raters gave too few scores to show more of their use of the scale than harshness."
+        )
+    else:
+        learned = (
+            "It learns how each rater uses the scale, and corrects only as far as they differ."
+        )
+    removed = f" The effects of {listed(adjust)} on scoring were left out." if adjust else ""
+    return (
+        "Robust was chosen because it allows for slips, rogue raters and items that were not dealt "
+        f"out at random. {learned}{removed}"
+    )

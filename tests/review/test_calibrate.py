@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import bayescal as bc
-from bayescal.review import Mean, Monotone, Offset, ZScore
+from bayescal.review import Mean, Monotone, Offset, Robust, ZScore
 from bayescal.review.calibrate import _choose
 from tests.review.handmade import scores_of
 
@@ -16,13 +16,14 @@ def panel(*sizes, **options):
 @pytest.mark.parametrize(
     ("scores", "model", "reason"),
     [
-        (lambda: panel(), Monotone, "how each rater uses the scale"),
-        (lambda: panel(scale=None), Monotone, "how each rater uses the scale"),
-        (lambda: panel(10, 5), Offset, "fewer than 50 scores"),
-        (lambda: panel(26_000, 10, 4), Offset, "more than 100,000 scores"),
+        (lambda: panel(), Robust, "how each rater uses the scale"),
+        (lambda: panel(scale=None), Robust, "how each rater uses the scale"),
+        (lambda: panel(10, 5), Offset, "fewer than 36 scores"),
+        (lambda: panel(51_000, 10, 4), Offset, "more than 200,000 scores"),
         (lambda: panel(60, 5, 1), Offset, "no item has two scores"),
         (lambda: panel(noise=0.0, miscalibration="none"), Offset, "agree on every item"),
-        (lambda: scores_of(*[(n // 2, n, n % 5) for n in range(60)]), Offset, "no rater gave two"),
+        (lambda: scores_of(*[(n // 2, n, n % 5) for n in range(60)]), Robust, "100% of the raters"),
+        (lambda: panel(60, 90), Robust, "too few scores to show more"),
     ],
 )
 def test_the_model_suits_the_data(scores, model, reason):

@@ -1,4 +1,5 @@
 import itertools
+import re
 import warnings
 from copy import copy
 
@@ -8,7 +9,7 @@ import pytest
 
 from bayescal import DataError, ResultWarning
 from bayescal.review import ExactMLE, Mean, PlugIn, ZScore, draw
-from bayescal.review.checks.design import warn_of_weak_design
+from bayescal.review.checks.doubts import of_design
 from bayescal.simulate import Panel
 from tests.review.handmade import exact_fit, fit_of, scores_of
 
@@ -226,11 +227,10 @@ def test_degenerate_panels_give_finite_tables(rule, rows):
     ],
 )
 def test_weak_designs_get_one_warning(pairs, message):
-    with pytest.warns(ResultWarning, match=message) as caught:
-        warn_of_weak_design(scores_of(*[(item, rater, 1) for item, rater in pairs.split()]))
-    assert len(caught) == 1
+    scores = scores_of(*[(item, rater, 1) for item, rater in pairs.split()])
+    (doubt,) = of_design(scores, np.zeros(scores.n_items, int))
+    assert re.search(message, doubt)
 
 
-def test_a_connected_design_gets_no_warning(fit, recwarn):
-    warn_of_weak_design(fit.data)
-    assert not recwarn
+def test_a_connected_design_gets_no_warning(fit):
+    assert not list(of_design(fit.data, np.zeros(fit.data.n_items, int)))

@@ -45,7 +45,7 @@ def small_fit(model, table=None, *, engine="auto", draws=10, **reading):
 
 
 def score_models():
-    return [bc.review.Offset, bc.review.Affine, bc.review.Monotone]
+    return [bc.review.Offset, bc.review.Affine, bc.review.Monotone, bc.review.Robust]
 
 
 def tables(fit):

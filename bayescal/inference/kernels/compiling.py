@@ -19,6 +19,10 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"arcp", "contra
 helper = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 #: For a helper so short that calling it would cost more than running it.
 inlined = njit(inline="always", **_OPTIONS)
+#: For a helper of an inner loop that makes no array, and so need not count references to any.
+lean = njit(
+    no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, _nrt=False, **_OPTIONS
+)
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from bayescal.core.errors import ResultWarning, warn
+from bayescal.core.types import Codes
 from bayescal.core.wording import listed
 from bayescal.data import Scores
 
@@ -22,10 +22,16 @@ def group_mean(values: np.ndarray, group: np.ndarray, size: int) -> np.ndarray:
     return np.bincount(group, values, size) / np.maximum(np.bincount(group, minlength=size), 1)
 
 
-def connected_parts(scores: Scores) -> tuple[int, np.ndarray, np.ndarray]:
-    """Return the number of connected parts of the design, each item's part and each rater's."""
+def connected_parts(
+    scores: Scores, without: Codes | None = None
+) -> tuple[int, np.ndarray, np.ndarray]:
+    """Return the number of connected parts of the design, each item's part and each rater's.
+
+    The raters `without` link nothing.
+    """
     nodes = scores.n_items + scores.n_raters
-    edges = np.ones(len(scores)), (scores.item, scores.n_items + scores.rater)
+    kept = ~np.isin(scores.rater, [] if without is None else without)
+    edges = np.ones(kept.sum()), (scores.item[kept], scores.n_items + scores.rater[kept])
     count, part = connected_components(sparse.coo_array(edges, (nodes, nodes)), directed=False)
     return int(count), part[: scores.n_items], part[scores.n_items :]
 
@@ -46,46 +52,27 @@ def describe_groups(scores: Scores, groups: list[np.ndarray]) -> str:
     return f"The raters fall into {len(groups)} groups that share no items: {named}{rest}."
 
 
-def warn_of_weak_design(scores: Scores) -> None:
-    """Warn where the assignment cannot separate raters from items, or items from noise."""
-    counts = count_matrix(scores)
-    if counts.count_nonzero(axis=0).max() < 2:
-        warn(
-            "No rater scored two items, so a harsh rater cannot be told from noise, and "
-            "calibration can add nothing to the raw mean.",
-            ResultWarning,
-        )
-    elif len(groups := rater_groups(scores)) > 1:
-        warn(
-            f"{describe_groups(scores, groups)} A harsh group cannot be told from a group with "
-            "weak items, so comparisons between groups assume that items were dealt out at "
-            "random. Have a few raters score items of another group.",
-            ResultWarning,
-        )
-    if len(scores) == scores.n_items:
-        warn(
-            "No item has two scores, so the data cannot tell quality from noise, and the "
-            "intervals and probabilities rest on the priors.",
-            ResultWarning,
-        )
-
-
-def twins(scores: Scores, *, additive: bool = False) -> np.ndarray:
+def twins(
+    scores: Scores, *, additive: bool = False, circumstance: Codes | None = None
+) -> np.ndarray:
     """Number the items, giving one number to those that the model cannot tell apart.
 
     Twins have the same scores at the same levels, from the same raters or from raters who gave
     no other score. If all scores are equal, all items are twins. To an `additive` model, it does
     not matter which of those raters gave which score, so only the means need be the same.
+    Twins' scores also agree in any `circumstance`, a number for each score.
     """
     if not np.ptp(scores.score):
         return np.zeros(scores.n_items, dtype=np.int64)
     rater = np.where(np.bincount(scores.rater)[scores.rater] > 1, scores.rater, -1)
-    score = scores.score
+    score, level = scores.score, scores.level
+    if circumstance is not None:
+        level = level + scores.n_levels * circumstance
     if additive:
         cell = 2 * (scores.item * scores.n_levels + scores.level) + (rater < 0)
         unit = (score - score.min()) / np.ptp(score)
         score = group_mean(unit, cell, cell.max() + 1)[cell].round(10)
-    _, kind = np.unique(np.c_[rater, scores.level, score], axis=0, return_inverse=True)
+    _, kind = np.unique(np.c_[rater, level, score], axis=0, return_inverse=True)
     kind = kind.ravel()
     by_item = np.split(kind[np.lexsort((kind, scores.item))], scores.item_start[1:-1])
     numbers: dict[bytes, int] = {}

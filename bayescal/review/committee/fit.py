@@ -202,7 +202,7 @@ class CommitteeFit(QualityFit):
         if "harshness" not in summaries:
             return readings
         quality, spread = self._quality[data.item], self._spread()[data.rater]
-        surprise = data.score - _read_curves(self.curves, data.rater, quality)
+        surprise = data.score - read_curves(self.curves, data.rater, quality)
         readings["correction"] = quality + np.sign(spread) * surprise - data.score
         if "noise" in summaries:
             weight = np.abs(spread) / self._noise()[data.level] ** 2
@@ -242,7 +242,7 @@ class CommitteeFit(QualityFit):
         return self._summaries.get("spread", np.ones((1, self.data.n_raters))).mean(axis=0)
 
 
-def _read_curves(curves: pd.DataFrame, rater: np.ndarray, quality: Floats) -> Floats:
+def read_curves(curves: pd.DataFrame, rater: np.ndarray, quality: Floats) -> Floats:
     """Return what each `rater` is expected to give at each `quality`, beyond the grid too."""
     grid, values = curves.columns.to_numpy(), curves.to_numpy()
     if not np.ptp(grid):

@@ -30,13 +30,13 @@ class ScoreEstimator(Estimator[Scores, ScoreFit]):
         """Return quality, and whichever other summaries the rule estimates."""
 
 
-def as_scores(data: Any) -> Scores:
-    """Return `data` if it is already `Scores`, or else read it."""
+def as_scores(data: Any, **options: Any) -> Scores:
+    """Return `data` if it is already `Scores`, or else read it with these options."""
     if isinstance(data, Scores):
         return data
     from bayescal.io import read_scores
 
-    return read_scores(data)
+    return read_scores(data, **options)
 
 
 @dataclass(frozen=True)

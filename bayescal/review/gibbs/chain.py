@@ -70,8 +70,11 @@ class ScoreChain:
         state = self.state
         quality = np.empty((draws, len(state.item)), dtype=np.float32)
         trace = Trace(np.empty((draws, len(state.values))), quality, int(sweeps))
-        self.sweep(self.rng, self.design, state, self.priors, trace, self.scores)
+        self._sweep(trace)
         return trace
+
+    def _sweep(self, trace: Trace) -> None:
+        self.sweep(self.rng, self.design, self.state, self.priors, trace, self.scores)
 
     def _views(self, values: Floats) -> Arrays:
         """Cut the last axis into the state's pieces, without copying."""

@@ -196,6 +196,15 @@ def trade_log_gaps(rng: np.random.Generator, state: State, priors: Priors, zone:
                 bend[m] += step
         for j in range(raters):
             shape[j, z] -= step
+    trade_stretch(rng, state, priors)
+
+
+@helper
+def trade_stretch(rng: np.random.Generator, state: State, priors: Priors) -> None:
+    """Move between the bend and all the stretches."""
+    bend, stretch, segments, raters = state.bend, state.stretch, len(state.bend), len(state.stretch)
+    bend_weight = 1 / priors.sigma[BEND] ** 2
+    stretch_weight = 1 / state.scalars[STRETCH_SD] ** 2
     pull = (segments * priors.mu[BEND] - total(bend)) * bend_weight
     pull += total(stretch) * stretch_weight
     step = draw_normal(rng, pull, segments * bend_weight + raters * stretch_weight)

@@ -1,7 +1,7 @@
 """What the fast engines of the score models share."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -45,12 +45,20 @@ class ScoreEngine[M: Any](Engine[M, Scores]):
         """
         return twins(data)
 
+    def tracks(self, model: M, data: Scores) -> Codes:
+        """Number the items alike where no difference between them is taken out of quality."""
+        return np.zeros(data.n_items, dtype=np.int64)
+
+    def describing_draws(self, data: Scores) -> int:
+        """Return from how many draws the raters are described."""
+        return DESCRIBING_DRAWS
+
     def complete(self, model: M, data: Scores, posterior: Posterior, seed: int) -> Posterior:
         """Add quality, unless the chains gave it, and the summaries of the other outputs."""
         if "quality" not in posterior.draws:
             quality = posterior.stacked(self.quality(model, data, posterior.points()))
             posterior = replace(posterior, draws=posterior.draws | {"quality": quality})
-        described = self.describe(model, data, posterior.points(DESCRIBING_DRAWS))
+        described = self.describe(model, data, posterior.points(self.describing_draws(data)))
         summaries = {"quality": posterior.pooled("quality"), **summarize(described)}
         dims = posterior.dims | {"quality": OUTPUTS["quality"]}
         return replace(posterior, dims=dims, summaries=summaries | posterior.summaries)
@@ -101,8 +109,15 @@ class EffectsEngine[M: Any](ScoreEngine[M]):
             ScoreChain(sweep, scores, design, shapes, priors, model._noise_floor, rng)
             for rng in sampling.streams()
         ]
+        return self.collect(chains, data, sampling, origin)
+
+    def collect(
+        self, chains: Sequence[ScoreChain], data: Scores, sampling: Sampling, origin: float
+    ) -> Posterior:
+        """Run chains that give quality in standard units above `origin`."""
         step = sampling.thinning(8 * (len(chains[0].state.values) + data.n_items))
-        draws = run_chains(chains, sampling, Pace(visits=len(data), step=step, unthinned=["rise"]))
+        pace = Pace(visits=len(data), step=step, unthinned=["rise"])
+        draws = run_chains(chains, sampling, pace)
         quality = draws.pop("rise") * np.float64(standard_units(data)[1])
         quality += origin
         return Posterior(

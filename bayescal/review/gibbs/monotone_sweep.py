@@ -68,7 +68,8 @@ class Bins(NamedTuple):
 
 
 @helper
-def _slopes(state: State, zone: Codes) -> Floats:
+def rater_slopes(state: State, zone: Codes) -> Floats:
+    """Return each rater's distance between cut points on each segment, per unit of score."""
     slopes = np.empty((len(state.stretch), len(zone)))
     for j in range(len(slopes)):
         for m in range(len(state.bend)):
@@ -106,21 +107,21 @@ def _draw_places(
 
 
 @helper
-def _slide_extreme_items(
-    rng: np.random.Generator, design: Design, state: State, bins: Bins, places: Floats
+def slide_extreme_items(
+    rng: np.random.Generator, design: Design, state: State, option: Codes, top: int, places: Floats
 ) -> None:
     """Move each item whose scores all lie at one end of the scale, with its latent values.
 
     Nothing bounds such an item on one side, and it would otherwise wander there in small steps.
     """
-    size, top, sd = len(state.bend), len(bins.edge) - 1, state.scalars[ITEM_SD]
+    size, sd = len(state.bend), state.scalars[ITEM_SD]
     start = 0
     for stop in range(1, len(places) + 1):
         if stop < len(places) and design.item[stop] == design.item[start]:
             continue
-        sign, slack = 1.0 if bins.option[start] == top else -1.0, math.inf
+        sign, slack = 1.0 if option[start] == top else -1.0, math.inf
         for n in range(start, stop):
-            at_end = bins.option[n] == (top if sign > 0 else 0)
+            at_end = option[n] == (top if sign > 0 else 0)
             slack = min(slack, sign * places[n, size] if at_end else -1.0)
         if slack >= 0:
             old = state.item[design.item[start]]
@@ -149,7 +150,7 @@ def _mirror(forms: Floats) -> None:
 
 
 @helper
-def _draw_bend(
+def draw_bend(
     rng: np.random.Generator,
     design: Design,
     state: State,
@@ -199,7 +200,7 @@ def _draw_bend(
 
 
 @helper
-def _draw_rater_curves(
+def draw_rater_curves(
     rng: np.random.Generator,
     design: Design,
     state: State,
@@ -260,14 +261,19 @@ def _draw_rater_curves(
 
 
 @helper
-def _rescale(rng: np.random.Generator, state: State, priors: Priors) -> None:
-    """Change the unit of the latent scale, which only the priors fix."""
+def rescale(
+    rng: np.random.Generator, state: State, priors: Priors, others: int, grow: float
+) -> float:
+    """Change the unit of the latent scale, which only the priors fix, and return the factor.
+
+    The caller multiplies so many `others` by it, whose squares over their prior variances add up
+    to `grow`.
+    """
     scalars, size, weight = state.scalars, len(state.bend), 1 / priors.sigma[BEND] ** 2
     scaled = (MEAN, NOISE, ITEM_SD, OFFSET_SD)
-    grow = 0.0
     for which in scaled:
         grow += (scalars[which] / priors.sigma[which]) ** 2
-    linear = len(scaled) + (size * priors.mu[BEND] - total(state.bend)) * weight
+    linear = len(scaled) + others + (size * priors.mu[BEND] - total(state.bend)) * weight
     pull = scalars[MEAN] * priors.mu[MEAN] / priors.sigma[MEAN] ** 2
     step = draw_log_factor(rng, 2.0, (linear, size * weight, pull, grow, 0.0))
     for which in scaled:
@@ -275,21 +281,24 @@ def _rescale(rng: np.random.Generator, state: State, priors: Priors) -> None:
     transform(state.item, math.exp(step), 0.0)
     transform(state.offset, math.exp(step), 0.0)
     transform(state.bend, 1.0, step)
+    return math.exp(step)
 
 
 @helper
-def _quality(state: State, bins: Bins, precision: Floats, slopes: Floats) -> Floats:
+def quality_of(
+    mean: float, item: Floats, offset: Floats, bins: Bins, precision: Floats, slopes: Floats
+) -> Floats:
     """Return how far above the lowest option each item's expected score lies."""
     cuts, noise = np.empty((len(slopes), len(bins.steps))), np.empty(len(precision))
     for j in range(len(slopes)):
         for step in range(len(bins.steps)):
-            cut = -state.scalars[MEAN] - state.offset[j]
-            for m in range(len(state.bend)):
+            cut = -mean - offset[j]
+            for m in range(slopes.shape[1]):
                 cut += slopes[j, m] * bins.steps[step, m]
             cuts[j, step] = cut
     for level in range(len(noise)):
         noise[level] = 1 / math.sqrt(precision[level])
-    return average_rise(cuts, bins.rise, state.item, noise, bins.share)
+    return average_rise(cuts, bins.rise, item, noise, bins.share)
 
 
 @kernel
@@ -306,17 +315,17 @@ def sweep(
             counts[design.rater[n], bins.zone[bins.segment[bins.option[n]]]] += 1
             all_counts[0, bins.segment[bins.option[n]]] += 1
     families = (ITEM_SD, state.item, design.item), (OFFSET_SD, state.offset, design.rater)
-    slopes, precision = _slopes(state, bins.zone), level_precision(state, priors)
+    slopes, precision = rater_slopes(state, bins.zone), level_precision(state, priors)
     sweeps = trace.sweeps * (2 if scores > MANY_SCORES else 1)
     for step in range(1, len(trace.quality) * sweeps + 1):
         _draw_places(rng, design, state, bins, precision, slopes, places)
-        _slide_extreme_items(rng, design, state, bins, places)
-        deviates = _draw_bend(rng, design, state, priors, precision, slopes, places, all_counts)
+        slide_extreme_items(rng, design, state, bins.option, len(bins.edge) - 1, places)
+        deviates = draw_bend(rng, design, state, priors, precision, slopes, places, all_counts)
         # Effects that one move integrates out are drawn afresh by the next.
         for which, effects, group in families:
             if which == OFFSET_SD:
-                deviates = _draw_rater_curves(rng, design, state, priors, bins.zone, places, counts)
-                slopes = _slopes(state, bins.zone)
+                deviates = draw_rater_curves(rng, design, state, priors, bins.zone, places, counts)
+                slopes = rater_slopes(state, bins.zone)
             for n in range(scores):
                 j = design.rater[n]
                 residual[n] = places[n, size] - state.scalars[MEAN] - state.offset[j]
@@ -329,7 +338,10 @@ def sweep(
         draw_mean(rng, design, state, priors, residual)
         recentre(rng, design, state, priors)
         trade_log_gaps(rng, state, priors, bins.zone)
-        _rescale(rng, state, priors)
-        slopes, precision = _slopes(state, bins.zone), level_precision(state, priors)
+        rescale(rng, state, priors, 0, 0.0)
+        slopes, precision = rater_slopes(state, bins.zone), level_precision(state, priors)
         if step % sweeps == 0:
-            record(trace, step // sweeps - 1, state, _quality(state, bins, precision, slopes))
+            rise = quality_of(
+                state.scalars[MEAN], state.item, state.offset, bins, precision, slopes
+            )
+            record(trace, step // sweeps - 1, state, rise)

@@ -29,6 +29,10 @@ DIMS = {
     "stretch_z": ("rater",),
     "shape_z": ("rater", "zone"),
     "bend": ("segment",),
+    "pool_z": ("pattern",),
+    "pool_offset_z": ("pattern",),
+    "shift": ("adjustment",),
+    "zoom": ("adjusted_group",),
 }
 
 #: The variables by name: a PyMC model that is being built, or one draw of it.

@@ -12,11 +12,10 @@ from bayescal.data import Scores
 from bayescal.decisions.bayesian import BayesianQualityFit
 from bayescal.inference import BayesianFit, Diagnosis, Posterior
 from bayescal.inference.nuts import labelled
-from bayescal.review.checks.design import warn_of_weak_design
 from bayescal.review.checks.predictive import REPLICAS, check_replicas
 from bayescal.review.models.bins import bin_of, is_discrete
 from bayescal.review.models.observed import ObservedScores
-from bayescal.review.results.fit import ScoreFit
+from bayescal.review.results.oddities import OddityFit
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
     from bayescal.review.models.base import ScoreModel
 
 
-class BayesianScoreFit(ScoreFit, BayesianQualityFit, BayesianFit):
+class BayesianScoreFit(OddityFit, BayesianQualityFit, BayesianFit):
     """A `ScoreFit` with 90% intervals, real probabilities and the posterior behind them."""
 
     rule: "ScoreModel"
@@ -49,11 +48,10 @@ class BayesianScoreFit(ScoreFit, BayesianQualityFit, BayesianFit):
         engine = self.rule._engine
         return engine.twins(self.rule, self.data) if engine else np.arange(self.data.n_items)
 
-    def _warn_of_doubts(self) -> None:
-        warn_of_weak_design(self.data)
-
     def _check_predictions(self, rng: np.random.Generator) -> Diagnosis:
-        return check_replicas(self.data, self._replicas(REPLICAS, rng))
+        # What was found to be a mistake has been said already, and must not fail every check.
+        given, replicas = self.data.score, self._replicas(REPLICAS, rng)
+        return check_replicas(self.data, (np.where(self._mistaken, given, r) for r in replicas))
 
     def _replicas(self, count: int, rng: np.random.Generator) -> Iterator[Floats]:
         """Yield the scores simulated anew under `count` evenly spaced draws."""
