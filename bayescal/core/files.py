@@ -40,7 +40,10 @@ def replacing(path: PathLike) -> Iterator[Path]:
     target = check_writable(path)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".bayescal-") as folder:
         scratch = Path(folder, Path(path).name)
-        yield scratch
+        try:
+            yield scratch
+        except OSError as error:
+            raise OSError(f"Cannot write {path}: {error.strerror or error}.") from error
         if target.exists():
             shutil.copymode(target, scratch)  # a confidential file stays confidential
         scratch.replace(target)
