@@ -13,7 +13,7 @@ import pytest
 
 import bayescal as bc
 from bayescal.io.formats import limits
-from tests.io.test_exports import rows
+from tests.io.test_exports import SAMPLES, rows
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -179,6 +179,10 @@ def test_a_failed_formula_is_not_a_blank(tmp_path):
     cells = [["item", "rater", "score"], ["a", "x", 1], ["a", "y", "#DIV/0!"]]
     with pytest.raises(bc.DataError, match="'#DIV/0!' in row 3"):
         bc.read_scores(workbook(tmp_path / "a.xlsx", cells))
+
+
+def test_a_binary_xls_workbook():
+    assert rows(bc.read_scores(SAMPLES / "binary.xls")) == SCORES
 
 
 def test_an_ods_workbook(tmp_path):

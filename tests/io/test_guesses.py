@@ -72,6 +72,7 @@ def test_a_sum_of_labels_is_refused(rng):
     [
         {"pages": lambda rng: rng.integers(6, 14, N)},
         {"batch": lambda rng: 1},
+        {"prompt": lambda rng: rng.integers(1, 6, N)},
         {"overlap": lambda rng: rng.random(N).round(2)},
         {"author age": lambda rng: rng.integers(1, 6, N)},
     ],
@@ -90,6 +91,14 @@ def test_a_survey_loses_its_bookkeeping_with_a_warning(rng, reader):
     frame = frame.assign(study="s", wave=1, pay=3, took=rng.integers(200, 900, 12))
     with pytest.warns(bc.DataWarning, match="Left out the columns(?=.*'wave', 'pay').*'took'"):
         assert list(reader(frame).items) == items
+
+
+def test_bookkeeping_on_the_scale_of_the_ratings_is_left_out_too(rng):
+    frame = labels_of(rng, names=range(6), n=3).T.set_axis(["q1", "q2", "q3"], axis=1)
+    about = {"state": ["done", "open"] * 3, "study": "s", "pay": 3, "slots": 6, "took": range(6)}
+    frame = pd.DataFrame(about).join(frame).rename_axis("worker")
+    with pytest.warns(bc.DataWarning, match="Left out the columns"):
+        assert list(bc.read_labels(frame).items) == ["q1", "q2", "q3"]
 
 
 def test_a_word_about_the_rater_is_doubted(rng):

@@ -22,6 +22,7 @@ from bayescal.io.exports.form import (
 from bayescal.io.formats.records import Record
 from bayescal.io.formats.sources import Source
 from bayescal.io.request import Request
+from bayescal.io.table import key
 
 _USERS = ".responses.users"
 
@@ -65,7 +66,9 @@ def read(source: Source, request: Request) -> Rows:
             "This form does not mark drafts and discarded responses, so any were read too. "
             "to_list(flatten=True) does mark them."
         )
-    return replace(rows, excluded={"response not submitted": status.holds("submitted".__ne__)})
+    return replace(
+        rows, excluded={"response not submitted": status.holds(lambda s: key(s) != "submitted")}
+    )
 
 
 def _responses(record: Record) -> Iterator[tuple[str, Any, Any, Any]]:

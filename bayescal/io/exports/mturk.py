@@ -50,12 +50,13 @@ def read(source: Source, request: Request) -> Rows:
         parts = [table.find(f"Input.{part}") or part for part in parts_of(request.item)]
         request = replace(request, item=parts[0] if len(parts) == 1 else tuple(parts))
     default: Hashable = next(iter(inputs)) if len(inputs) == 1 else "HITId"
-    if slots and len(inputs) != 1:
-        default = ("HITId", _SLOT)
+    if slots and len(inputs) != 1:  # an item may recur in other HITs, at other places
+        whole = tuple(name for name in inputs if not table.column(name).blank.any())
+        default = whole or ("HITId", _SLOT)
     if request.item is None and len(inputs) > 1:
         request.log.notes.append(
-            f"Each {'numbered place in a HIT' if slots else 'HITId'} is one item. If an item was "
-            f"posted twice, name one of {listed(inputs)} with {option('item')}."
+            f"Each item is named by {listed(parts_of(default))}. To name it otherwise, as where "
+            f"one was posted twice, give one of {listed(inputs)} in {option('item')}."
         )
     rows = read_form(
         "a Mechanical Turk",

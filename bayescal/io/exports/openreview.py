@@ -120,7 +120,7 @@ def _withdrawn(table: Table, notes: list[Note], request: Request) -> NDArray[np.
             signs[str(note.get("forum") or note.get("id"))] += _invitations(note)
     for note in notes:  # a submission's venue is up to date, where a withdrawal may be reversed
         if venue := _content(note).get("venueid"):
-            signs[str(note.get("id"))] = [str(venue)]
+            signs[str(note.get("id"))] = [str(venue), str(note.get("invitation"))]
     gone = table.column("forum").holds(
         lambda forum: (
             any(map(_LEFT.search, signs[forum]))
@@ -196,7 +196,7 @@ def _people(signatures: Column, request: Request) -> Column:
     """Replace each alias with the person behind it."""
     members: dict[str, str] = {}
     if request.groups is not None:
-        groups = open_source(request.groups, Request(kind=request.kind)).records
+        groups = open_source(request.groups, Request(kind=request.kind, log=request.log)).records
         if not any("members" in group for group in groups):
             raise DataError(f"{option('groups')} must be JSON groups, each with an id and members.")
         for group in groups:

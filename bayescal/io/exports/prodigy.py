@@ -12,7 +12,7 @@ from bayescal.data.coding.rows import Rows
 from bayescal.io.exports.form import first_filled, id_column, read_form
 from bayescal.io.formats.sources import Source
 from bayescal.io.request import Request
-from bayescal.io.table import FILE, Table
+from bayescal.io.table import FILE, Table, key
 
 _MARKS = ("answer", "_input_hash", "_task_hash")
 
@@ -42,7 +42,7 @@ def read(source: Source, request: Request) -> Rows:
         item=id_column(table, request, "item", _item_name(table, question)),
         rater=_raters(table, request),
     )
-    button = table.column("answer")
+    button = table.column("answer").map(key)
     excluded = {"task was ignored": button.holds("ignore".__eq__)}
     if question == "accept" and request.value != "answer":
         excluded["choice was rejected"] = button.holds("reject".__eq__)

@@ -4,6 +4,9 @@ import re
 from collections.abc import Hashable
 from dataclasses import replace
 
+import numpy as np
+
+from bayescal.core.errors import DataError
 from bayescal.core.wording import counted
 from bayescal.data.coding.rows import Rows
 from bayescal.io.formats.sources import Source
@@ -24,16 +27,27 @@ _TRIALS = {"1", "2", "8", "9", "12", "17", "surveypreview", "surveytest", "spam"
 
 def recognises(source: Source) -> bool:
     """Tell whether these are Qualtrics's responses."""
-    return any(table.has("StartDate", "EndDate", "ResponseId") for table in source.sheets)
+    return any(
+        table.has("StartDate", "EndDate", "ResponseId") or _header_rows(table)
+        for table in source.sheets
+    )
+
+
+def _header_rows(table: Table) -> int:
+    """Count the rows of wordings and of import ids. A workbook has the wordings alone."""
+    marks = ("ResponseID", '{"ImportId"')
+    rows = table.frame.iloc[:2, :20].to_numpy(dtype=object).tolist()
+    cells = ([str(cell).replace(" ", "") for cell in row] for row in rows)
+    found = [n for n, row in enumerate(cells, 1) if any(cell.startswith(marks) for cell in row)]
+    return max(found, default=0)
 
 
 def read(source: Source, request: Request) -> Rows:
     """Read each respondent as a rater and each question as an item, unless told otherwise."""
     table = source.table(request)
-    table.require(["ResponseId"], "A Qualtrics export")
-    header = table.column("ResponseId").holds(
-        lambda cell: key(cell) == "responseid" or "ImportId" in str(cell)
-    )
+    if not recognises(source):
+        raise DataError(f"A Qualtrics export has the column 'ResponseId'. {table.found()}")
+    header = np.arange(len(table.frame)) < _header_rows(table)
     trial = table.column("Status").holds(lambda status: key(status) in _TRIALS)
     request.log.drop("a further row of the header", header.sum())
     request.log.drop("a preview, a test or spam", trial.sum())
@@ -59,4 +73,4 @@ def read(source: Source, request: Request) -> Rows:
 def _respondent(table: Table) -> Hashable:
     """Prefer an id that the survey asked for, where every response has one."""
     asked = [name for name in usual("rater", table.names) if not table.column(name).blank.any()]
-    return asked[0] if asked else "ResponseId"
+    return asked[0] if asked else table.find("ResponseId")

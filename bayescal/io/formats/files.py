@@ -12,7 +12,7 @@ from bayescal.core.wording import listed
 from bayescal.data.coding.log import Log
 from bayescal.io.formats import limits
 
-ENDINGS = {
+_ENDINGS = {
     *(".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".gz"),
     *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
 }
@@ -75,7 +75,7 @@ def tables_among(paths: Iterable[PurePath], log: Log) -> list[PurePath]:
     others = [
         path
         for path in shown
-        if path.suffix.lower() not in {*ENDINGS, ""} or path.stem.lower() in ("readme", "license")
+        if path.suffix.lower() not in {*_ENDINGS, ""} or path.stem.lower() in ("readme", "license")
     ]
     if len(others) == len(shown):
         raise DataError("the folder or zip has no CSV, workbook, Parquet or JSON file in it")

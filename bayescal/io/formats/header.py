@@ -67,7 +67,7 @@ def table_below(cells: pd.DataFrame, at: int, request: Request) -> Table:
     body = cells.iloc[at + 1 :]
     body.columns = pd.Index([name or f"Unnamed: {n}" for n, name in enumerate(names)], dtype=object)
     body.index = pd.RangeIndex(at + 2, at + 2 + len(body))
-    if len(body) and _is_units(list(filter(None, rows[at + 1]))):
+    if len(body) and _is_units(rows[at + 1]):
         request.log.drop("units or a rule under the header", 1)
         body = body.iloc[1:]
     return Table(body, first_row=at + 2).without_empty_rows()
@@ -100,8 +100,10 @@ def _joined(upper: list[str], lower: list[str], at: int) -> list[str]:
     return names
 
 
-def _is_units(words: list[str]) -> bool:
-    return len(words) > 1 and all(re.fullmatch(r":?-+:?|\(\D*\)|\[[^\d{]*\]", w) for w in words)
+def _is_units(row: list[str]) -> bool:
+    words = list(filter(None, row))
+    units = all(re.fullmatch(r":?-+:?|\(\D*\)|\[[^\d{]*\]", word) for word in words)
+    return units and len(words) > bool(row[0])
 
 
 def _texts(cells: pd.DataFrame) -> list[list[str]]:

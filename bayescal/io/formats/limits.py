@@ -37,7 +37,8 @@ def check_stream(stream: Stream) -> None:
     size = cells = 0
     for block in blocks(stream):
         size += len(block)
-        cells += len(block) - len(block.translate(None, b",;\t|\n"))
+        separators = len(block) - len(block.translate(None, b",;\t|"))
+        cells += (separators or block.count(b" ")) + block.count(b"\n")
         check_unpacked(size)
         check_cells(cells)
 

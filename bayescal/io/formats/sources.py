@@ -147,12 +147,12 @@ def _open_file(path: Path, request: Request) -> Source:
         return _parse(files.read_bytes(path), path, request)
 
 
-def _parse(raw: bytes, path: PurePath, request: Request) -> Source:
+def _parse(raw: bytes, path: PurePath, request: Request, *, zipped: bool = False) -> Source:
     if raw.startswith(b"\x1f\x8b"):
         limits.check_stream(gzip.open(io.BytesIO(raw)))  # noqa: SIM115
         raw = gzip.decompress(raw)
     if raw.startswith(b"PK\x03\x04"):
-        source = _parse_zip(raw, path, request)
+        source = _parse_zip(raw, request, nested=zipped)
     elif raw.startswith(b"\xd0\xcf\x11\xe0"):
         source = Source(read_workbook(raw, request))
     elif raw.startswith(b"PAR1"):
@@ -164,15 +164,15 @@ def _parse(raw: bytes, path: PurePath, request: Request) -> Source:
     return source
 
 
-def _parse_zip(raw: bytes, path: PurePath, request: Request) -> Source:
+def _parse_zip(raw: bytes, request: Request, *, nested: bool) -> Source:
     archive = ZipFile(io.BytesIO(raw))
     limits.check_unpacked(sum(member.file_size for member in archive.infolist()))
     if "xl/workbook.xml" in archive.namelist():
         return Source(read_workbook(with_failures_shown(archive, request), request))
     if {"xl/workbook.bin", "content.xml"} & set(archive.namelist()):
         return Source(read_workbook(raw, request))
-    if path.suffix.lower() in files.ENDINGS:  # so that archives do not nest without end
-        raise DataError(f"it is a zip archive, and no {path.suffix} file. Name it .zip")
+    if nested:
+        raise DataError("it is a zip inside a zip. Unpack it")
     parts = []
     members = {
         PurePath(entry.filename): entry for entry in archive.infolist() if not entry.is_dir()
@@ -180,8 +180,8 @@ def _parse_zip(raw: bytes, path: PurePath, request: Request) -> Source:
     for member in files.tables_among(members, request.log):
         with files.blaming(member):
             limits.check_stream(archive.open(members[member]))
-            inner = member.with_suffix(member.suffix or ".txt")
-            parts.append((member, _parse(archive.read(members[member]), inner, request)))
+            raw = archive.read(members[member])
+            parts.append((member, _parse(raw, member, request, zipped=True)))
     return _together(parts, request)
 
 

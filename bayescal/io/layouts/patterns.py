@@ -90,13 +90,13 @@ def shares_of_a_total(numbers: Floats, fewest: int) -> slice | None:
 
 def oppose(numbers: Floats) -> bool:
     """Tell whether the columns tend to fall as each other rises, where raters rise together."""
-    enough = len(numbers) >= 12 and numbers.min() >= 0
-    return bool(enough and numbers.sum(axis=1).var() < 0.5 * numbers.var(axis=0).sum())
+    enough = len(numbers) >= 10 and numbers.min() == 0 and numbers.max() > 1
+    return bool(enough and numbers.sum(axis=1).var() < 0.7 * numbers.var(axis=0).sum())
 
 
 def constant(cells: Floats) -> Mask:
-    """Mark the columns that hold one value, in every row of five or more."""
-    return (cells == cells[0]).all(axis=0) & (len(cells) >= 5)
+    """Mark the columns that hold one value, in every row of three or more."""
+    return (cells == cells[0]).all(axis=0) & (len(cells) >= 3)
 
 
 def above_the_rest(numbers: Floats, ranges: float, fewest: int) -> Mask:
@@ -112,6 +112,19 @@ def above_the_rest(numbers: Floats, ranges: float, fewest: int) -> Mask:
     gaps = np.flatnonzero(below & (high > low) & (middle[1:] > high + ranges * (high - low)))
     marked = np.isin(np.arange(len(counts)), order[gaps[0] + 1 :] if len(gaps) else [])
     return marked & (counts >= fewest)
+
+
+def unrelated(numbers: Floats) -> Mask:
+    """Mark the one column, if any, that does not follow others which follow each other closely."""
+    whole = numbers[~np.isnan(numbers).any(axis=1)]
+    varying = whole.std(axis=0) > 0 if len(whole) >= 12 else np.zeros(numbers.shape[1], bool)
+    marked = np.zeros_like(varying)
+    if 3 <= varying.sum() <= _MOST_COLUMNS:
+        links = np.corrcoef(whole[:, varying].T) - np.eye(varying.sum())
+        own = links.sum(axis=0) / (len(links) - 1)
+        rest = (links.sum() - 2 * links.sum(axis=0)) / ((len(links) - 1) * (len(links) - 2))
+        marked[varying] = (own < 0.3) & (rest > 0.5) & (rest - own > 2.5 / np.sqrt(len(whole)))
+    return marked
 
 
 def disagreement(cells: Floats, *, ordered: bool) -> float:

@@ -2,22 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
 from bayescal.core.errors import DataError
-from bayescal.core.types import Floats
+from bayescal.core.types import Floats, Mask
 from bayescal.core.wording import listed, option, quoted
 from bayescal.data.coding.column import Column, meaning
 from bayescal.data.coding.numbers import looks_numeric, to_number
 from bayescal.io.layouts import patterns
-from bayescal.io.layouts.names import words_of
+from bayescal.io.layouts.names import could_be, words_of
 from bayescal.io.request import Request
 
 type Columns = dict[Hashable, Column]
 
-RESULTS = {"final", "consensus", "majority", "decision", "result", "outcome"}
 BACKGROUND = {"age", "gender", "sex", "duration", "seconds", "time", "year", "years"}
 _CELLS_JUDGED = 1_000_000
 
@@ -51,21 +50,41 @@ def _stop(found: str, request: Request) -> None:
     request.log.doubts.append(f"{found}, unless they do hold {request.kind}s.")
 
 
-def refuse_vote_counts(columns: Columns, request: Request) -> None:
+def refuse_vote_counts(columns: Columns, named: list[Hashable], request: Request) -> None:
     """Stop at columns that count the votes for each class or grade."""
     numeric = {n: c for n, c in columns.items() if len(c.values) and not c.blank.any()}
     numeric = {n: c for n, c in numeric.items() if all(map(looks_numeric, c.values))}
     if len(numeric) < (fewest := 2 if request.kind == "label" else 3):
         return
     numbers = matrix(numeric.values())
+    plain = [name not in named for name in numeric]
     advice = "as vote counts do. Such columns do not say who voted, so give each vote a row"
     if run := patterns.shares_of_a_total(numbers, fewest):
         _stop(f"The columns {listed(list(numeric)[run])} share out a total, {advice}", request)
-    elif patterns.oppose(numbers):
+    elif sum(plain) > 1 and patterns.oppose(numbers[:, plain]):
         request.log.doubts.append(
             f"The columns {listed(numeric)} were read as raters, but each falls as the others "
             f"rise, {advice}, or pick the raters: {how_to_choose('item')}."
         )
+
+
+def _odd_names(names: Sequence[Hashable], among: Mask) -> Mask | None:
+    """Mark the names that break a series such as ``Q1, Q2``; None if too many `among` do."""
+    shapes = np.array([re.sub(r"\d+", "0", str(name)) for name in names])
+    ((shape, alike),) = Counter(shapes).most_common(1)
+    odd = shapes != shape
+    return odd if alike > max(1, np.count_nonzero(odd & among)) else None
+
+
+def _unlike(numbers: Floats, codes: Floats, side: str, request: Request) -> Mask:
+    """Mark the columns whose cells are on another scale than the rest."""
+    # Items differ more than raters do.
+    unlike = patterns.above_the_rest(numbers, 0.5 if side == "item" else 2, 8)
+    if request.kind == "label":
+        return unlike | patterns.own_answers(codes, 0.5 if side == "item" else 0.0)
+    fractional = (numbers * 4 % 1 > 0).any(axis=0)
+    shares = fractional & ~(numbers > 1).any(axis=0)
+    return unlike | (shares & (fractional.sum() == 1) & (len(shares) > 3))
 
 
 def stray_columns(
@@ -74,31 +93,27 @@ def stray_columns(
     """Return the columns that two signs speak against, and doubt those that one does."""
     names = np.fromiter(columns, dtype=object)
     numbers, codes = matrix(columns.values()), matrix(columns.values(), as_codes=True)
-    same = patterns.constant(codes)
-    far = patterns.above_the_rest(numbers, 5, 3)
-    # Items differ more than raters do.
-    unlike = far | patterns.above_the_rest(numbers, 0.5 if side == "item" else 2, 8)
-    if request.kind == "label":
-        unlike |= patterns.own_answers(codes, 0.5 if side == "item" else 0.0)
-    elif (fractional := (numbers * 4 % 1 > 0).any(axis=0)).sum() == 1 and len(names) > 3:
-        unlike |= fractional & (np.nanmax(numbers[:, fractional]) <= 1)
+    same, far = patterns.constant(codes), patterns.above_the_rest(numbers, 5, 3)
+    unlike = far | _unlike(numbers, codes, side, request)
     personal = np.array([bool(words_of(name) & BACKGROUND) for name in names])
-    ordinary = ~(unlike | same | personal)
+    suspect = unlike | same | personal
+    series = _odd_names(list(columns), ~suspect)
+    odd = np.zeros_like(suspect) if series is None else series
+    # Amid a platform's settings, the ratings are the series of names, or else the plain columns.
+    clutter = cluttered & (suspect if series is None else odd)
+    ordinary = ~(suspect | clutter)
     inner = np.maximum.accumulate(ordinary) & np.maximum.accumulate(ordinary[::-1])[::-1]
-    shapes = np.array([re.sub(r"\d+", "0", str(name)) for name in names])
-    shape, alike = (Counter(shapes[ordinary]).most_common(1) or [("", 0)])[0]
-    series = alike > max(1, ordinary.sum() / 2)
-    odd = (shapes != shape) & series
-    amid_clutter = cluttered & (odd | (not series))
+    stray = ~inner & (clutter | (unlike & (odd | personal))) & (ordinary.sum() > 1)
 
-    stray = ~inner & ((unlike & (odd | personal | amid_clutter)) | (same & amid_clutter))
-    stray &= ordinary.sum() > 1
     if (far := far & ~stray & (request.kind == "score")).any():
         found = f"The column {quoted(names[far][0])} lies far above all the others"
         _stop(f"{found}. Name such columns in {option('ignore')}", request)
-    flat = same & (odd | (side == "item" and request.kind == "score" and len(codes) >= 8))
-    signs = unlike | flat | personal | (odd & (side == "rater") & (alike > 2))
-    if (doubted := signs & (~inner | (side == "item")) & ~stray & ~far).any():
+    signs = unlike | personal | (same & odd & (len(codes) >= 5))
+    if side == "rater":
+        signs = (signs | (odd & (np.count_nonzero(~odd) > 2))) & ~inner
+    elif request.kind == "score":
+        signs |= (same & (len(codes) >= 8)) | patterns.unrelated(numbers)
+    if (doubted := signs & ~stray & ~far).any():
         request.log.doubts.append(
             f"The columns {listed(names[doubted])} were read as "
             f"{'raters' if side == 'item' else 'items'}, but are unlike the others. If they "
@@ -122,11 +137,13 @@ def doubt_summaries(columns: Columns, side: str, request: Request) -> None:
     elif side == "item" and len(names) > 2:
         ordered = scores and not np.isnan(numbers).all()
         cells = numbers if ordered else matrix(columns.values(), as_codes=True)
+        # Results tend to come last, and to be named unlike the raters.
+        odd = _odd_names(names, np.ones(len(names), dtype=bool))
+        wordy = [any(could_be(request.kind, word) for word in words_of(name)) for name in names]
         for at in -1, -2, -3, 0:
-            # Results tend to come last, and some are named as such.
-            by_place = (0.1 if at == -1 else 0.001) * (len(cells) >= 8)
-            bar = 1 if words_of(names[at]) & RESULTS else by_place
-            if patterns.chance_of_consensus(cells, at, ordered=ordered) < bar:
+            bar = 0.1 if at == -1 else 0.001
+            bar = 0.5 if (odd is not None and odd[at]) or (wordy[at] and sum(wordy) == 1) else bar
+            if len(cells) >= 8 and patterns.chance_of_consensus(cells, at, ordered=ordered) < bar:
                 request.log.doubts.append(
                     f"The column {quoted(names[at])} was read as a rater, but is the others' "
                     f"{'average' if ordered else 'majority'} in every row. {advice}; if it is a "

@@ -13,7 +13,6 @@ from bayescal.io.layouts import patterns
 from bayescal.io.layouts.names import SUMMARIES, could_be, surely_is, words_of
 from bayescal.io.layouts.wide_checks import (
     BACKGROUND,
-    RESULTS,
     Columns,
     doubt_summaries,
     how_to_choose,
@@ -24,9 +23,10 @@ from bayescal.io.layouts.wide_checks import (
 from bayescal.io.request import Request
 from bayescal.io.table import Table, is_unnamed, key
 
+_RESULTS = {"final", "consensus", "majority", "decision", "result", "outcome"}
 _CONFIDENCE = {"confidence", "expertise"}
 _REMARKS = {"comment", "comments", "note", "notes", "reason", "reasoning"}
-NOT_RATINGS = (SUMMARIES | RESULTS | BACKGROUND) | {
+NOT_RATINGS = (SUMMARIES | _RESULTS | BACKGROUND) | {
     *("title", "abstract", "description", "comment", "comments", "note", "notes", "remarks"),
     *("author", "authors", "keywords", "date", "timestamp", "track", "section", "panel", "group"),
     *("status", "rank", "ranking", "finalscore", "finallabel", "majorityvote", "agreement"),
@@ -38,6 +38,9 @@ NOT_RATINGS = (SUMMARIES | RESULTS | BACKGROUND) | {
 def rating_columns(table: Table, names: list[Hashable], side: str, request: Request) -> Columns:
     """Pick the columns of ratings among `names`, and report the rest. `side` is what a row is."""
     named = [name for name in names if _describes(name, table, side, request)]
+    results = [name for name in names if words_of(name) & _RESULTS and name not in named]
+    if side == "item" and len(results) < (len(names) - len(named)) / 2:  # not "Ada's decision"
+        named += results
     repeated = [name for name, count in Counter(names).items() if count > 1]
     if unclear := [name for name in repeated if name not in named]:
         raise DataError(
@@ -47,7 +50,7 @@ def rating_columns(table: Table, names: list[Hashable], side: str, request: Requ
     columns = {name: table.column(name) for name in names if name not in repeated}
     unnamed = {name: columns.pop(name) for name in list(columns) if is_unnamed(name)}
     if side == "item":
-        refuse_vote_counts(columns, request)
+        refuse_vote_counts(columns, named, request)
     plain = {name: column for name, column in columns.items() if name not in named}
     fitting = _fitting(plain, side, request)
     remarks = [name for name in plain if name not in fitting and words_of(name) & _REMARKS]
@@ -98,14 +101,14 @@ def _may_rate(name: Hashable, column: Column, fitting: Columns, request: Request
     if request.kind == "score" and not np.isnan(numbers[:, :-1]).all():
         own, others = numbers[:, -1], numbers[:, :-1]
         inside = (own >= np.nanmin(others) - 1) & (own <= np.nanmax(others) + 1)
-        averages = words_of(name) & SUMMARIES and (own % 1 > 0).any()
+        averages = words_of(name) & (SUMMARIES | _RESULTS) and (own % 1 > 0).any()
         averages = averages or patterns.exact_summary(numbers, last_only=True) is not None
         return bool(inside.any() and (inside | np.isnan(own)).all() and not averages)
     answers = {meaning(value) for other in fitting.values() for value in other.values}
     codes = matrix([*fitting.values(), column], as_codes=True)
     follows = patterns.chance_of_consensus(codes, -1, ordered=False) < 1
     valid = np.mean([meaning(value) in answers for value in column.values]) > 0.5
-    return bool(valid and not (follows and words_of(name) & RESULTS))
+    return bool(valid and not (follows and words_of(name) & _RESULTS))
 
 
 def _fitting(columns: Columns, side: str, request: Request) -> Columns:
