@@ -61,7 +61,7 @@ def _from_columns(source: Source, request: Request, read_one: ReadOne) -> Rows:
             f"With a column for each of {listed(names)}, each row must be one rater's answers "
             f"about one item. Leave out {option('layout')}."
         )
-    parts = []
+    parts: list[Rows] = []
     for name in reversed(names):
         log = Log() if parts else request.log  # the columns share their rows, and so their notes
         parts.append(read_one(source, replace(request, value=name, asked=names, log=log)))

@@ -128,7 +128,7 @@ def as_list(name: str, given: Any) -> list[Any] | None:
     return entries
 
 
-def one_of(name: str, given: Any, choices: Sequence[str]) -> str | None:
+def one_of[Choice: str](name: str, given: Any, choices: Sequence[Choice]) -> Choice | None:
     """Match an option's value to its choices, in any case or spacing."""
     if given is None:
         return None

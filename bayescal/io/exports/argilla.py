@@ -38,7 +38,8 @@ def recognises(source: Source) -> bool:
 def read(source: Source, request: Request) -> Rows:
     """Read one rating from each user's submitted response to a record."""
     records = source.records or source.table(request).frame.to_dict("records")
-    flat, asked = [], {}
+    flat = []
+    asked: dict[str, None] = {}
     for record in records:
         about = record | object_in(record.get("metadata"), "A record's 'metadata'")
         about |= object_in(record.get("fields"), "A record's 'fields'") | {"id": record.get("id")}

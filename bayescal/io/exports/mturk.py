@@ -43,9 +43,8 @@ def read(source: Source, request: Request) -> Rows:
     inputs, answers = _starting(table, "Input"), _starting(table, "Answer")
     if slots:
         own = next(iter(slots.values()))
-        inputs, answers = (
-            {n: t for n, t in part.items() if n in own} for part in (inputs, answers)
-        )
+        inputs = {name: text for name, text in inputs.items() if str(name) in own}
+        answers = {name: text for name, text in answers.items() if str(name) in own}
     if request.item is not None:
         parts = [table.find(f"Input.{part}") or part for part in parts_of(request.item)]
         request = replace(request, item=parts[0] if len(parts) == 1 else tuple(parts))

@@ -55,9 +55,9 @@ def table_below(cells: pd.DataFrame, at: int, request: Request) -> Table:
     """Make a table of the rows below the header that was found at position `at`."""
     rows = _texts(cells.iloc[: at + ROWS_SEARCHED])
     names, top = rows[at], at
-    for upper in at - 1, at:
-        if 0 <= upper < len(rows) - 2 and _is_split(*rows[upper : upper + 2], rows[upper + 2 :]):
-            names, top, at = _joined(*rows[upper : upper + 2], upper), upper, upper + 1
+    for n in at - 1, at:
+        if 0 <= n < len(rows) - 2 and _is_split(rows[n], rows[n + 1], rows[n + 2 :]):
+            names, top, at = _joined(rows[n], rows[n + 1], n), n, n + 1
             break
     if titles := [next(filter(None, row)) for row in rows[:top] if any(row)]:
         request.log.notes.append(

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayescal.core.types import Floats, Mask
 
-_MOST_COLUMNS = 30  # for the searches whose cost grows faster than the table
+_MOST_ROWS, _MOST_COLUMNS = 1000, 30  # for the searches whose cost grows faster than the table
 
 
 def exact_summary(numbers: Floats, *, last_only: bool = False) -> int | None:
@@ -31,7 +31,7 @@ def exact_summary(numbers: Floats, *, last_only: bool = False) -> int | None:
 
 def _weighted_sum(numbers: Floats) -> int | None:
     used = np.flatnonzero(~constant(numbers) & (np.isnan(numbers).mean(axis=0) < 0.5))
-    whole = numbers[:, used][~np.isnan(numbers[:, used]).any(axis=1)]
+    whole = numbers[:, used][~np.isnan(numbers[:, used]).any(axis=1)][:_MOST_ROWS]
     if not 3 <= len(used) <= min(_MOST_COLUMNS, len(np.unique(whole, axis=0)) - 5):
         return None
     for at in reversed(range(len(used))):
@@ -52,7 +52,7 @@ def chance_of_consensus(cells: Floats, at: int, *, ordered: bool) -> float:
     cells = cells[(~np.isnan(np.delete(cells, at, axis=1))).sum(axis=1) > 1]
     if np.isnan(cells[:, at]).sum() > len(cells) / 4:  # a result lacks only where there is a tie
         return 1.0
-    cells = cells[~np.isnan(cells[:, at])]
+    cells = cells[~np.isnan(cells[:, at])][:_MOST_ROWS]
     own, others = cells[:, at], np.delete(cells, at, axis=1)
     if not len(own):
         return 1.0
@@ -78,6 +78,7 @@ def shares_of_a_total(numbers: Floats, fewest: int) -> slice | None:
     """Find adjacent columns that divide a total among them, as the votes for each class do."""
     width = numbers.shape[1]
     runs = combinations(range(width + 1), 2) if width <= _MOST_COLUMNS else [(0, width)]
+    numbers = numbers[:_MOST_ROWS]
     for run in (slice(*ends) for ends in runs if len(numbers) >= 6):
         part = numbers[:, run]
         if np.count_nonzero(part.var(axis=0) > 0) >= fewest and part.min() >= 0:

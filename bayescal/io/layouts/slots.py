@@ -52,7 +52,7 @@ def _hold_answers(raters: list[Column]) -> bool:
     """Tell whether columns such as ``annotator1`` often agree, as answers do and names cannot."""
     first, second = raters[0].cells(), raters[1].cells()
     both = ~(raters[0].blank | raters[1].blank)
-    return np.count_nonzero(both & (first == second)) > max(1, both.sum() / 5)
+    return bool((both & (first == second)).sum() > max(1, both.sum() / 5))
 
 
 def _find_slots(table: Table, request: Request) -> list[dict[str, Hashable]]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -33,6 +34,7 @@ def matrix(columns: Iterable[Column], *, as_codes: bool = False) -> Floats:
     step = 1 + len(columns) * len(columns[0].codes) // _CELLS_JUDGED
     codes: dict[str, int] = {}
 
+    @cache
     def number(value: object) -> float:
         return codes.setdefault(meaning(value), len(codes)) if as_codes else to_number(value)
 
@@ -73,7 +75,7 @@ def _odd_names(names: Sequence[Hashable], among: Mask) -> Mask | None:
     shapes = np.array([re.sub(r"\d+", "0", str(name)) for name in names])
     ((shape, alike),) = Counter(shapes).most_common(1)
     odd = shapes != shape
-    return odd if alike > max(1, np.count_nonzero(odd & among)) else None
+    return odd if alike > max(1, int((odd & among).sum())) else None
 
 
 def _unlike(numbers: Floats, codes: Floats, side: str, request: Request) -> Mask:

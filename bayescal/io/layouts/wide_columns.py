@@ -59,7 +59,7 @@ def rating_columns(table: Table, names: list[Hashable], side: str, request: Requ
     _refuse_nameless(fitting, unnamed, request)
 
     others = plain | {name: c for name, c in unnamed.items() if name != table.names[0]}
-    unfit = [n for n, c in others.items() if len(c.values) and n not in (*fitting, *remarks)]
+    unfit = [n for n, c in others.items() if len(c.values) and not (n in fitting or n in remarks)]
     if not request.multilabel:
         strays = stray_columns(fitting, side, request, cluttered=_is_cluttered(columns))
         unfit += strays
@@ -101,7 +101,7 @@ def _may_rate(name: Hashable, column: Column, fitting: Columns, request: Request
     if request.kind == "score" and not np.isnan(numbers[:, :-1]).all():
         own, others = numbers[:, -1], numbers[:, :-1]
         inside = (own >= np.nanmin(others) - 1) & (own <= np.nanmax(others) + 1)
-        averages = words_of(name) & (SUMMARIES | _RESULTS) and (own % 1 > 0).any()
+        averages = bool(words_of(name) & (SUMMARIES | _RESULTS) and (own % 1 > 0).any())
         averages = averages or patterns.exact_summary(numbers, last_only=True) is not None
         return bool(inside.any() and (inside | np.isnan(own)).all() and not averages)
     answers = {meaning(value) for other in fitting.values() for value in other.values}
