@@ -10,6 +10,8 @@ from bayescal.core.errors import DataError
 from bayescal.core.types import Arrays
 from bayescal.core.validation import resolve_seed
 
+_VALUES_WORTH_COMPILING = 10**6
+
 
 class Extensible(pm.Model):
     """A built-in model. A `build` that extends it may give an output's name to its own variable."""
@@ -39,6 +41,12 @@ def constant(tensor: Any) -> np.ndarray:
     return np.asarray(tensor.eval(mode="FAST_COMPILE"))
 
 
+def _mode(model: pm.Model, calls: int) -> str | None:
+    """Compile only where that repays the ten seconds or more that it takes."""
+    size = sum(constant(model.rvs_to_values[v]).size for v in model.observed_RVs)
+    return None if calls * size > _VALUES_WORTH_COMPILING else "FAST_COMPILE"
+
+
 def evaluate(
     model: pm.Model,
     tensors: Sequence[Any],
@@ -50,7 +58,9 @@ def evaluate(
     Any other random variable among them is drawn afresh, by `rng`.
     """
     free, seed = model.free_RVs, resolve_seed(rng or 0)
-    function = pm.compile(free, list(tensors), random_seed=seed, on_unused_input="ignore")
+    points = list(points)
+    mode = _mode(model, len(points))
+    function = pm.compile(free, list(tensors), seed, mode=mode, on_unused_input="ignore")
     for point in points:
         yield function(*(np.asarray(point[v.name], dtype=v.dtype) for v in free))
 
@@ -60,7 +70,7 @@ def from_prior(model: pm.Model, variables: Sequence[Any], count: int, seed: int)
     if model.potentials:
         raise DataError("A model with a pm.Potential has no prior that can be drawn from.")
     try:
-        values = pm.draw(list(variables), count, random_seed=seed)
+        values = pm.draw(list(variables), count, random_seed=seed, mode=_mode(model, count))
     except NotImplementedError as error:
         raise DataError(f"The model's prior cannot be drawn from: {error}.") from error
     return {variable.name: found for variable, found in zip(variables, values, strict=True)}
