@@ -1,0 +1,1 @@
+"""Several criteria: their model, its fast engine and its tables."""

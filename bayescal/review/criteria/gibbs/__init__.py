@@ -1,0 +1,1 @@
+"""The fast engine of the model of criteria, and its moves."""
