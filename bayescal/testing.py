@@ -196,7 +196,7 @@ def _check_tables(fit: Any, defined: Any) -> None:
     for table, name in ("items", "quality"), ("raters", "harshness"), ("raters", "spread"):
         if name in defined.posterior.summaries:
             _require(name in getattr(fit, table), f"fit.{table} lacks the model's {name}.")
-            draws = defined.posterior.draws[name]
+            draws = defined.posterior.draws[name] * (fit._sign if name == "harshness" else 1)
             mean, error = _mean_and_error(draws)
             # A table may be made from as few as 400 of the draws.
             error = np.hypot(error, draws.std(axis=(0, 1)) / 20)

@@ -127,6 +127,8 @@ class Scores(Ratings):
         first = np.unique(self.review, return_index=True)[1]
         reviews = self.subset(np.isin(np.arange(len(self)), first))
         on_scale = self.scale is not None and np.isin(score, self.options).all()
+        taken = "overall score" if self.has_overall else "weighted mean"
+        note = f"The criteria of each review count as one score: their {taken}."
         return replace(
             reviews,
             score=score,
@@ -136,6 +138,7 @@ class Scores(Ratings):
             question=None,
             has_overall=False,
             weights=None,
+            reading=replace(self.reading, notes=(*self.reading.notes, note)),
         )
 
     def _describe_values(self) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayescal.core.errors import DataError
 
-_POSITIVE_PARAMETERS = {"a", "alpha", "b", "beta", "lam", "nu", "sigma", "tau"}
+_POSITIVE_PARAMETERS = {"a", "alpha", "b", "beta", "lam", "nu", "scale", "sigma", "tau"}
 _ANY_SIGN = {("Cauchy", "alpha"), ("SkewNormal", "alpha")}
 
 

@@ -111,7 +111,7 @@ def draw_intervals(raters: pd.DataFrame, show: int | None, ax: "Axes | None") ->
         columns, label = ["accuracy", "lower", "upper"], "Accuracy"
     elif "harshness" in raters:
         columns = ["harshness", "harshness_lower", "harshness_upper"]
-        label = "Harshness: points below a random rater"
+        label = "Harshness: points worse than a random rater"
     else:
         raise DataError("This model says nothing about single raters.")
     table = raters[columns].sort_values(columns[0], ascending=False, kind="stable")

@@ -3,6 +3,7 @@
 import graphlib
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -57,6 +58,7 @@ def rank(
     if rule not in ("randomized", "ordinal"):
         raise DataError(f"rule must be 'randomized' or 'ordinal', not {rule!r}.")
     data = as_scores(scores)
+    data = replace(data, score=data.sign * data.score, scale=None, best="high")
     ids = data.items if items is None else distinct_ids(items, "item").rename("item")
     position = ids.get_indexer(data.items)
     if (position < 0).any():

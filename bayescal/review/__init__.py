@@ -3,6 +3,8 @@
 from bayescal.decisions.lottery import draw
 from bayescal.decisions.tickets import draw_ticket
 from bayescal.review.calibrate import calibrate
+from bayescal.review.criteria.fit import CriteriaFit
+from bayescal.review.criteria.model import Criteria
 from bayescal.review.estimators.oracle import Oracle
 from bayescal.review.estimators.plain import ExactMLE, Mean, PlugIn, ZScore
 from bayescal.review.models.base import ScoreModel
@@ -15,6 +17,8 @@ from bayescal.review.results.fit import ScoreFit
 __all__ = [
     "Affine",
     "BayesianScoreFit",
+    "Criteria",
+    "CriteriaFit",
     "ExactMLE",
     "Mean",
     "Monotone",

@@ -12,6 +12,7 @@ from bayescal.core.types import Seed
 from bayescal.core.wording import listed, option
 from bayescal.data import Scores
 from bayescal.inference.rules import Choice, fit_rule
+from bayescal.review.criteria.model import Criteria
 from bayescal.review.estimators.plain import ExactMLE, Mean, PlugIn, ZScore, as_scores
 from bayescal.review.models.linear import Affine, Offset
 from bayescal.review.models.monotone import Monotone
@@ -24,6 +25,7 @@ MODELS = {
     "affine": Affine,
     "monotone": Monotone,
     "robust": Robust,
+    "criteria": Criteria,
     "mean": Mean,
     "z-score": ZScore,
     "exact-mle": ExactMLE,
@@ -50,8 +52,10 @@ def calibrate(
         The scores. Use `bayescal.read_scores` first if they need any of its options.
     model : rule or str, optional
         A model or estimator, or its name: ``"offset"``, ``"affine"``, ``"monotone"``,
-        ``"robust"``, ``"mean"``, ``"z-score"``, ``"exact-mle"`` or ``"plug-in"``. By default one
-        is chosen to suit the data; ``fit.rule`` is the choice and ``fit.reason`` says why.
+        ``"robust"``, ``"criteria"``, ``"mean"``, ``"z-score"``, ``"exact-mle"`` or ``"plug-in"``.
+        By default one is chosen to suit the data; ``fit.rule`` is the choice and ``fit.reason``
+        says why. Of several criteria, all but `Criteria` take one score for each review: the
+        overall one, or else their weighted mean.
     adjust : str or list of str, optional
         Covariates whose effects on scoring should not count as quality, such as a track with a
         scale of its own, or the order of viewing. Of a path or DataFrame, name the columns.
@@ -63,7 +67,8 @@ def calibrate(
     Returns
     -------
     BayesianScoreFit or ScoreFit
-        With ``quality``, ``items``, ``raters``, ``select`` and ``lottery``.
+        With ``quality``, ``items``, ``raters``, ``select`` and ``lottery``, and for several
+        criteria ``criteria`` and ``weights``.
 
     Examples
     --------
@@ -74,23 +79,28 @@ def calibrate(
     """
     if adjusted := Robust(adjust=adjust).adjust:
         model = _adjusting(model, adjusted)
-        data = as_scores(data, covariates=list(adjusted))
-    scores = as_scores(data)
+    covariates = {"covariates": list(adjusted)} if adjusted else {}
+    scores = data if isinstance(data, Scores) else as_scores(data, **covariates)
     return fit_rule(model, MODELS, partial(_choose, adjust=adjusted), scores, seed, options)
 
 
 def _adjusting(model: Any, adjust: Sequence[Hashable]) -> Any:
-    """Return the named model with these adjustments, which only `Robust` can make."""
+    """Return the named model with these adjustments, which only the default models can make."""
     if model is None or model == "auto":
         return model
-    if isinstance(model, Robust):
+    if isinstance(model, Robust | Criteria):
         return replace(model, adjust=[*model.adjust, *adjust])
-    if isinstance(model, str) and model.lower() == "robust":
-        return Robust(adjust=adjust)
+    if isinstance(model, str) and model.lower() in ("robust", "criteria"):
+        return MODELS[model.lower()](adjust=adjust)
     raise DataError(f"{option('adjust')} needs the default model, so drop {option('model')}.")
 
 
 def _choose(scores: Scores, adjust: Sequence[Hashable] = ()) -> Choice:
+    if scores.criteria is not None and len(scores.criteria) > 1:
+        return Choice(Criteria(adjust=adjust), _what_criteria_learns(scores, adjust))
+    if scores.criteria is not None:
+        rule, reason = _choose(scores.combined, adjust)
+        return Choice(rule, f"{reason} With only one criterion, the overall score was used alone.")
     if adjust or not (why := _why_offset(scores)):
         return Choice(Robust(adjust=adjust), _what_robust_learns(scores, adjust))
     return Choice(Offset(), f"Offset was chosen because {why}.")
@@ -108,6 +118,18 @@ def _why_offset(scores: Scores) -> str:
     return ""
 
 
+def _what_criteria_learns(scores: Scores, adjust: Sequence[Hashable]) -> str:
+    whole = "the overall score" if scores.has_overall else "their weighted mean"
+    return (
+        "Criteria was chosen because the reviews score several criteria, which it pools to "
+        f"estimate {whole}.{_removed(adjust)}"
+    )
+
+
+def _removed(adjust: Sequence[Hashable]) -> str:
+    return f" The effects of {listed(adjust)} on scoring were left out." if adjust else ""
+
+
 def _what_robust_learns(scores: Scores, adjust: Sequence[Hashable]) -> str:
     single = np.mean(np.bincount(scores.rater) == 1)
     if single > 0.5:
@@ -123,8 +145,7 @@ def _what_robust_learns(scores: Scores, adjust: Sequence[Hashable]) -> str:
         learned = (
             "It learns how each rater uses the scale, and corrects only as far as they differ."
         )
-    removed = f" The effects of {listed(adjust)} on scoring were left out." if adjust else ""
     return (
         "Robust was chosen because it allows for slips, rogue raters and items that were not dealt "
-        f"out at random. {learned}{removed}"
+        f"out at random. {learned}{_removed(adjust)}"
     )

@@ -37,7 +37,10 @@ def frame(items=ITEMS, raters=RATERS):
 def small_fit(model, table=None, *, engine="auto", draws=10, **reading):
     table = frame() if table is None else table
     with warnings.catch_warnings(action="ignore", category=bc.BayescalWarning):
-        if isinstance(model, tuple(score_models())):
+        if isinstance(model, bc.review.Criteria):
+            table = table.assign(novelty=table["score"] % 3, rigour=table["score"].shift())
+            data = bc.read_scores(table, criteria="novelty,rigour", score="score", **reading)
+        elif isinstance(model, tuple(score_models())):
             data = bc.read_scores(table.drop(columns="label"), **reading)
         else:
             data = bc.read_labels(table.drop(columns="score"), **reading)
@@ -52,6 +55,8 @@ def tables(fit):
     """Return a fit's tables, decisions and predictions, by name."""
     with warnings.catch_warnings(action="ignore", category=bc.BayescalWarning):
         found = {"items": fit.items, "raters": fit.raters, "levels": fit.levels}
+        if isinstance(fit, bc.review.CriteriaFit):
+            found |= {"criteria": fit.criteria, "weights": fit.weights}
         if isinstance(fit.data, bc.Scores):
             return found | {
                 "variation": fit.variation,

@@ -104,7 +104,8 @@ def decisive(
 def describe(odd: pd.DataFrame, rank: pd.Series) -> str:
     """Say who gave the first few of these scores to what, and what each does to its rank."""
     sentences = [
-        f"Rater {quoted(row.rater)} gave item {quoted(row.item)} {row.score:g} where "
+        f"Rater {quoted(row.rater)} gave item {quoted(row.item)} {row.score:g}"
+        f"{f' for {quoted(row.question)}' if getattr(row, 'question', '') != '' else ''} where "
         f"{row.expected:.3g} was expected: it ranks {rank[row.item]}, and would rank "
         f"{row.rank_without} without that score and {row.rank_trusted} with it at face value."
         for row in odd.head(_NAMED).itertuples()

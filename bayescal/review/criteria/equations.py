@@ -196,7 +196,7 @@ def _covariates(reviews: Scores, adjustments: Sequence[Adjustment]) -> Floats:
     if (count := sum(len(adjustment.labels) for adjustment in adjustments)) > _MOST_SHIFTS:
         raise DataError(
             f"With criteria, {option('adjust')} takes up to {_MOST_SHIFTS} groups, and these are "
-            f"{count:,}. Merge some, or fit one score for each review with model='robust' (--model)."
+            f"{count:,}. Merge some, or use model='robust' (--model)."
         )
     rows = [adjustment.by_score(reviews).toarray() for adjustment in adjustments]
     return np.vstack([np.ones(len(reviews)), *(r - r.mean(axis=1, keepdims=True) for r in rows)])

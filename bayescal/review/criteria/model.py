@@ -159,8 +159,7 @@ class Criteria(ScoreModel):
         table = basis(data).by_review
         if unscored := data.questions[np.isnan(table).all(axis=0)].tolist():
             raise DataError(f"No review scores {listed(unscored)}. Leave it out.")
-        if not (np.nanmax(table, axis=0) > np.nanmin(table, axis=0)).any():
-            raise DataError("No criterion's scores vary, so nothing tells the items apart.")
+        super()._accept(basis(data))
         return data
 
     def _summarized(self, data: Scores, posterior: Posterior, model: "pm.Model") -> Posterior:

@@ -31,9 +31,9 @@ class ScoreEstimator(Estimator[Scores, ScoreFit]):
 
 
 def as_scores(data: Any, **options: Any) -> Scores:
-    """Return `data` if it is already `Scores`, or else read it with these options."""
+    """Return `data` with one score for each review, or else read it with these options."""
     if isinstance(data, Scores):
-        return data
+        return data.combined
     from bayescal.io import read_scores
 
     return read_scores(data, **options)

@@ -28,7 +28,8 @@ class ScoreModel(Model[Scores, BayesianScoreFit]):
     of the scores. Only the first is required, and a table leaves out what the model does.
 
     - ``quality`` (item): the score expected from a random rater.
-    - ``harshness`` (rater): how far below a random rater this one scores the same items.
+    - ``harshness`` (rater): how far below a random rater this one scores the same items. Where
+      low is best, the table of raters turns its sign, so that a harsh rater's is still positive.
     - ``spread`` (rater): how far apart they score good and bad items, where 1 is typical.
     - ``score_noise`` (level): the SD of a score about what its rater is expected to give.
 

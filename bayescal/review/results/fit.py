@@ -1,16 +1,19 @@
 """What every fit to scores offers: its tables and its decisions."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayescal.core.errors import DataError
 from bayescal.core.wording import counted
 from bayescal.data import Scores
 from bayescal.inference.rules import Rule
 from bayescal.review.checks.design import group_mean
 from bayescal.review.committee.fit import CommitteeFit
+from bayescal.review.results.effects import effect_table
 from bayescal.review.results.variation import explain_variation
 
 _SOURCES = ["items", "raters", "noise"]
@@ -54,7 +57,7 @@ class ScoreFit(CommitteeFit):
         A Bayesian fit adds the 90% intervals ``lower``, ``upper``, ``rank_lower`` and
         ``rank_upper``.
         """
-        counts = np.diff(self.data.item_start)
+        counts = np.diff(self.data.combined.item_start)
         columns = {"raw_mean": self._plain_quality, **self._quality_columns(), "n": counts}
         return pd.DataFrame(columns, index=self.data.items)
 
@@ -62,10 +65,10 @@ class ScoreFit(CommitteeFit):
     def raters(self) -> pd.DataFrame:
         """By rater: ``n``, ``raw_mean``, ``harshness`` and ``spread``, with any 90% intervals.
 
-        Harshness is how many points below a random rater this one scores the same items. Spread
-        is how far apart they score good and bad items, where 1 is typical.
+        Harshness is how many points worse than a random rater this one scores the same items.
+        Spread is how far apart they score good and bad items, where 1 is typical.
         """
-        data = self.data
+        data = self.data.combined
         table = self._table(data.rater, data.raters, "harshness", "spread")
         table.insert(1, "raw_mean", group_mean(data.score, data.rater, data.n_raters))
         return table
@@ -76,7 +79,7 @@ class ScoreFit(CommitteeFit):
 
         Noise is the standard deviation of a score about what that rater is expected to give.
         """
-        return self._table(self.data.level, self.data.levels, "noise")
+        return self._table(self.data.combined.level, self.data.levels, "noise")
 
     @cached_property
     def variation(self) -> pd.DataFrame:
@@ -86,7 +89,7 @@ class ScoreFit(CommitteeFit):
         """
         variance = np.asarray(self._summaries.get("variance", np.zeros((1, 3))), dtype=float)
         variance = variance[variance.sum(axis=1) > 0]
-        if not len(variance) or not np.ptp(self.data.score):
+        if not len(variance) or not np.ptp(self.data.combined.score):
             return pd.DataFrame({"share": []}, index=pd.Index([], name="source"))
         shares = variance / variance.sum(axis=1, keepdims=True)
         columns = {"share": shares.mean(axis=0), **self._interval(shares)}
@@ -107,10 +110,42 @@ class ScoreFit(CommitteeFit):
         columns = pd.Index(grid, dtype=float, name="quality")
         return pd.DataFrame(curves, index=self.data.raters, columns=columns, dtype=float)
 
+    def effect(
+        self, covariate: Hashable, *, by: Hashable | None = None, against: Any = None
+    ) -> pd.DataFrame:
+        """Say how scores differ with a covariate. This never changes a quality or a ranking.
+
+        It allows for which raters scored which items. It cannot say whether a group's lower scores
+        are deserved.
+
+        Parameters
+        ----------
+        covariate : str
+            One of the ``covariates=`` that were read. More than ten different numbers are put in
+            five bins, and blanks are left out.
+        by : str, optional
+            A second covariate, such as one of the rater, on which the effect may depend.
+        against : optional
+            The value to compare with. By default it is the average over all the scores.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By value: ``difference``, in points of score, with its 90% interval ``lower`` and
+            ``upper``, and ``n``, its scores. With `by` there is a row for each pair of values, and
+            ``gap`` is how far the difference lies from that at the first value of `by`.
+        """
+        if "variance" not in self._summaries or not self._mean("variance").sum():
+            raise DataError(
+                f"{type(self.rule).__name__} does not say how items, raters and noise vary, which "
+                "an effect needs. Use the default model of bayescal.calibrate."
+            )
+        return effect_table(self.data.combined, self._mean("variance"), covariate, by, against)
+
     def _explain_fit(self) -> str:
-        data = self.data
+        data, noun = self.data.combined, "score" if self.data.questions is None else "review"
         sentences = [
-            f"{type(self.rule).__name__} was fitted to {counted(len(data), 'score')} of "
+            f"{type(self.rule).__name__} was fitted to {counted(len(data), noun)} of "
             f"{counted(data.n_items, 'item')} by {counted(data.n_raters, 'rater')}.",
             self.reason,
             explain_variation(self.variation, data),
@@ -130,12 +165,15 @@ class ScoreFit(CommitteeFit):
 
     @cached_property
     def _plain_quality(self) -> np.ndarray:
-        return group_mean(self.data.score, self.data.item, self.data.n_items)
+        data = self.data.combined
+        return group_mean(data.score, data.item, data.n_items)
 
     def _table(self, codes: np.ndarray, index: pd.Index, *names: str) -> pd.DataFrame:
         columns = {"n": np.bincount(codes, minlength=len(index))}
         for name in names:
             if name in self._summaries:
-                columns[name] = self._mean(name)
-                columns |= self._interval(self._summaries[name], f"{name}_")
+                # A model's harshness is in points below others, which is lenient if low is best.
+                sign = self._sign if name == "harshness" else 1
+                columns[name] = sign * self._mean(name)
+                columns |= self._interval(sign * self._summaries[name], f"{name}_")
         return pd.DataFrame(columns, index=index)

@@ -36,8 +36,8 @@ class OddityFit(ScoreFit):
     def raters(self) -> pd.DataFrame:
         """By rater: ``n``, ``raw_mean``, and ``harshness`` and ``spread`` with 90% intervals.
 
-        Harshness is how many points below a random rater this one scores the same items. Spread
-        is how far apart they score good and bad items, where 1 is typical. The default model adds
+        Harshness is how many points worse than a random rater this one scores the same items.
+        Spread is how far apart they score good and bad items, where 1 is typical. The default adds
         ``flag``: ``"backwards"``, ``"erratic"`` or empty. A backwards rater's harshness and
         spread are those of their scores turned round.
         """
@@ -70,6 +70,8 @@ class OddityFit(ScoreFit):
             ``item``, ``rater`` and ``score``; ``expected``, from that rater given all other scores;
             ``p``, the chance of a careful score as far out; and ``rank_without``, the item's rank
             if the score is left out. Under a model other than the default, these are approximate.
+            With criteria, ``question`` names the score, which may be odd beside the rest of its own
+            review; it is empty for the weighted mean of a review's criteria.
         """
         if not isinstance(below, Real) or not 0 < float(below) <= _MOST_P:
             raise DataError(f"below must be a number above 0 and up to {_MOST_P}, not {below!r}.")
