@@ -69,7 +69,7 @@ def test_the_probabilities_of_labels_are_the_models_own(answers):
     np.testing.assert_allclose(answers.raters["accuracy"], 0.7, atol=1e-3)
     assert answers.idata["posterior"]["accuracy"].dims == ("chain", "draw", "rater")
     with pytest.raises(bc.DataError, match="cannot answer new items"):
-        answers.predict(data)
+        answers.predict(data).decide()
 
 
 def test_a_covariate_parts_items_with_equal_scores(ranking):

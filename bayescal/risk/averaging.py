@@ -11,11 +11,12 @@ from scipy.special import expit, logit
 
 from bayescal.core.errors import DataError
 from bayescal.core.types import Seed
-from bayescal.risk import exact_risk
+from bayescal.inference.rules import Rule
 from bayescal.risk.losses import LossOption
-from bayescal.risk.overruling import unit_nodes
 from bayescal.risk.parameters import varied
 from bayescal.risk.study import Results, Rules, check_scenario, named_rules, run_study
+from bayescal.risk.sums import exact_risk
+from bayescal.risk.sums.overruling import unit_nodes
 from bayescal.simulate import Crowd
 from bayescal.simulate.options import class_names
 
@@ -106,7 +107,7 @@ def _ordered_accuracies(crowd: Crowd, rng: np.random.Generator) -> dict[str, Any
     return {"accuracy": dict(zip(crowd.raters, values.tolist(), strict=True))}
 
 
-def _integrated(rules: dict[Any, Any], design: Crowd) -> Results:
+def _integrated(rules: dict[Any, Rule], design: Crowd) -> Results:
     """Integrate over the triangle, cut in two where the oracle changes its choice."""
     nodes, weights = unit_nodes(_NODES)
     expert = (1 + nodes[:, None]) / 2

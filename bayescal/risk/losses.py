@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -19,14 +19,26 @@ type LossOption = str | Loss | Sequence[str | Loss] | None
 _LEAST_PROBABILITY = 1e-12
 
 
-def error(fit: Any, truth: Any) -> float:
+class Classed(Protocol):
+    """A fit or a truth that gives each item a class."""
+
+    labels: pd.Series
+
+
+class Graded(Protocol):
+    """A fit or a truth that gives each item a quality."""
+
+    quality: pd.Series
+
+
+def error(fit: Classed, truth: Classed) -> float:
     """Return the share of items that are not given their true class."""
     answers = _by_item(fit.labels, truth.labels)
     answered = ~pd.isna(answers)
     return 1 - np.sum(answers[answered] == truth.labels.to_numpy()[answered]) / len(answers)
 
 
-def ranking(fit: Any, truth: Any) -> float:
+def ranking(fit: Graded, truth: Graded) -> float:
     """Return the share of unequal pairs of items put in the wrong order; a tie counts half."""
     from scipy.stats import kendalltau  # slow to import, and crowds never need it
 
@@ -40,7 +52,7 @@ def ranking(fit: Any, truth: Any) -> float:
     return float(np.clip(1 - tau.statistic * np.sqrt(told_apart / unequal), 0, 2) / 2)
 
 
-def top_k(fit: Any, truth: Any, *, k: int) -> float:
+def top_k(fit: Graded, truth: Graded, *, k: int) -> float:
     """Return the share of the k highest estimates that are not truly among the best k.
 
     Estimates tied at the cut share the places left. An item that truly ties with the kth best is
@@ -53,25 +65,25 @@ def top_k(fit: Any, truth: Any, *, k: int) -> float:
     return float(chosen[quality < np.sort(quality)[-k]].sum() / k)
 
 
-def log_loss(fit: Any, truth: Any) -> float:
+def log_loss(fit: Classed, truth: Classed) -> float:
     """Return the mean of minus the log probability of the true class, taken as at least 1e-12."""
     proba, right = _chances(fit, truth)
     return float(-np.log(np.maximum((proba * right).sum(axis=1), _LEAST_PROBABILITY)).mean())
 
 
-def brier(fit: Any, truth: Any) -> float:
+def brier(fit: Classed, truth: Classed) -> float:
     """Return the mean squared error of the probabilities, summed over the classes."""
     proba, right = _chances(fit, truth)
     return float((((proba - right) ** 2).sum(axis=1) + ~right.any(axis=1)).mean())
 
 
-def rmse(fit: Any, truth: Any) -> float:
+def rmse(fit: Graded, truth: Graded) -> float:
     """Return the root mean square error of quality."""
     gap = _by_item(fit.quality, truth.quality) - truth.quality.to_numpy()
     return float(np.sqrt(np.mean(gap**2)))
 
 
-def coverage(fit: Any, truth: Any) -> float:
+def coverage(fit: Graded, truth: Graded) -> float:
     """Return the share of true qualities that lie in their 90% intervals."""
     items = getattr(fit, "items", None)
     if not isinstance(items, pd.DataFrame) or "lower" not in items:
@@ -80,12 +92,12 @@ def coverage(fit: Any, truth: Any) -> float:
     return float(truth.quality.between(lower, upper).mean())
 
 
-def label_losses(k: int | None, truth: Any) -> dict[str, Loss]:
+def label_losses(k: int | None, truth: Classed) -> dict[str, Loss]:
     """Return the losses of a true class for each item, the default last."""
     return {"log_loss": log_loss, "brier": brier, "error": error}
 
 
-def quality_losses(k: int | None, truth: Any) -> dict[str, Loss]:
+def quality_losses(k: int | None, truth: Graded) -> dict[str, Loss]:
     """Return the losses of a true quality for each item, the default last."""
     losses: dict[str, Loss] = {"rmse": rmse, "coverage": coverage, "ranking": ranking}
     if k is not None:
@@ -133,7 +145,7 @@ def _by_item(values: Any, truth: pd.Series) -> np.ndarray:
     return np.asarray(values)
 
 
-def _chances(fit: Any, truth: Any) -> tuple[np.ndarray, np.ndarray]:
+def _chances(fit: Classed, truth: Classed) -> tuple[np.ndarray, np.ndarray]:
     """Return by item and class the fit's probabilities, and which class is the true one."""
     proba = getattr(fit, "proba", None)
     if not isinstance(proba, pd.DataFrame):
@@ -142,7 +154,7 @@ def _chances(fit: Any, truth: Any) -> tuple[np.ndarray, np.ndarray]:
     return chances, truth.labels.to_numpy()[:, None] == proba.columns.to_numpy()
 
 
-def _tiers(fit: Any, truth: Any) -> tuple[np.ndarray, np.ndarray]:
+def _tiers(fit: Graded, truth: Graded) -> tuple[np.ndarray, np.ndarray]:
     """Order the estimated and the true qualities, so that rounding error breaks no tie."""
     estimate = _by_item(fit.quality, truth.quality).astype(float)
     if not np.isfinite(estimate).all():

@@ -9,7 +9,7 @@ import pandas as pd
 from bayescal.core.errors import DataError, ResultWarning, warn
 from bayescal.core.validation import whole_number
 from bayescal.core.wording import quoted
-from bayescal.risk import mixes
+from bayescal.risk.sums import mixes
 from bayescal.simulate.options import class_names, class_shares, keyed, number
 
 _MOST_RATERS = 100  # per item; the terms of the sum underflow not far beyond

@@ -27,7 +27,7 @@ type Scenarios = Callable[[int, np.random.Generator], Any]
 ORACLE = "oracle"
 
 
-def named_rules(rules: Rules, *, beside_oracle: bool = False) -> dict[Any, Any]:
+def named_rules(rules: Rules, *, beside_oracle: bool = False) -> dict[Any, Rule]:
     """Check the rules, and name by class those that come in a list."""
     if not isinstance(rules, Mapping):
         given = list(rules) if isinstance(rules, Iterable) else [rules]
@@ -67,7 +67,7 @@ class _Outcome(NamedTuple):
 class _Trials:
     """Runs any one trial from its number alone, so that it cannot matter where that is done."""
 
-    rules: dict[Any, Any]
+    rules: dict[Any, Rule]
     scenarios: Scenarios
     losses: dict[str, Loss]
     per_point: int
@@ -98,7 +98,7 @@ class _Trials:
             options = self.options if isinstance(rule, Model) else {}
             return [rule.fit(data, seed=fit_seed, **options)]
 
-        def measured(loss: Loss, fit: Any, truth: Any) -> float:
+        def measured(loss: Loss, fit: object, truth: object) -> float:
             if not np.isfinite(value := float(loss(fit, truth))):
                 raise DataError(f"The loss is not finite: {value}.")
             return value
@@ -137,7 +137,7 @@ class Results:
         Risk, regret and so on, each of shape (point, rule, loss). The first rule is the oracle.
     """
 
-    rules: list[Any]
+    rules: list[Hashable]
     losses: list[str]
     columns: dict[str, np.ndarray]
     failures: list[dict[str, Any]]
@@ -155,7 +155,7 @@ class Results:
 
 
 def run_study(
-    rules: dict[Any, Any],
+    rules: dict[Any, Rule],
     scenarios: Scenarios,
     *,
     points: int = 1,

@@ -10,10 +10,11 @@ import pandas as pd
 
 from bayescal.core.errors import DataError
 from bayescal.core.types import Seed
-from bayescal.risk import exact_risk
+from bayescal.inference.rules import Rule
 from bayescal.risk.losses import Loss
 from bayescal.risk.parameters import changed_fields, varied
 from bayescal.risk.study import Rules, check_scenario, named_rules, run_study
+from bayescal.risk.sums import exact_risk
 from bayescal.simulate import Crowd
 from bayescal.simulate.crowd import is_ordered
 from bayescal.simulate.options import class_names, number
@@ -146,7 +147,7 @@ def _keeps_order(scenario: Any, point: dict[str, Any]) -> bool:
     return is_ordered({v: number("accuracy", accuracy.get(v), 0, 1) for v in scenario.raters})
 
 
-def _summed(rules: dict[Any, Any], scenarios: list[Crowd]) -> dict[str, np.ndarray]:
+def _summed(rules: dict[Any, Rule], scenarios: list[Crowd]) -> dict[str, np.ndarray]:
     low, high = exact_risk.accuracies(scenarios)
     sizes = np.array([scenario.items for scenario in scenarios])
     risk = np.empty((len(rules), len(scenarios)))
@@ -158,7 +159,7 @@ def _summed(rules: dict[Any, Any], scenarios: list[Crowd]) -> dict[str, np.ndarr
     return exact_risk.without_error(risk, oracle) | {"oracle": oracle}
 
 
-def _limits(rules: dict[Any, Any], scenarios: list[Crowd]) -> np.ndarray:
+def _limits(rules: dict[Any, Rule], scenarios: list[Crowd]) -> np.ndarray:
     limits = np.full((len(rules), len(scenarios)), np.nan)
     low, high = exact_risk.accuracies(scenarios)
     for row, rule in enumerate(rules.values()):

@@ -56,3 +56,36 @@ def test_a_fit_must_cover_every_item_with_finite_values():
     ]:
         with pytest.raises(bc.DataError, match=message):
             losses.ranking(Fit(quality=quality), truth)
+
+
+def test_the_losses_of_probabilities_match_hand_sums():
+    proba = pd.DataFrame({"b": [0.5, 0.2], "a": [0.5, 0.8]}, index=[1, 0])
+    fit, truth = Fit(proba=proba), Fit(labels=pd.Series(["a", "b"]))
+    assert losses.log_loss(fit, truth) == pytest.approx(-np.log(0.8 * 0.5) / 2)
+    assert losses.brier(fit, truth) == pytest.approx((0.08 + 0.5) / 2)
+    # A class that the fit never met has probability 0.
+    unmet = Fit(labels=pd.Series(["c", "c"]))
+    assert losses.brier(fit, unmet) == pytest.approx(1 + (0.68 + 0.5) / 2)
+    assert np.isfinite(losses.log_loss(fit, unmet))
+
+
+def test_rmse_and_coverage_match_hand_sums():
+    items = pd.DataFrame({"quality": [5, 1], "lower": [4, 0], "upper": [6, 2]}, index=[1, 0])
+    fit, truth = Fit(quality=items["quality"], items=items), Fit(quality=pd.Series([2.0, 8.0]))
+    assert losses.rmse(fit, truth) == pytest.approx(5**0.5)
+    assert losses.coverage(fit, truth) == 0.5
+
+
+@pytest.mark.filterwarnings("error::bayescal.ResultWarning")
+def test_a_loss_that_the_oracle_lacks_is_no_warning_and_options_reach_the_sampler():
+    def draws(fit, truth):
+        return fit.posterior.shape[1]
+
+    panel, options = bc.simulate.Panel(30, 6, miscalibration="offset"), {"draws": 700}
+    table = bc.risk.compare(
+        [bc.review.Offset()], panel, loss=["coverage", draws], trials=2, seed=0, options=options
+    )
+    assert table.loc[("draws", "Offset"), "risk"] == 700
+    assert table["failed"].tolist() == [0, 0]
+    with pytest.raises(bc.DataError, match="options= is a dict"):
+        bc.risk.compare([bc.review.Offset()], panel, options={"steps": 1})

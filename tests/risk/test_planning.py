@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import bayescal as bc
-from bayescal.risk import mixes
+from bayescal.risk.sums import mixes
 
 COST, ACCURACY = {"low": 1, "high": 3}, {"low": 0.7, "high": 0.88}
 

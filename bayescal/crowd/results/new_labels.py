@@ -20,9 +20,7 @@ def recode(new: Any, fitted: Labels) -> tuple[Labels, Codes, Codes]:
     try:
         new = as_labels(new if isinstance(new, Labels | Scores) else _read(new, fitted))
     except DataError as error:
-        if "=" not in str(error):
-            raise
-        advice = "For the reader's options, give predict the result of bayescal.read_labels."
+        advice = "To use the reader's options, give predict the result of bayescal.read_labels."
         raise DataError(f"{error} {advice}") from error
     classes = match(new.classes.tolist(), fitted.classes.tolist())
     used = new.label if new.gold is None else np.append(new.label, new.gold[new.gold != NO_GOLD])

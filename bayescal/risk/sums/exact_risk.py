@@ -9,8 +9,9 @@ import pandas as pd
 from bayescal import crowd
 from bayescal.core.errors import DataError
 from bayescal.core.wording import quoted
-from bayescal.risk import overruling
+from bayescal.inference.rules import Rule
 from bayescal.risk.study import ORACLE, Rules, named_rules
+from bayescal.risk.sums import overruling
 from bayescal.simulate import Crowd
 from bayescal.simulate.crowd import is_ordered
 
@@ -58,7 +59,7 @@ def exact(rules: Rules, scenario: Crowd, *, oracle: bool = False) -> pd.DataFram
 
 
 def use_exact(
-    method: str, rules: dict[Any, Any], scenarios: list[Any], *others: str | None
+    method: str, rules: dict[Any, Rule], scenarios: list[Any], *others: str | None
 ) -> bool:
     """Decide between summing and simulating; `others` are a caller's own obstacles to summing."""
     if method not in ("auto", "exact", "simulate"):
@@ -83,7 +84,7 @@ def use_exact(
 
 
 def design_obstacle(scenario: Any) -> str | None:
-    """Say how a scenario departs from the paper's, if it does."""
+    """Say how a scenario departs from two low raters and one expert, if it does."""
     if type(scenario) is not Crowd or list(scenario.raters.values()) != [2, 1]:
         return "the scenario is not a Crowd of two low raters and one expert"
     if (scenario.classes if isinstance(scenario.classes, int) else len(scenario.classes)) != 2:
@@ -97,7 +98,7 @@ def design_obstacle(scenario: Any) -> str | None:
     return None
 
 
-def is_known(rule: Any, scenario: Any) -> bool:
+def is_known(rule: Rule, scenario: Any) -> bool:
     """Whether a rule's choices are known in closed form. A subclass might choose otherwise."""
     if type(rule) is crowd.Oracle:
         stated = [rule.accuracy.get(level, 0) for level in getattr(scenario, "accuracy", [None])]
@@ -121,7 +122,7 @@ def oracle_risk(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     return _risk(overruling.oracle_overrules(low, high), low, high)
 
 
-def rule_risk(rule: Any, design: Crowd, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+def rule_risk(rule: Rule, design: Crowd, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """Return a known rule's risk on the design's number of items, at each pair of accuracies."""
     items = design.items
     if isinstance(rule, crowd.PlugIn) and rule.split:
@@ -137,7 +138,7 @@ def rule_risk(rule: Any, design: Crowd, low: np.ndarray, high: np.ndarray) -> np
     return _risk(overruling.chance_to_overrule(choice, items, low, high), low, high)
 
 
-def limit_risk(rule: Any, design: Crowd, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+def limit_risk(rule: Rule, design: Crowd, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """Return the risk that a known rule tends to with ever more items."""
     if isinstance(rule, crowd.PlugIn | crowd.Expertise):
         return oracle_risk(low, high)

@@ -1,0 +1,1 @@
+"""Risks that can be summed exactly, with no simulation."""
