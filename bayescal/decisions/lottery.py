@@ -1,7 +1,7 @@
 """The lottery's draw.
 
 Published draws must stay repeatable, so nothing here may ever change a result. The specification
-is in ``docs/decisions.md``. It uses whole numbers and SHA-256 alone, and so depends on no library.
+is in ``docs/lotteries.md``. It uses whole numbers and SHA-256 alone, and so depends on no library.
 """
 
 import hashlib

@@ -2,7 +2,7 @@
 
 Each of 1,000 tickets stands for one whole selection within the budget, and the seed picks a ticket.
 Published draws must stay repeatable, so nothing here may ever change a result. The specification
-is in ``docs/decisions.md``.
+is in ``docs/lotteries.md``.
 """
 
 import re

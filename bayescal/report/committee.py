@@ -78,5 +78,5 @@ def _next_reviews(
     if terms.track is not None:
         columns["Track"] = [str(name) for name in terms.track.loc[plan["item"]]]
     if not view.anonymous:
-        columns["Ask"] = [str(name) for name in plan["rater"]]
+        columns["Rater to ask"] = [str(name) for name in plan["rater"]]
     return Table(columns | {"Gain": figures(plan["gain"], ".2f")}, LISTED)

@@ -13,6 +13,8 @@ from bayescal.report.view import View
 #: The rows that a short list shows unfolded.
 LISTED = 15
 
+type Columns = dict[str, list[str]]
+
 
 @dataclass(frozen=True)
 class ItemTables:
@@ -30,37 +32,44 @@ class ItemTables:
 
     view: View
     spec: str
-    evidence: Callable[[pd.DataFrame], dict[str, list[str]]]
+    evidence: Callable[[pd.DataFrame], Columns]
     plain: str
 
-    def estimates(self, items: pd.DataFrame) -> dict[str, list[str]]:
-        """Return the columns that name the items and give their quality."""
+    def estimates(self, items: pd.DataFrame, result: Columns | None = None) -> Columns:
+        """Return the items' names, any `result`, their quality and the evidence for it.
+
+        A narrow screen shows only the first few columns, so those are the ones that matter most.
+        """
         track = {"Track": [str(name) for name in items["track"]]} if "track" in items else {}
         return {
             **self.view.naming(items.index),
             **track,
-            **self.evidence(items),
+            **(result or {}),
             "Quality": figures(items["quality"], self.spec),
             "90% interval": spans(items["lower"], items["upper"], self.spec),
+            **self.evidence(items),
         }
 
     def full(self, items: pd.DataFrame, open_rows: int = 40, *, exact: bool = False) -> Table:
         """Add the rank and any decision; with `exact`, chances that repeat a lottery."""
-        columns = {"Rank": figures(items["rank"])} | self.estimates(items)
-        if "cost" in items:
-            columns["Cost"] = Figures(map(money, items["cost"]))
+        result: Columns = {}
+        if "selected" in items:
+            result["Selected"] = ["yes" if chosen else "no" for chosen in items["selected"]]
         if "p_top" in items:
             p_top = items["p_top"]
-            columns["Chance"] = figures(p_top, ".6f") if exact else Figures(map(chance, p_top))
+            result["Chance"] = figures(p_top, ".6f") if exact else Figures(map(chance, p_top))
         else:
-            columns["Plausible ranks"] = spans(items["rank_lower"], items["rank_upper"])
-        if "selected" in items:
-            columns["Selected"] = ["yes" if chosen else "no" for chosen in items["selected"]]
-        return Table(columns, open_rows)
+            result["Plausible ranks"] = spans(items["rank_lower"], items["rank_upper"])
+        if "cost" in items:
+            result["Cost"] = Figures(map(money, items["cost"]))
+        return Table({"Rank": figures(items["rank"])} | self.estimates(items, result), open_rows)
 
     def changes(self, items: pd.DataFrame) -> Table:
         """Set each item's rank beside the one that it has without a model."""
-        columns = self.estimates(items)
+        ranks: Columns = {
+            "Rank": figures(items["rank"]),
+            f"Rank by {self.plain}": figures(items["plain_rank"]),
+        }
+        columns = self.estimates(items, ranks)
         del columns["90% interval"]
-        columns[f"Rank by {self.plain}"] = figures(items["plain_rank"])
-        return Table(columns | {"Rank": figures(items["rank"])}, LISTED)
+        return Table(columns, LISTED)

@@ -34,7 +34,7 @@ def describe_scores(
 
     def evidence(items: pd.DataFrame) -> dict[str, list[str]]:
         scores = (_scores(data, code) for code in data.items.get_indexer(items.index))
-        return {"Scores": Figures(scores), "Raw mean": figures(items["raw_mean"], spec)}
+        return {"Raw mean": figures(items["raw_mean"], spec), "Scores": Figures(scores)}
 
     ranking = describe_ranking(
         fit, ItemTables(view, spec, evidence, "raw mean"), terms, lottery_seed
@@ -47,7 +47,7 @@ def describe_scores(
         **committee.planning(fit, view, terms, k, conditions),
         "variation": explain_variation(fit.variation, data),
         "reason": fit.reason,
-        "scale": list(data.scale) if data.positional else [],
+        "scale": list(data.scale) if data.scale is not None and data.positional else [],
         "strays": [] if data.scale is not None else _strays(data.score, view),
         "uses_expertise": data.n_levels > 1,
         "n_groups": len(rater_groups(data)),

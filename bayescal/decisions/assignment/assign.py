@@ -123,7 +123,7 @@ def _warn_of_parts(problem: Problem, chosen: Codes) -> None:
         remedy = "Conflicts keep them apart: add a rater who may review items of several groups."
     smallest = problem.raters[np.unique(raters[part == np.bincount(part).argmin()])]
     warn(
-        f"The raters fall into {counted(part.max() + 1, 'group')} that share no items, so a harsh "
+        f"The raters fall into {counted(int(part.max()) + 1, 'group')} that share no items, so a harsh "
         f"group cannot be told from one with weak items. The smallest is {listed(smallest)}. "
         + remedy,
         ResultWarning,
