@@ -70,8 +70,8 @@ def describe_standing(
         sentences.append(f"There was {'no ' * (bar > 0)}room for it, whatever its quality.")
     else:
         sentences.append(
-            f"The cut, the quality that it needed given the other candidates, is "
-            f"{sign * bar:{spec}}. Its own is {abs(gap):{spec}} {'better' if gap > 0 else 'worse'}."
+            f"The cut, the quality that it needed given its rivals, is {sign * bar:{spec}}. "
+            f"It {'clears' if gap > 0 else 'misses'} that by {abs(gap):{spec}}."
         )
     if evidence.draws is not None:
         sentences.append(

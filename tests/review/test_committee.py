@@ -50,10 +50,12 @@ def test_an_explanation_adds_up_to_the_quality(fit):
 def test_an_explanation_gives_the_gap_to_the_cut_and_can_withhold_names(fit):
     ranked = fit.quality.sort_values(ascending=False)
     above, below = (fit.explain(ranked.index[rank], 10, anonymize=True) for rank in (2, 30))
-    assert figures("is # better", above) == pytest.approx(
+    assert figures("clears that by #", above) == pytest.approx(
         ranked.iloc[2] - ranked.iloc[10], abs=0.01
     )
-    assert figures("is # worse", below) == pytest.approx(ranked.iloc[9] - ranked.iloc[30], abs=0.01)
+    assert figures("misses that by #", below) == pytest.approx(
+        ranked.iloc[9] - ranked.iloc[30], abs=0.01
+    )
     assert "It was selected" in above
     assert "It was not selected" in below
     assert "name" not in above + below

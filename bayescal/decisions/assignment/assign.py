@@ -9,7 +9,7 @@ import pandas as pd
 from bayescal.core.errors import DataError, ResultWarning, warn
 from bayescal.core.types import Codes, Seed
 from bayescal.core.validation import resolve_seed, whole_number
-from bayescal.core.wording import counted, listed, quoted
+from bayescal.core.wording import listed, quoted
 from bayescal.data.coding.ids import natural_order
 from bayescal.decisions.assignment import solve
 from bayescal.decisions.assignment.problem import Problem
@@ -123,8 +123,7 @@ def _warn_of_parts(problem: Problem, chosen: Codes) -> None:
         remedy = "Conflicts keep them apart: add a rater who may review items of several groups."
     smallest = problem.raters[np.unique(raters[part == np.bincount(part).argmin()])]
     warn(
-        f"The raters fall into {counted(int(part.max()) + 1, 'group')} that share no items, so a harsh "
-        f"group cannot be told from one with weak items. The smallest is {listed(smallest)}. "
-        + remedy,
+        f"The raters fall into {part.max() + 1:,} groups that share no items, so a harsh group "
+        f"cannot be told from one with weak items. The smallest is {listed(smallest)}. {remedy}",
         ResultWarning,
     )

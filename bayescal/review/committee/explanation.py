@@ -65,9 +65,10 @@ def describe_shrinkage(reviews: pd.DataFrame, quality: float, average: float, sp
         )
     mean = float(reviews["weight"] @ (reviews["score"] + reviews["correction"]))
     opening = f"The weighted mean of the corrected scores is {mean:{spec}}"
-    if f"{mean:{spec}}" == f"{quality:{spec}}":
+    # The figures must add up as they are printed.
+    if not (step := _as_printed(quality, spec) - _as_printed(mean, spec)):
         return f"{opening}, which is its quality."
-    move = f"by {quality - mean:+{spec}}, to {quality:{spec}}"
+    move = f"by {step:+{spec}}, to {quality:{spec}}"
     if (quality - mean) * (average - quality) > 0:
         return (
             f"{opening}. A few scores can be lucky or unlucky, so every estimate is drawn part of "
@@ -78,6 +79,10 @@ def describe_shrinkage(reviews: pd.DataFrame, quality: float, average: float, sp
         f"{opening}. Shrinkage toward comparable items, and whatever else the model knows of this "
         f"one, move it {move}."
     )
+
+
+def _as_printed(value: float, spec: str) -> float:
+    return float(format(value, spec).replace(",", ""))
 
 
 def _as_given(data: Scores, score: float) -> str:
