@@ -39,6 +39,26 @@ def with_reasons(
     ]
 
 
+def criteria(fit: BayesianScoreFit, view: View, items: pd.DataFrame, spec: str) -> dict[str, Any]:
+    """Return the weights of any criteria, and the quality of these items on each."""
+    try:
+        by_item, weights = fit.criteria.loc[items.index], fit.weights
+    except (AttributeError, DataError):  # there are no criteria, or the model gives them no quality
+        return {"criteria": None}
+    columns = {"Criterion": [str(name) for name in weights.index]}
+    columns["Weight"] = figures(weights["weight"], "z.2f")
+    if learned := "rater_sd" in weights:
+        columns["90% interval"] = spans(weights["lower"], weights["upper"], "z.2f")
+        columns["Raters differ by"] = figures(weights["rater_sd"], ".2f")
+    own = {"Rank": figures(items["rank"])} | view.naming(items.index)
+    if "track" in items:
+        own["Track"] = [str(name) for name in items["track"]]
+    own["Quality"] = figures(items["quality"], spec)
+    for name, values in by_item.items():
+        own[f"{name} (criterion)" if str(name) in own else str(name)] = figures(values, spec)
+    return {"criteria": Table(own, LISTED), "weights": Table(columns), "weights_learned": learned}
+
+
 def planning(
     fit: BayesianScoreFit, view: View, terms: Terms | None, k: Quota, conditions: Conditions
 ) -> dict[str, Any]:

@@ -74,6 +74,7 @@ def _without_cut(items: pd.DataFrame, tables: ItemTables) -> dict[str, Any]:
     width = items["rank_upper"] - items["rank_lower"]
     return {
         "n_candidates": len(items),
+        "order": items,
         "best": tables.full(items.head(LISTED)),
         "ranks_picture": _picture(items, tables, _RANKS_DRAWN, None),
         "typical_width": int(width.median()) + 1,
@@ -101,6 +102,7 @@ def _with_cut(
     return {
         "rule": describe_rule(terms),
         "budgeted": terms.cost is not None,
+        "order": items,
         "tracks": tracks,
         "overview": overview,
         "n_candidates": len(items),

@@ -7,16 +7,15 @@ import numpy as np
 import pandas as pd
 
 from bayescal.data import Scores
-from bayescal.data.coding.scale import usual_range
 from bayescal.decisions.terms import Conditions, Quota, optional_terms
 from bayescal.plots.raters import draw_curves
 from bayescal.report import committee
-from bayescal.report.item_tables import LISTED, ItemTables
+from bayescal.report.item_tables import ItemTables
+from bayescal.report.oddities import describe_design, describe_surprises
 from bayescal.report.page import Figures, Table, figures, picture, spans
 from bayescal.report.ranking import describe_ranking
 from bayescal.report.shared import rater_picture, shown_levels
 from bayescal.report.view import View
-from bayescal.review.checks.design import count_matrix, rater_groups
 from bayescal.review.committee.explanation import number_format, score_text
 from bayescal.review.results.variation import explain_variation
 
@@ -48,18 +47,12 @@ def describe_scores(
         "variation": explain_variation(fit.variation, data),
         "reason": fit.reason,
         "scale": list(data.scale) if data.scale is not None and data.positional else [],
-        "strays": [] if data.scale is not None else _strays(data.score, view),
         "uses_expertise": data.n_levels > 1,
-        "n_groups": len(rater_groups(data)),
-        "raters_overlap": count_matrix(data).count_nonzero(axis=0).max() > 1,
-        "items_repeat": len(data) > data.n_items,
+        **describe_design(fit, view),
+        **describe_surprises(fit, view, terms, spec),
+        **committee.criteria(fit, view, ranking["order"], spec),
         **_raters(fit, view, spec),
     }
-
-
-def _strays(score: np.ndarray, view: View) -> list[str]:
-    (low, high), shown = usual_range(score), np.unique(score[view.rating_shown])
-    return [f"{value:g}" for value in shown[(shown < low) | (shown > high)][:LISTED]]
 
 
 def _scores(data: Scores, item: int) -> str:
@@ -80,6 +73,8 @@ def _raters(fit: Any, view: View, spec: str) -> dict[str, Any]:
     if calibrated:
         raters = raters.sort_values("harshness", ascending=False, kind="stable")
     columns = {"Rater": [str(name) for name in raters.index], "Scores": figures(raters["n"])}
+    if any(raters.get("flag", ())):
+        columns["Flag"] = list(raters["flag"])
     columns |= _estimate(raters, "harshness", f"+{spec}") | _estimate(raters, "spread", ".2f")
     level_columns = {
         "Expertise": [str(name) for name in levels.index],

@@ -78,3 +78,33 @@ def test_take_care_has_its_reason_beside_it(tmp_path):
 )
 def test_many_scores_are_tallied(given, text):
     assert _scores(scores_of(*[("a", *pair) for pair in enumerate(given)]), 0) == text
+
+
+@pytest.fixture(scope="module")
+def troubled():
+    """A panel with one rater who reads the scale backwards, and a slip on the best item."""
+    scores, truth = bc.simulate.Panel(60, 8, 4, miscalibration="none", noise=0.3).sample(seed=0)
+    table = scores.to_frame().assign(item=lambda t: "P-" + t["item"].astype(str) + "x")
+    table.loc[table["rater"] == 0, "score"] = 11 - table["score"]
+    best = f"P-{truth.quality.idxmax()}x"
+    table.loc[table.query("item == @best and rater > 0").index[0], "score"] = 1
+    table["rater"] = "name" + table["rater"].astype(str)
+    return quietly(bc.review.Robust(), table, draws=150), best
+
+
+def test_a_flagged_rater_and_a_slip_stand_at_the_top(troubled, tmp_path):
+    fit, best = troubled
+    page = page_of(fit, tmp_path, k=5)
+    assert "other end of the scale: name0." in page.text[""]
+    assert "See Odd scores" in page.text[""]
+    first = page.rows["surprises"][0]
+    assert (first["Item"], first["Score"]) == (best, "1")
+    assert first["Note"] in ("set aside", "decides the result")
+    assert first["Rater"] == fit.surprises().query("item == @best")["rater"].iloc[0]
+
+
+def test_they_give_away_no_name_and_no_hidden_item(troubled, tmp_path):
+    fit, best = troubled
+    page = page_of(fit, tmp_path, k=5, hide=[best], anonymize=True)
+    assert "other end of the scale: Rater " in page.text[""]
+    assert [trace for trace in (best, *fit.data.raters) if trace in page.source] == []

@@ -39,12 +39,12 @@ def of_design(scores: Scores, track: Codes) -> Iterator[str]:
             "No rater scored two items, so a harsh rater cannot be told from noise, and "
             "calibration can add nothing to the raw mean."
         )
-    elif _splits(scores, track, least=1):
+    elif count_splits(scores, track, least=1):
         yield (
             f"{describe_groups(scores, rater_groups(scores))} A harsh group cannot be told from a "
             f"group with weak items, so comparisons between groups rest on the priors. {_REMEDY}"
         )
-    if bridges := _bridges(scores, track):
+    if bridges := find_bridges(scores, track):
         yield (
             f"Only {counted(len(bridges), 'rater')}, {listed(scores.raters[bridges])}, "
             f"{'links' if len(bridges) == 1 else 'link'} groups of raters who share no other "
@@ -106,22 +106,22 @@ def of_borrowing(borrowed: pd.Series, quality: Floats) -> Iterator[str]:
         )
 
 
-def _splits(scores: Scores, track: Codes, least: float, without: Codes | None = None) -> int:
+def count_splits(scores: Scores, track: Codes, least: float, without: Codes | None = None) -> int:
     """Count the breaks within tracks, between connected parts that have at least so many items."""
     part = connected_parts(scores, without)[1]
     large = np.bincount(part)[part] >= least
     return len(np.unique(np.c_[part, track][large], axis=0)) - len(np.unique(track[large]))
 
 
-def _bridges(scores: Scores, track: Codes) -> list[int]:
+def find_bridges(scores: Scores, track: Codes) -> list[int]:
     """Return the one or two raters without whom a large part of the design would fall apart."""
     if scores.n_raters > _MOST_RATERS_FOR_BRIDGES or not len(pools := Pools.of(scores)):
         return []
     strain = (pools.item[:, scores.item] - pools.rater[:, scores.rater]).power(2).sum(axis=0)
     suspects = np.argsort(-np.bincount(scores.rater, strain))[:3]
     least = max(_LEAST_GROUP, _LEAST_GROUP_SHARE * scores.n_items)
-    before = _splits(scores, track, least)
+    before = count_splits(scores, track, least)
     for bridges in (*suspects[:, None], suspects[:2]):
-        if _splits(scores, track, least, bridges) > before:
+        if count_splits(scores, track, least, bridges) > before:
             return sorted(bridges.tolist())
     return []

@@ -115,15 +115,28 @@ class OddityFit(ScoreFit):
         return (trust < _LEAST_TRUST) | self._flagged[self.data.combined.rater]
 
     @cached_property
+    def _slips(self) -> pd.DataFrame:
+        """The scores of unflagged raters that were set aside, and are too odd to be chance."""
+        data = self.data.combined
+        if not (slips := self._mistaken & ~self._flagged[data.rater]).any():
+            return pd.DataFrame()
+        odd = self._odd_unflagged(surprises.FALSE_ALARM / len(data))
+        return odd[slips[odd.index]]
+
+    @property
+    def _tracks(self) -> np.ndarray:
+        """By item, a code for those that are compared with each other after any adjustment."""
+        engine = self.rule._engine
+        return engine.tracks(self.rule, self.data) if engine else np.zeros(self.data.n_items, int)
+
+    @cached_property
     def _doubts(self) -> list[str]:
         """Every doubt about the scores, the raters and the assignment, each in a few sentences."""
-        data, summaries, engine = self.data.combined, self._summaries, self.rule._engine
-        track = engine.tracks(self.rule, self.data) if engine else np.zeros(data.n_items, int)
+        data, summaries = self.data.combined, self._summaries
         found = [*doubts.of_raters(self.raters["flag"])] if "kind" in summaries else []
-        if (slips := self._mistaken & ~self._flagged[data.rater]).any():
-            odd = self._odd_unflagged(surprises.FALSE_ALARM / len(data))
-            found += doubts.of_slips(odd[slips[odd.index]], self.items["rank"])
-        found += doubts.of_design(data, track)
+        if len(self._slips):
+            found += doubts.of_slips(self._slips, self.items["rank"])
+        found += doubts.of_design(data, self._tracks)
         found += doubts.of_borrowing(self.borrowed, self._mean("quality"))
         if "variance" in summaries:
             found += doubts.of_agreement(data, self._mean("variance"))
@@ -133,15 +146,16 @@ class OddityFit(ScoreFit):
         for doubt in self._doubts:
             warn(doubt, ResultWarning)
 
+    def _decisive(self, table: pd.DataFrame, terms: Terms) -> pd.DataFrame:
+        """Return the odd scores that take their item across the cut of this selection."""
+        odd = self._odd_unflagged(surprises.ODD)
+        return surprises.decisive(odd, self.items["rank"], table["selected"], terms.track)
+
     def _warn_of_selection(self, table: pd.DataFrame, terms: Terms) -> None:
         if not self._summaries.keys() >= {"noise", "harshness"}:
             return
-        rank = self.items["rank"]
-        if len(
-            odd := surprises.decisive(
-                self._odd_unflagged(surprises.ODD), rank, table["selected"], terms.track
-            )
-        ):
+        if len(odd := self._decisive(table, terms)):
+            rank = self.items["rank"]
             warn(
                 f"The selection turns on {counted(len(odd), 'odd score')}. "
                 f"{surprises.describe(odd, rank)} Check with the rater before deciding.",
