@@ -1,5 +1,6 @@
 from . import crowd as crowd
 from . import datasets as datasets
+from . import pairwise as pairwise
 from . import plots as plots
 from . import randomized as randomized
 from . import review as review
@@ -12,14 +13,17 @@ from .core.errors import DataError as DataError
 from .core.errors import DataWarning as DataWarning
 from .core.errors import ResultWarning as ResultWarning
 from .crowd import aggregate as aggregate
+from .data import Comparisons as Comparisons
 from .data import Labels as Labels
 from .data import Scores as Scores
 from .decisions.assignment import assign as assign
 from .inference import Prior as Prior
 from .interrater import agreement as agreement
 from .interrater import can_replace as can_replace
+from .io import read_comparisons as read_comparisons
 from .io import read_labels as read_labels
 from .io import read_scores as read_scores
+from .pairwise import rank as rank
 from .review import calibrate as calibrate
 from .storage import load as load
 

@@ -11,6 +11,7 @@ from bayescal.cli.agreement import agreement
 from bayescal.cli.assign import assign
 from bayescal.cli.calibrate import calibrate
 from bayescal.cli.demo import demo
+from bayescal.cli.rank import rank
 from bayescal.cli.risk import risk
 
 app = typer.Typer(
@@ -34,10 +35,10 @@ def _root(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Turn labels and scores from uneven raters into decisions with honest uncertainty."""
+    """Turn uneven raters' labels, scores and comparisons into decisions with honest uncertainty."""
 
 
-for command in (demo, aggregate, calibrate, assign, agreement, risk):
+for command in (demo, aggregate, calibrate, rank, assign, agreement, risk):
     app.command()(command)
 
 

@@ -39,6 +39,16 @@ SCORES: Flags = {
     "criteria": _list("The columns or questions of the criteria."),
     "weights": _flag("2,1,...", "The criteria's weights, with no overall --score."),
 }
+COMPARISONS: Flags = {
+    "winner": _flag("COLUMN", "The column of the winner: an item, a side or a tie."),
+    "loser": _flag("COLUMN", "The column of the item that lost."),
+    "left": _flag("COLUMN", "The column of the item shown on the left, or first."),
+    "right": _flag("COLUMN", "The column of the item shown on the right, or second."),
+    "tie": _flag("COLUMN", "A column that marks ties, with 1 or true."),
+    "outcomes": _flag("A,B,...", "Your words in --winner for left, right and any ties."),
+    "rank": _flag("COLUMN", "For rankings, the column of each --item's rank; 1 is best."),
+    "ranking": _flag("COLUMN", "The column that tells one rater's rankings apart."),
+}
 TRUTH: Flags = {
     "gold": _flag("FILE", "A table of items whose true answer is known.", Path),
     "gold_is_random": _switch("--gold-is-random", "The gold items are a random sample of all."),

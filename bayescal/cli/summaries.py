@@ -24,22 +24,25 @@ def summarize_labels(terminal: Terminal, fit: Any) -> None:
     terminal.table(items.nsmallest(_SHOWN, "probability")[["label", "probability", "vote", "n"]])
 
 
-def summarize_scores(terminal: Terminal, fit: Any, selection: "pd.DataFrame | None") -> None:
-    """Say what was read, what calibration changed, and which items are least sure."""
+def summarize_scores(
+    terminal: Terminal, fit: Any, selection: "pd.DataFrame | None", plain: str = "raw_mean"
+) -> None:
+    """Say what was read, what the model changed from the `plain` column, and what is least sure."""
     items = fit.items
     terminal.say(*fit.data.describe(), fit.explain())
-    columns = [name for name in ("raw_mean", "quality", "lower", "upper", "rank") if name in items]
+    columns = [name for name in (plain, "quality", "lower", "upper", "rank") if name in items]
+    by_plain = plain.replace("_", " ")
     if selection is None:
-        plain = fit.data.sign * items["raw_mean"]
+        merit = fit._sign * items[plain]
         # An item tied on the raw mean has not moved while it stays among those it tied with.
-        first, last = (plain.rank(ascending=False, method=m) for m in ("min", "max"))
+        first, last = (merit.rank(ascending=False, method=m) for m in ("min", "max"))
         moved = (~items["rank"].between(first, last)).sum()
-        terminal.say(f"{moved:,} of {len(items):,} items rank differently than by the raw mean.")
+        terminal.say(f"{moved:,} of {len(items):,} items rank differently than by the {by_plain}.")
     else:
         moved = selection["moved"].sum()
         terminal.say(
             f"Selected {selection['selected'].sum():,} of {len(selection):,} items. Calibration "
-            f"moved {moved:,} across the cut that the raw mean would draw."
+            f"moved {moved:,} across the cut that the {by_plain} would draw."
         )
         if len(close := selection.index[selection["close"]]):
             terminal.say(f"Too close to call: {listed(close)}.")

@@ -64,4 +64,14 @@ SCORES = Kind(
     indexes=(*_INDEXES, "scale"),
     flags=(*_FLAGS, "positional", "best", "has_overall"),
 )
-KINDS = {kind.name: kind for kind in (LABELS, SCORES)}
+COMPARISONS = Kind(
+    name="comparisons",
+    data="bayescal.data.comparisons:Comparisons",
+    reader="bayescal.io:read_comparisons",
+    report="bayescal.report.comparisons:describe_comparisons",
+    losses="bayescal.risk.losses:quality_losses",
+    arrays=_ARRAYS | dict.fromkeys(("right", "outcome", "ranking"), "rating"),
+    indexes=_INDEXES,
+    flags=(*_FLAGS, "has_sides", "has_ties"),
+)
+KINDS = {kind.name: kind for kind in (LABELS, SCORES, COMPARISONS)}

@@ -176,6 +176,10 @@ class Ratings:
         }
         return coords if self.questions is None else coords | {"question": self.questions}
 
+    def among(self, items: Mask) -> Mask:
+        """Mark the ratings that concern only the marked items."""
+        return items[self.item]
+
     def covariate(self, name: Hashable, of: Owner = "item") -> pd.Series:
         """Return a covariate's value for each item, rater or rating.
 

@@ -1,4 +1,4 @@
-"""The two readers."""
+"""The readers of labels and of scores."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
@@ -152,7 +152,7 @@ def read_labels(
         order=as_list("classes", classes) or (),
         duplicates=one_of("duplicates", duplicates, _DUPLICATES),
     )
-    coding = _coding(request, levels, decimal)
+    coding = coding_of(request, levels, decimal)
     coding = replace(coding, ordered=bool(ordered))
     earlier = _earlier(source, Labels)
     known = None if earlier is None else again.own_gold_labels(earlier)
@@ -177,7 +177,7 @@ def read_labels(
     if known is not None:
         labels = with_gold_labels(labels, known, request.log)
     labels = _with_truth(labels, earlier, gold, gold_is_random, reference)
-    return _with_log(labels, earlier, request.log)
+    return with_log(labels, earlier, request.log)
 
 
 def read_scores(
@@ -269,7 +269,7 @@ def read_scores(
         order=as_list("scale", scale) or (),
         duplicates=one_of("duplicates", duplicates, (*_DUPLICATES, "mean")),
     )
-    coding = _coding(request, levels, decimal)
+    coding = coding_of(request, levels, decimal)
     coding = replace(coding, best=one_of("best", best, ("high", "low")))
     earlier = _earlier(source, Scores)
     known = None if earlier is None else again.own_gold_scores(earlier)
@@ -290,10 +290,11 @@ def read_scores(
     if known is not None:
         scores = with_gold_scores(scores, known, coding.decimal, request.log)
     scores = _with_truth(scores, earlier, gold, gold_is_random, reference)
-    return _with_log(scores, earlier, request.log)
+    return with_log(scores, earlier, request.log)
 
 
-def _coding(request: Request, levels: Listed, decimal: Any) -> Coding:
+def coding_of(request: Request, levels: Listed, decimal: Any) -> Coding:
+    """Check the options that say how cells are coded."""
     return Coding(
         order=request.order or None,
         levels=as_list("levels", levels),
@@ -365,7 +366,7 @@ def _with_truth[Data: (Labels, Scores)](
     return replace(data, gold_is_random=bool(is_random), reference=mask)
 
 
-def _with_log[Data: Ratings](data: Data, source: Data | None, log: Log) -> Data:
+def with_log[Data: Ratings](data: Data, source: Data | None, log: Log) -> Data:
     """Warn of the doubts, and keep the whole record with the data."""
     for doubt in log.doubts:
         warn(doubt, DataWarning)

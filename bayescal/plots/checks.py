@@ -7,20 +7,19 @@ import pandas as pd
 
 from bayescal.core.errors import DataError
 from bayescal.core.wording import listed
-from bayescal.data import Labels, Scores
+from bayescal.data import Comparisons, Labels, Scores
+from bayescal.data.ratings import Ratings
 from bayescal.inference.fit import BayesianFit
 
+_CALLS = {Labels: "bc.aggregate", Scores: "bc.calibrate", Comparisons: "bc.rank"}
 
-def require_bayesian(fit: Any, job: type[Labels | Scores] | None = None) -> None:
-    """Refuse anything but the fit of a Bayesian model, to the ratings of `job` if given."""
-    if not isinstance(fit, BayesianFit) or not isinstance(fit.data, job or object):
-        kind = {
-            Labels: "bc.aggregate",
-            Scores: "bc.calibrate",
-            None: "bc.aggregate or bc.calibrate",
-        }
+
+def require_bayesian(fit: Any, *jobs: type[Ratings]) -> None:
+    """Refuse anything but the fit of a Bayesian model, to the ratings of one of any `jobs`."""
+    if not isinstance(fit, BayesianFit) or not isinstance(fit.data, jobs or object):
+        calls = " or ".join(_CALLS[job] for job in jobs or _CALLS)
         raise DataError(
-            f"This needs a Bayesian fit such as {kind[job]} returns, not a {type(fit).__name__}."
+            f"This needs a Bayesian fit such as {calls} returns, not a {type(fit).__name__}."
         )
 
 

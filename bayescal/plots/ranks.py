@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayescal.data import Scores
+from bayescal.data import Comparisons, Scores
 from bayescal.decisions.selection import rank_interval, ranks
 from bayescal.decisions.wording import chance
 from bayescal.plots import style
@@ -33,7 +33,7 @@ def rank_intervals(
     Parameters
     ----------
     fit
-        A Bayesian fit of scores.
+        A Bayesian fit of scores or comparisons.
     k : int
         How many items are selected.
     among : iterable, optional
@@ -50,7 +50,7 @@ def rank_intervals(
     -------
     matplotlib.axes.Axes
     """
-    require_bayesian(fit, Scores)
+    require_bayesian(fit, Scores, Comparisons)
     check_count(show)
     decision = fit.select(k, among=among)
     table = ranking(fit, decision.index).join(decision)

@@ -48,12 +48,12 @@ def calibration_curves(
 
 
 def rater_intervals(fit: Any, *, show: int | None = 30, ax: "Axes | None" = None) -> "Axes":
-    """Show raters' accuracy (for labels) or harshness (for scores), with 90% intervals.
+    """Show raters' accuracy, harshness or discrimination, by the job, with 90% intervals.
 
     Parameters
     ----------
     fit
-        A Bayesian fit of labels or scores.
+        A Bayesian fit of labels, scores or comparisons.
     show : int or None
         How many raters to show, half from each extreme; None for all. Up to 60 are named.
     ax : matplotlib.axes.Axes, optional
@@ -106,12 +106,15 @@ def draw_curves(curves: pd.DataFrame, named: list[Any] | None, ax: "Axes | None"
 
 
 def draw_intervals(raters: pd.DataFrame, show: int | None, ax: "Axes | None") -> "Axes":
-    """Draw the accuracy or the harshness in a fit's table of raters."""
+    """Draw the accuracy, the harshness or the discrimination in a fit's table of raters."""
     if "accuracy" in raters:
         columns, label = ["accuracy", "lower", "upper"], "Accuracy"
     elif "harshness" in raters:
         columns = ["harshness", "harshness_lower", "harshness_upper"]
         label = "Harshness: points worse than a random rater"
+    elif "discrimination" in raters:
+        columns = ["discrimination", "discrimination_lower", "discrimination_upper"]
+        label = "Discrimination: 1 is typical, 0 is guessing"
     else:
         raise DataError("This model says nothing about single raters.")
     table = raters[columns].sort_values(columns[0], ascending=False, kind="stable")
@@ -130,7 +133,7 @@ def draw_intervals(raters: pd.DataFrame, show: int | None, ax: "Axes | None") ->
     if "accuracy" in raters:
         style.as_percent(ax.xaxis)
     else:
-        ax.axvline(0, color=style.GREY, linewidth=1, zorder=1)
+        ax.axvline(float(columns[0] == "discrimination"), color=style.GREY, linewidth=1, zorder=1)
     style.name_rows(ax, names)
     ax.set(
         xlabel=f"{label}, with its 90% interval", ylabel=f"{len(table):,} raters" if many else ""

@@ -50,7 +50,7 @@ class View:
 
         self.hides, self.anonymous = bool(hidden), anonymize
         self.items = data.items[item_shown]
-        self.rating_shown = item_shown[data.item]
+        self.rating_shown = data.among(item_shown)
         self.unrated = list(unrated[~unrated.isin(hidden)])
         self.titles = _titles(titles, data.items, self.items)
 

@@ -4,7 +4,7 @@ from copy import copy
 from dataclasses import fields
 from typing import Any, NoReturn
 
-from bayescal import crowd, review
+from bayescal import crowd, pairwise, review
 from bayescal.core.errors import DataError
 from bayescal.inference import Model, Prior
 from bayescal.storage.values import decode, encode
@@ -14,7 +14,7 @@ def public_models() -> dict[str, type[Model]]:
     """Return the only classes that a file can name. Public names never change."""
     return {
         f"{job}.{name}": value
-        for job, module in (("crowd", crowd), ("review", review))
+        for job, module in (("crowd", crowd), ("review", review), ("pairwise", pairwise))
         for name in module.__all__
         if isinstance(value := getattr(module, name), type) and issubclass(value, Model)
     }

@@ -40,6 +40,9 @@ def small_fit(model, table=None, *, engine="auto", draws=10, **reading):
         if isinstance(model, bc.review.Criteria):
             table = table.assign(novelty=table["score"] % 3, rigour=table["score"].shift())
             data = bc.read_scores(table, criteria="novelty,rigour", score="score", **reading)
+        elif isinstance(model, bc.pairwise.ComparisonModel):
+            scores = bc.read_scores(table.drop(columns="label"), **reading)
+            data = bc.Comparisons.from_scores(scores)
         elif isinstance(model, tuple(score_models())):
             data = bc.read_scores(table.drop(columns="label"), **reading)
         else:
@@ -57,6 +60,10 @@ def tables(fit):
         found = {"items": fit.items, "raters": fit.raters, "levels": fit.levels}
         if isinstance(fit, bc.review.CriteriaFit):
             found |= {"criteria": fit.criteria, "weights": fit.weights}
+        if isinstance(fit.data, bc.Comparisons):
+            pairs = pd.DataFrame({"left": fit.data.items[:3], "right": fit.data.items[-3:]})
+            decided = {"select": fit.select(3), "lottery": fit.lottery(3, seed=2027)}
+            return found | decided | {"predicted": fit.predict(pairs)}
         if isinstance(fit.data, bc.Scores):
             return found | {
                 "variation": fit.variation,

@@ -159,7 +159,7 @@ def _rated(rows: Rows, kind: str, coding: Coding, log: Log) -> Rows:
                 "in, also where cells are merged, or delete the row."
             )
     for role, column in (kind, rows.value), *ids.items():
-        _refuse_several(column, role)
+        refuse_several(column, role)
     expertise = rows.expertise
     if expertise and missing:
         expertise = expertise.map(lambda value: None if meaning(value) in missing else value)
@@ -171,7 +171,8 @@ def _rated(rows: Rows, kind: str, coding: Coding, log: Log) -> Rows:
     )
 
 
-def _refuse_several(column: Column, role: str) -> None:
+def refuse_several(column: Column, role: str) -> None:
+    """Refuse a cell that holds a list where one value belongs."""
     if Several not in map(type, column.values):
         return
     for cell in (value for value in column.compact().values if isinstance(value, Several)):
@@ -204,7 +205,7 @@ def _arrange(
         if policy != "keep":
             row = np.delete(row, again - 1 if policy == "last" else again)
 
-    expertise = _code_expertise(rows, row, coding, log)
+    expertise = code_expertise(rows, row, coding, log)
     if len(again) and policy == "keep":
         stated = expertise["expertise"]
         last = tied if stated is None else stated.codes[tied]
@@ -281,7 +282,8 @@ def _telling_apart(rows: Rows, first: Codes, second: Codes) -> list[Hashable]:
     return sorted(telling, key=found.__getitem__)
 
 
-def _code_expertise(rows: Rows, row: Codes, coding: Coding, log: Log) -> dict[str, Any]:
+def code_expertise(rows: Rows, row: Codes, coding: Coding, log: Log) -> dict[str, Any]:
+    """Return the fields that hold the expertise of these rows."""
     none = {
         "levels": pd.Index([ONLY_LEVEL], name="level"),
         "level": np.zeros_like(row),

@@ -1,0 +1,178 @@
+"""From rows of pairs, or of ranked items, to validated `Comparisons`."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayescal.core.errors import DataError
+from bayescal.core.types import Codes, Mask
+from bayescal.core.wording import counted, listed, option, quoted
+from bayescal.data.coding.column import Column, meaning
+from bayescal.data.coding.extras import code_covariate
+from bayescal.data.coding.ids import clean_ids, code_ids, natural_order
+from bayescal.data.coding.log import Log
+from bayescal.data.coding.numbers import read_numbers
+from bayescal.data.coding.rows import Coding, Rows, code_expertise, refuse_several
+from bayescal.data.comparisons import LEFT, RIGHT, TIE, Comparisons, arranged
+from bayescal.data.covariates import Covariate, owned
+from bayescal.data.rankings import pairs_within
+from bayescal.data.ratings import Ratings, Reading
+
+_OWN_NAMES = ("left", "right", "outcome", "winner", "loser", "tie", "ranking", "item", "rater")
+# So many wins for one side and none for the other are no accident.
+_ONE_SIDED = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pairs:
+    """One row for each comparison. `rows.item` is the left item, and `rows.value` the winner."""
+
+    rows: Rows
+    right: Column
+    outcome: Codes
+    has_sides: bool
+    ranking: Column | None = None
+
+
+def answered(value: Column, noun: str, coding: Coding, log: Log) -> Mask:
+    """Mark the rows that hold an answer, and count the others as dropped."""
+    missing = set(map(meaning, coding.missing))
+    declined = value.holds(lambda text: meaning(text) in missing)
+    log.drop(f"no {noun}", np.count_nonzero(value.blank | declined))
+    if not (kept := ~value.blank & ~declined).any():
+        raise DataError(f"There are no comparisons to read: no row has a {noun}.")
+    return kept
+
+
+def require_ids(columns: Mapping[str, Column | None], kept: Mask) -> None:
+    """Refuse rows that have an answer, but not one value for each id."""
+    for role, column in columns.items():
+        if column is None:
+            continue
+        if (blank := column.blank & kept).any():
+            raise DataError(
+                f"The {role} is blank in {column.locate(int(blank.argmax()))} "
+                f"({counted(int(blank.sum()), 'such row')} in all). Fill it in, or delete the row."
+            )
+        refuse_several(column, role)
+
+
+def make_comparisons(pairs: Pairs, kept: Mask, coding: Coding, log: Log) -> Comparisons:
+    """Code the `kept` rows of pairs."""
+    rows, size = pairs.rows, len(kept)
+    both = clean_ids(Column.stack([rows.item, pairs.right]), from_file=rows.from_file)
+    if (alone := kept & (both.codes[:size] == both.codes[size:])).any():
+        at = int(alone.argmax())
+        found = (
+            f"{quoted(both.values[both.codes[at]])} is compared with itself in {both.locate(at)}."
+        )
+        if not (kept := kept & ~alone).any():
+            raise DataError(
+                f"{found} So is every item. Name two columns that hold different items."
+            )
+        log.drop("an item compared with itself", alone.sum())
+        log.doubts.append(
+            f"{found} That says nothing of quality, so {counted(int(alone.sum()), 'such row')} "
+            "went unread. Correct the ids, or delete the rows."
+        )
+    at = np.flatnonzero(kept)
+    both, outcome, rows = both.take(np.r_[at, at + size]), pairs.outcome[at], rows.take(at)
+    sides, items = code_ids(both, "item", log)
+    rater, raters = code_ids(clean_ids(rows.rater, from_file=rows.from_file), "rater", log)
+    has_sides = pairs.has_sides and not _one_sided(outcome, log)
+    row, fields = arranged(sides[: len(at)], sides[len(at) :], outcome, rater, sides=has_sides)
+
+    def kept_as(values: pd.Categorical) -> Covariate:
+        twice, item = np.tile(np.arange(len(row)), 2), np.r_[fields["item"], fields["right"]]
+        found = owned(values[twice], item, fields["rater"][twice])
+        return Covariate("rating", values) if found.owner == "rating" else found
+
+    covariates = {n: kept_as(v) for n, v in _covariates(rows.take(row), coding).items()}
+    if pairs.ranking is not None:
+        fields["ranking"] = _rankings(rater, pairs.ranking.take(at))[row]
+    unrated = both.values[both.counts() == 0]
+    return Comparisons(
+        **fields | _expertise(rows, row, coding, log),
+        items=items,
+        raters=raters,
+        row=row,
+        covariates=covariates,
+        reading=Reading(unrated=tuple(unrated[natural_order(unrated)])),
+    )
+
+
+def make_rankings(rows: Rows, ranking: Column | None, coding: Coding, log: Log) -> Comparisons:
+    """Code rows of ranked items. `rows.value` is the rank, and `ranking` tells a rater's apart."""
+    kept = answered(rows.value, "rank", coding, log)
+    require_ids({"item": rows.item, "rater": rows.rater, "ranking": ranking}, kept)
+    rows = rows.take(at := np.flatnonzero(kept))
+    value = rows.value.compact()
+    numbers = read_numbers(value, coding.decimal)
+    if text := value.values[~np.isfinite(numbers)].tolist():
+        raise DataError(
+            f"The rank {quoted(text[0])} in {value.where(text[0])} is not a number. Correct it or, "
+            f"if it means that the item was not ranked, list it in {option('missing')}."
+        )
+    ids = clean_ids(rows.item, from_file=rows.from_file)
+    item, items = code_ids(ids, "item", log)
+    rater, raters = code_ids(clean_ids(rows.rater, from_file=rows.from_file), "rater", log)
+    group = rater if ranking is None else _rankings(rater, ranking.take(at))
+    if (again := pd.Index(group * len(items) + item).duplicated()).any():
+        raise DataError(
+            f"{quoted(items[item[again.argmax()]])} is ranked a second time in one ranking, in "
+            f"{ids.locate(int(again.argmax()))}. Name the column that tells the rankings apart "
+            f"with {option('ranking')}, and that of the raters with {option('rater')}."
+        )
+    unrated = ids.values[ids.counts() == 0]
+    ranked = Ratings(
+        **_expertise(rows, np.arange(len(item)), coding, log),
+        items=items,
+        raters=raters,
+        item=item,
+        rater=rater,
+        covariates={n: owned(v, item, rater) for n, v in _covariates(rows, coding).items()},
+        reading=Reading(unrated=tuple(unrated[natural_order(unrated)])),
+    )
+    return pairs_within(ranked, group, -numbers[value.codes], log)
+
+
+def _rankings(rater: Codes, ranking: Column) -> Codes:
+    """Number the rankings, in an order that does not depend on the rows'."""
+    place = np.argsort(natural_order(ranking.values))[ranking.codes]
+    return np.unique(rater * len(ranking.values) + place, return_inverse=True)[1]
+
+
+def _one_sided(outcome: Codes, log: Log) -> bool:
+    left, right = np.bincount(outcome, minlength=RIGHT + 1)[[LEFT, RIGHT]]
+    if min(left, right) or (outcome != TIE).sum() < _ONE_SIDED:
+        return False
+    log.doubts.append(
+        f"The {'left' if left else 'right'} item never loses, so the columns seem to be sorted by "
+        f"the result, and were not read as sides. If so, name them with {option('winner')} and "
+        f"{option('loser')}."
+    )
+    return True
+
+
+def _expertise(rows: Rows, row: Codes, coding: Coding, log: Log) -> dict[str, Any]:
+    if rows.expertise is not None:
+        missing = set(map(meaning, coding.missing))
+        stated = rows.expertise.map(lambda value: None if meaning(value) in missing else value)
+        rows = replace(rows, expertise=stated)
+    return code_expertise(rows, row, coding, log)
+
+
+def _covariates(rows: Rows, coding: Coding) -> dict[Hashable, pd.Categorical]:
+    own = [*_OWN_NAMES, *["expertise"] * (rows.expertise is not None)]
+    if taken := [name for name in rows.covariates if name in own]:
+        raise DataError(
+            f"A covariate cannot be named {listed(taken)}, as the comparisons' own columns are. "
+            f"Rename it, or leave it out of {option('covariates')}."
+        )
+    return {
+        name: code_covariate(column, coding.missing, coding.decimal, from_file=rows.from_file)
+        for name, column in rows.covariates.items()
+    }

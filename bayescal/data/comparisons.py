@@ -1,0 +1,163 @@
+"""Judgments of which of two items is the better."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayescal.core.types import Codes, Floats, Mask
+from bayescal.core.wording import counted
+from bayescal.data.covariates import Owner
+from bayescal.data.kinds import COMPARISONS
+from bayescal.data.ratings import Ratings
+
+if TYPE_CHECKING:
+    from bayescal.data.scores import Scores
+
+OUTCOMES = ("left", "tie", "right")
+LEFT, TIE, RIGHT = range(3)
+#: The only rater of comparisons that name none.
+ONLY_RATER = "all"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Comparisons(Ratings):
+    """Pairs of items, each judged by a rater. Make one with `bayescal.read_comparisons`.
+
+    Attributes
+    ----------
+    left, right : numpy.ndarray
+        For each comparison, the positions of its two items in `items`. `item` is `left`.
+    outcome : numpy.ndarray
+        For each comparison, 0 if the left item won, 1 for a tie, and 2 if the right one won.
+    has_sides : bool
+        Whether `left` is the item that was shown on the left, or first. If not, it is just the
+        one that comes first in `items`.
+    has_ties : bool
+        Whether a tie was a possible answer.
+    ranking : numpy.ndarray or None
+        For each comparison, the number of the ranking that it was taken from, if any was.
+    """
+
+    kind = COMPARISONS
+
+    right: Codes
+    outcome: Codes
+    has_sides: bool = False
+    has_ties: bool = False
+    ranking: Codes | None = None
+
+    @classmethod
+    def from_scores(cls, scores: "Scores", *, within: Hashable | None = None) -> "Comparisons":
+        """Keep only the order in which each rater puts the items that they scored.
+
+        Equal scores are ties. A rater's pairs share the `weight` of one ranking. An item whose
+        raters scored nothing else is left out, with a warning.
+
+        Parameters
+        ----------
+        scores : Scores
+            Criteria are combined first, and one rater's scores of one item are averaged.
+        within : str, optional
+            A covariate, such as a round. Only scores that share its value are compared.
+        """
+        from bayescal.data.rankings import from_scores
+
+        return from_scores(scores, within)
+
+    @property
+    def left(self) -> Codes:
+        """For each comparison, the position of its left item in `items`."""
+        return self.item
+
+    @cached_property
+    def weight(self) -> Floats:
+        """What each comparison counts for: 1, or less for the pairs of one ranking.
+
+        An item's results against `k` others in one ranking all rest on one impression of it. Among
+        equal items their sum varies ``(k + 2) / 3`` times as much as that of independent results,
+        so each counts for the inverse of that.
+        """
+        if self.ranking is None:
+            return np.ones(len(self))
+        members = np.unique(self.ranking * self.n_items + np.stack([self.left, self.right]))
+        sizes = np.bincount(members // self.n_items)[self.ranking]
+        return 3 / (2 * np.bincount(self.ranking)[self.ranking] / sizes + 2)
+
+    def by_item(self, left: Any, right: Any) -> Floats:
+        """Sum for each item one value where it is on the left, and another where on the right."""
+        size = self.n_items
+        return np.bincount(self.left, left, size) + np.bincount(self.right, right, size)
+
+    def among(self, items: Mask) -> Mask:
+        """Mark the comparisons both of whose items are marked."""
+        return items[self.left] & items[self.right]
+
+    def covariate(self, name: Hashable, of: Owner = "item") -> pd.Series:
+        """Return a covariate's value for each item, rater or comparison (``"rating"``)."""
+        if of != "item":
+            return super().covariate(name, of)
+        twice = np.tile(np.arange(len(self)), 2)
+        covariates = {
+            key: replace(kept, values=kept.values[twice]) if kept.owner == "rating" else kept
+            for key, kept in self.covariates.items()
+        }
+        sides = {"item": np.r_[self.left, self.right], "rater": self.rater[twice]}
+        return Ratings.covariate(replace(self, **sides, covariates=covariates), name)
+
+    def subset(self, keep: Mask) -> Self:
+        """Return the marked comparisons, without the items and raters that are left with none."""
+        part = super().subset(keep)
+        kept, sides = np.unique([self.left[keep], self.right[keep]], return_inverse=True)
+        left, right = sides.reshape(2, -1)
+        covariates = dict(part.covariates) | {
+            name: replace(covariate, values=covariate.values[kept])
+            for name, covariate in self.covariates.items()
+            if covariate.owner == "item"
+        }
+        return replace(part, items=self.items[kept], item=left, right=right, covariates=covariates)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each comparison, with ``left``, ``right`` and ``outcome``.
+
+        The outcome is ``"left"``, ``"tie"`` or ``"right"``. If the sides are unknown the items are
+        ``winner`` and ``loser`` instead, and any ties are marked in ``tie``.
+        """
+        order = np.arange(len(self)) if self.row is None else np.argsort(self.row)
+        left, right, outcome = self.left[order], self.right[order], self.outcome[order]
+        columns: dict[str, Any]
+        if self.has_sides:
+            columns = {"left": self.items[left], "right": self.items[right]}
+            columns["outcome"] = np.array(OUTCOMES)[outcome]
+        else:
+            winner, loser = np.where(outcome == RIGHT, [right, left], [left, right])
+            columns = {"winner": self.items[winner], "loser": self.items[loser]}
+            columns |= {"tie": outcome == TIE} if self.has_ties else {}
+        if self.ranking is not None:
+            columns["ranking"] = self.ranking[order]
+        rest = self._frame("outcome", self.outcome).drop(columns=["item", "outcome"])
+        return pd.concat([pd.DataFrame(columns), rest], axis=1)
+
+    def _describe_values(self) -> str:
+        ties = f"with {counted(int((self.outcome == TIE).sum()), 'tie')}"
+        if self.ranking is not None:
+            return f"from {counted(len(np.unique(self.ranking)), 'ranking')}, {ties}"
+        return f"{ties} and {'known' if self.has_sides else 'unknown'} sides"
+
+
+def arranged(left: Codes, right: Codes, outcome: Codes, rater: Codes, *, sides: bool) -> Any:
+    """Return the order in which to keep some pairs, and their fields in that order.
+
+    Where sides mean nothing they are put in the order of the items, so they cannot give the
+    winner away.
+    """
+    if not sides:
+        outcome = np.where(left > right, RIGHT - outcome, outcome)
+        left, right = np.minimum(left, right), np.maximum(left, right)
+    row = np.lexsort((outcome, right, rater, left))
+    fields = {"item": left, "right": right, "outcome": outcome, "rater": rater}
+    codes = {name: values[row].astype(np.int64) for name, values in fields.items()}
+    return row, codes | {"has_sides": sides, "has_ties": bool((outcome == TIE).any())}

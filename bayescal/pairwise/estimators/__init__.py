@@ -1,0 +1,1 @@
+"""Rules that rank without sampling."""

@@ -1,0 +1,1 @@
+"""Fits to comparisons: their tables, flags and predictions."""
