@@ -7,9 +7,10 @@ from typer.testing import CliRunner
 
 import bayescal as bc
 from bayescal.cli import app
+from docs.run import execute
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")), ROOT / "CONTRIBUTING.md"]
 
 
 def code_of(page):
@@ -47,7 +48,7 @@ def test_the_manuals_code_runs(page, tmp_path, monkeypatch, request):
             "BAYESCAL_DATA", str(request.getfixturevalue("shared") / "data/upstream")
         )
     monkeypatch.chdir(tmp_path)
-    assert run_code(page)["bc"] is bc
+    assert execute(page).count("```") == page.read_text("utf-8").count("```")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
