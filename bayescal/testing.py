@@ -176,11 +176,11 @@ def _check_same_posterior(gibbs: BayesianFit, nuts: BayesianFit, names: list[str
     _require(not beyond, f"The fast engine and NUTS differ, by so many standard errors: {beyond}.")
 
 
-def _tables(fit: Any) -> dict[str, pd.DataFrame]:
+def _tables(fit: BayesianFit) -> dict[str, pd.DataFrame]:
     return {name: getattr(fit, name) for name in ("proba", "items", "raters") if hasattr(fit, name)}
 
 
-def _check_tables(fit: Any, defined: Any) -> None:
+def _check_tables(fit: BayesianFit, defined: BayesianFit) -> None:
     """Compare the estimates in the tables with the posterior means of the named outputs."""
     chains, length = fit.posterior.shape
     if "proba" in fit.posterior.summaries:
@@ -196,7 +196,8 @@ def _check_tables(fit: Any, defined: Any) -> None:
     for table, name in ("items", "quality"), ("raters", "harshness"), ("raters", "spread"):
         if name in defined.posterior.summaries:
             _require(name in getattr(fit, table), f"fit.{table} lacks the model's {name}.")
-            draws = defined.posterior.draws[name] * (fit._sign if name == "harshness" else 1)
+            flipped = name == "harshness" and getattr(fit.data, "best", None) == "low"
+            draws = defined.posterior.draws[name] * (-1 if flipped else 1)
             mean, error = _mean_and_error(draws)
             # A table may be made from as few as 400 of the draws.
             error = np.hypot(error, draws.std(axis=(0, 1)) / 20)

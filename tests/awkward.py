@@ -19,8 +19,8 @@ TRUE_CLASS = pd.Series(np.resize(CLASSES, len(ITEMS)), ITEMS)
 
 def quietly(rule, data, **options):
     """Fit without the warnings that so few ratings may bring."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", bc.BayescalWarning)
+    with warnings.catch_warnings(action="ignore", category=bc.ConvergenceWarning):
+        warnings.simplefilter("ignore", bc.ResultWarning)
         return rule.fit(data, **{"seed": 0, **options})
 
 

@@ -153,7 +153,9 @@ def test_a_model_enters_the_risk_laboratory_and_passes_its_checks():
     scores, _ = panel.sample(seed=0)
     bc.testing.check_model(Plain(), scores, draws=300)
     assert bc.risk.sbc(Plain(), scores, trials=100, seed=0, options={"tune": 150}).ok
-    assert Plain().check_priors(scores, seed=0).ok
+    rng, frame = np.random.default_rng(0), scores.to_frame()
+    frame["score"] = rng.normal(rng.normal(5.5, 2, 10)[frame["item"]], 1)
+    assert Plain().check_priors(frame, seed=0).ok
     narrow = Plain(priors={"quality": bc.Prior("Normal", mu=0, sigma=0.1)})
     assert "the mean score is" in narrow.check_priors(scores, seed=0).explanation
 

@@ -1,13 +1,16 @@
-"""What `aggregate` and `calibrate` both do with their flags: read, fit and write."""
+"""What the commands that fit all do with their flags: read, fit and write."""
 
 import inspect
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bayescal.cli.terminal import Terminal
 from bayescal.core.errors import DataError
 from bayescal.core.files import check_writable
+
+if TYPE_CHECKING:
+    from bayescal.data.kinds import Kind
 
 _STANDARD_OUTPUT = Path("-")
 _INPUTS = ("gold", "groups", "titles", "items", "raters", "conflicts", "bids")
@@ -61,18 +64,24 @@ class Job:
             return reader(flags["file"], **options)
 
     def fit(self, job: Callable[..., Any], data: Any, **options: Any) -> Any:
-        """Fit the data with `aggregate` or `calibrate`."""
-        from bayescal.inference import BayesianFit
-
+        """Fit the data with `aggregate`, `calibrate` or `rank`."""
         names = ("model", "seed", "engine", "draws")
         options |= {name: self._flags[name] for name in names if self._flags[name] is not None}
+        self._check_model(options.get("model", "auto"), data.kind)
         with self.terminal.working(f"Fitting {len(data):,} ratings"):
-            fit = job(data, **options)
-        for name in _BAYESIAN_OUTPUTS:
-            if name in self._outputs and not isinstance(fit, BayesianFit):
-                rule = type(fit.rule).__name__
-                raise DataError(f"{flag(name)} needs a Bayesian model, and {rule} is not one.")
-        return fit
+            return job(data, **options)
+
+    def _check_model(self, name: str, kind: "Kind") -> None:
+        """Refuse, before the fit, an output that a point estimator cannot give."""
+        from bayescal.inference import Model
+        from bayescal.inference.rules import rule_named
+
+        wanted = [output for output in _BAYESIAN_OUTPUTS if output in self._outputs]
+        if wanted and name != "auto":
+            rule = rule_named(name, kind.load("rules"))
+            if not isinstance(rule, Model):
+                name = type(rule).__name__
+                raise DataError(f"{flag(wanted[0])} needs a Bayesian model, and {name} is not one.")
 
     def write(self, fit: Any, tables: dict[str, Callable[[], Any]], **report: Any) -> None:
         """Write each output that was asked for. A table is made only if it is wanted."""

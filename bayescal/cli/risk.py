@@ -1,7 +1,7 @@
 """``bayescal risk``: compare the rules on a design given on the command line."""
 
 import warnings
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -9,6 +9,9 @@ import bayescal as bc
 from bayescal.cli.options import named_numbers
 from bayescal.cli.terminal import Terminal
 from bayescal.core.errors import DataError
+
+if TYPE_CHECKING:
+    from bayescal.inference.rules import Rule
 
 
 def risk(
@@ -31,7 +34,7 @@ def risk(
         # Levels run from least to most accurate, in whichever order they were typed.
         counts = dict(sorted(counts.items(), key=lambda pair: chances.get(pair[0], 0)))
         scenario = bc.simulate.Crowd(items=items, raters=counts, accuracy=chances, classes=classes)
-        rules = {
+        rules: dict[str, Rule] = {
             "majority vote": bc.crowd.MajorityVote(),
             "follow expert": bc.crowd.FollowExpert(),
             "exact MLE": bc.crowd.ExactMLE(),

@@ -22,9 +22,9 @@ class Kind:
     ----------
     name : str
         The plural noun, which also names the kind in a saved fit and its report's template.
-    data, reader, report, losses : str
-        As ``module:name``: the class; its reader; the function that describes a fit for the
-        report; and the function of ``(k, truth)`` that gives its losses, the default last.
+    data, reader, rules, report, losses : str
+        As ``module:name``: the class; its reader; its rules by name; the function that describes
+        a fit for the report; and the one of ``(k, truth)`` that gives its losses, the default last.
     arrays, indexes, flags
         The fields that are saved. Each array has the axis along which a subset cuts it. They are
         named one by one, so that a change to a class cannot change the format unseen.
@@ -33,13 +33,14 @@ class Kind:
     name: str
     data: str
     reader: str
+    rules: str
     report: str
     losses: str
     arrays: Mapping[str, str]
     indexes: tuple[str, ...]
     flags: tuple[str, ...]
 
-    def load(self, part: Literal["data", "reader", "report", "losses"]) -> Any:
+    def load(self, part: Literal["data", "reader", "rules", "report", "losses"]) -> Any:
         """Import one of the parts."""
         return resolve_name(getattr(self, part))
 
@@ -48,6 +49,7 @@ LABELS = Kind(
     name="labels",
     data="bayescal.data.labels:Labels",
     reader="bayescal.io:read_labels",
+    rules="bayescal.crowd.aggregate:MODELS",
     report="bayescal.report.labels:describe_labels",
     losses="bayescal.risk.losses:label_losses",
     arrays=_ARRAYS | {"label": "rating", "gold": "items", "offered": "questions"},
@@ -58,6 +60,7 @@ SCORES = Kind(
     name="scores",
     data="bayescal.data.scores:Scores",
     reader="bayescal.io:read_scores",
+    rules="bayescal.review.calibrate:MODELS",
     report="bayescal.report.scores:describe_scores",
     losses="bayescal.risk.losses:quality_losses",
     arrays=_ARRAYS | {"score": "rating", "gold": "items", "weights": "criteria"},
@@ -68,6 +71,7 @@ COMPARISONS = Kind(
     name="comparisons",
     data="bayescal.data.comparisons:Comparisons",
     reader="bayescal.io:read_comparisons",
+    rules="bayescal.pairwise.rank:MODELS",
     report="bayescal.report.comparisons:describe_comparisons",
     losses="bayescal.risk.losses:quality_losses",
     arrays=_ARRAYS | dict.fromkeys(("right", "outcome", "ranking"), "rating"),

@@ -25,7 +25,7 @@ class Fit:
 
     Attributes
     ----------
-    data : Labels or Scores
+    data : Labels, Scores or Comparisons
         The ratings that were fitted.
     rule
         The model or estimator that fitted them.
@@ -92,7 +92,7 @@ def fit_rule[Data: Ratings](
         fit = fit_rule(choice.rule, names, choose, data, seed, options)
         fit.reason = choice.reason
         return fit
-    rule = _named(model, names) if isinstance(model, str) else model
+    rule = rule_named(model, names) if isinstance(model, str) else model
     if isinstance(rule, type) or not hasattr(rule, "fit"):
         example = f"{next(iter(names.values())).__name__}()"
         raise DataError(f"model must be a name, or a rule such as {example}, not {model!r}.")
@@ -117,7 +117,7 @@ def check_options(options: Mapping[str, Any] | None) -> dict[str, Any]:
     return dict(options or {})
 
 
-def _named(model: str, names: Mapping[str, Callable[[], Rule]]) -> Rule:
+def rule_named(model: str, names: Mapping[str, Callable[[], Rule]]) -> Rule:
     """Find a rule by its name, in any case and punctuation."""
     for name, rule in names.items():
         if name.replace("-", "") == re.sub("[-_ ]", "", model.lower()):

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from bayescal.core.errors import DataError
 from bayescal.plots import style
 from bayescal.plots.checks import known
@@ -52,7 +50,7 @@ def sbc_ranks(result: Calibration, quantities: Iterable[str] | None = None) -> "
         ax = style.panel(figure.add_subplot(rows, columns, position))
         ax.axhspan(*band, color=style.PALE, zorder=0)
         colour = style.BLUE if table.loc[name, "ok"] else style.VERMILION
-        ax.hist(result.ranks[name], np.linspace(0, 1, _BINS + 1), color=colour, rwidth=0.85)
+        ax.hist(result.ranks[name], _BINS, range=(0, 1), color=colour, rwidth=0.85)
         style.title(ax, style.short(name, 24) + ("" if table.loc[name, "ok"] else " (fails)"))
     figure.supxlabel(
         "Rank of the true value; uniform ranks fill 99% of bars to the band", size="small"

@@ -14,7 +14,7 @@ from bayescal.inference.fit import BayesianFit
 _CALLS = {Labels: "bc.aggregate", Scores: "bc.calibrate", Comparisons: "bc.rank"}
 
 
-def require_bayesian(fit: Any, *jobs: type[Ratings]) -> None:
+def require_bayesian(fit: object, *jobs: type[Ratings]) -> None:
     """Refuse anything but the fit of a Bayesian model, to the ratings of one of any `jobs`."""
     if not isinstance(fit, BayesianFit) or not isinstance(fit.data, jobs or object):
         calls = " or ".join(_CALLS[job] for job in jobs or _CALLS)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayescal.core.errors import DataError
 from bayescal.core.wording import counted
+from bayescal.crowd.results.bayesian import BayesianLabelFit
 from bayescal.data import Labels
 from bayescal.plots import style
 from bayescal.plots.checks import known, require_bayesian
@@ -25,7 +26,9 @@ _COLUMNS = 3
 _AXIS_NAMES = "Answer given", "True class"
 
 
-def confusion_matrix(fit: Any, rater: Any = None, *, ax: "Axes | None" = None) -> "Axes":
+def confusion_matrix(
+    fit: BayesianLabelFit, rater: Any = None, *, ax: "Axes | None" = None
+) -> "Axes":
     """Show how often each answer is given to items of each true class.
 
     Parameters
@@ -54,7 +57,7 @@ def confusion_matrix(fit: Any, rater: Any = None, *, ax: "Axes | None" = None) -
     return ax
 
 
-def confusion_matrices(fit: Any, raters: Iterable[Any] | None = None) -> "Figure":
+def confusion_matrices(fit: BayesianLabelFit, raters: Iterable[Any] | None = None) -> "Figure":
     """Show several raters' fitted confusion matrices on one colour scale.
 
     Parameters
@@ -117,7 +120,7 @@ def draw_confusion(matrix: pd.DataFrame, ax: "Axes | None") -> "Axes":
     return ax
 
 
-def _matrix_of(fit: Any, rater: Any) -> pd.DataFrame:
+def _matrix_of(fit: BayesianLabelFit, rater: Any) -> pd.DataFrame:
     size = fit.data.n_classes
     start = fit.data.raters.get_loc(rater) * size
     return fit.confusion.iloc[start : start + size]

@@ -39,7 +39,7 @@ class _Mark(NamedTuple):
 
 
 def level_accuracies(
-    fit: Any,
+    fit: crowd.BayesianLabelFit,
     *,
     estimates: Mapping[str, Any] | None = None,
     truth: Mapping[Any, float] | pd.Series | None = None,

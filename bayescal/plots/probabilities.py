@@ -9,6 +9,7 @@ from scipy.stats import beta
 
 from bayescal.core.errors import DataError
 from bayescal.core.wording import counted, listed
+from bayescal.crowd.results.fit import LabelFit
 from bayescal.plots import style
 
 if TYPE_CHECKING:
@@ -18,7 +19,10 @@ _BINS = 10
 
 
 def reliability(
-    fit: Any, truth: Mapping[Any, Any] | pd.Series | None = None, *, ax: "Axes | None" = None
+    fit: LabelFit | Mapping[str, LabelFit],
+    truth: Mapping[Any, Any] | pd.Series | None = None,
+    *,
+    ax: "Axes | None" = None,
 ) -> "Axes":
     """Compare the probability of each answer with how often such answers are right.
 
@@ -46,7 +50,7 @@ def reliability(
     return draw_reliability({name: outcomes(one, truth) for name, one in fits.items()}, ax)
 
 
-def outcomes(fit: Any, truth: Mapping[Any, Any] | pd.Series | None = None) -> pd.DataFrame:
+def outcomes(fit: LabelFit, truth: Mapping[Any, Any] | pd.Series | None = None) -> pd.DataFrame:
     """Return, by item with a truth, the top probability and whether the top class is right."""
     if not hasattr(fit, "proba"):
         raise DataError(
@@ -101,7 +105,7 @@ def draw_reliability(tables: Mapping[Any, pd.DataFrame], ax: "Axes | None") -> "
     return ax
 
 
-def _gold(fit: Any) -> pd.Series:
+def _gold(fit: LabelFit) -> pd.Series:
     data = getattr(fit, "data", None)
     if data is None or data.gold is None:
         return pd.Series([], dtype=object)

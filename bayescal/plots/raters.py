@@ -7,9 +7,12 @@ import numpy as np
 import pandas as pd
 
 from bayescal.core.errors import DataError
+from bayescal.crowd.results.bayesian import BayesianLabelFit
 from bayescal.data import Scores
+from bayescal.pairwise.results.bayesian import BayesianComparisonFit
 from bayescal.plots import style
 from bayescal.plots.checks import check_count, known, require_bayesian
+from bayescal.review.results.bayesian import BayesianScoreFit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,7 +22,7 @@ _MOST_CURVES = 200
 
 
 def calibration_curves(
-    fit: Any, *, raters: Iterable[Any] | None = None, ax: "Axes | None" = None
+    fit: BayesianScoreFit, *, raters: Iterable[Any] | None = None, ax: "Axes | None" = None
 ) -> "Axes":
     """Show the score that each rater is expected to give an item of each quality.
 
@@ -47,7 +50,12 @@ def calibration_curves(
     return draw_curves(fit.curves, named, ax)
 
 
-def rater_intervals(fit: Any, *, show: int | None = 30, ax: "Axes | None" = None) -> "Axes":
+def rater_intervals(
+    fit: BayesianLabelFit | BayesianScoreFit | BayesianComparisonFit,
+    *,
+    show: int | None = 30,
+    ax: "Axes | None" = None,
+) -> "Axes":
     """Show raters' accuracy, harshness or discrimination, by the job, with 90% intervals.
 
     Parameters

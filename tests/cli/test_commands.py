@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import bayescal as bc
 from tests.support import z_limit
 
 
@@ -63,3 +64,20 @@ def test_risk_leaves_out_a_rule_that_refuses_the_design(run):
     result = run("risk --raters low=1,high=1 --accuracy low=0.7,high=0.8 --items 50 --trials 3")
     assert "Left out the plug-in. Agreement rates do not identify" in result.stdout
     assert "nan" not in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("job", "line"),
+    [
+        ("aggregate", "labels.csv --model em --report page.html"),
+        ("calibrate", "scores.csv --model mean --save fit.nc"),
+    ],
+)
+def test_what_a_point_estimator_cannot_give_is_refused_before_the_fit(job, line, run, monkeypatch):
+    monkeypatch.setattr(bc, job, lambda *_, **__: pytest.fail("It was fitted."))
+    assert "needs a Bayesian model" in run(f"{job} {line}", status=2).output
+
+
+@pytest.mark.parametrize("job", ["aggregate", "calibrate", "rank", "agreement"])
+def test_a_command_without_its_file_asks_for_it(job, run):
+    assert "Missing argument" in run(job, status=2).output

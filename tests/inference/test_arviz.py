@@ -7,7 +7,7 @@ import pytest
 import bayescal as bc
 from tests.support import z_limit
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Estimated shape parameter")]
 
 JOBS = {
     "labels": (

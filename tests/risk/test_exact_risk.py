@@ -40,7 +40,7 @@ def test_reference_risks_to_five_decimals(low, high, expected):
     assert list(few["regret"]) == pytest.approx(few["risk"] - expected[0], abs=5e-6)
 
 
-@pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")
+@pytest.mark.filterwarnings("ignore::bayescal.ResultWarning")
 def test_ties_go_to_the_expert_where_rounding_would_decide_algorithm_1():
     def risk(number, root, tie):
         total = 0.05
@@ -65,7 +65,7 @@ def test_ties_go_to_the_expert_where_rounding_would_decide_algorithm_1():
         assert not bc.crowd.PlugIn().fit(labels_of(answers)).labels.any()
 
 
-@pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")
+@pytest.mark.filterwarnings("ignore::bayescal.ResultWarning")
 @pytest.mark.parametrize("items", [1, 2, 12, 24])
 @pytest.mark.parametrize(
     ("name", "choice"), [("mle", overruling.mle_choice), ("plug-in", overruling.plug_in_choice)]
@@ -105,7 +105,7 @@ def test_the_posteriors_choice_is_that_of_a_plain_grid(items):
     assert checked == {True, False}
 
 
-@pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")
+@pytest.mark.filterwarnings("ignore::bayescal.ResultWarning")
 def test_risk_is_that_of_fitting_every_possible_data_set():
     rules = fixed() | learners() | {"split": bc.crowd.PlugIn(split=True)}
     rules["misled"] = bc.crowd.Oracle({"low": 0.6, "high": 0.9})
@@ -136,7 +136,7 @@ def test_the_sum_by_strips_and_tails_is_the_plain_multinomial_sum(monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")
+@pytest.mark.filterwarnings("ignore::bayescal.ResultWarning")
 @pytest.mark.parametrize(("low", "high"), [(0.75, 0.8), (0.6, 0.9)])
 def test_simulation_agrees(low, high):
     rules, scenario = learners() | {"split": bc.crowd.PlugIn(split=True)}, design(100, low, high)
