@@ -144,8 +144,7 @@ class Scores(Ratings):
     def _describe_values(self) -> str:
         gold = "" if self.gold is None else self._describe_gold(~np.isnan(self.gold))
         if self.scale is None:
-            end = " (low is best)" if self.best == "low" else ""
-            return f"from {self.score.min():g} to {self.score.max():g}{end}{gold}"
+            return f"from {self.score.min():g} to {self.score.max():g} ({self.best} is best){gold}"
         order = "best to worst" if self.best == "low" else "worst to best"
         counting = ", counted from 1" if self.positional else ""
         return f"on the scale {listed(self.scale, 12)} ({order}{counting}){gold}"

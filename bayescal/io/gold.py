@@ -12,9 +12,9 @@ from bayescal.core.wording import listed, option
 from bayescal.data.coding.classes import match
 from bayescal.data.coding.column import Column, objects
 from bayescal.data.coding.gold import Known
-from bayescal.data.coding.lists import split_lists
 from bayescal.io.formats.sources import open_source
 from bayescal.io.layouts.names import could_be, usual
+from bayescal.io.multilabel import split_lists
 from bayescal.io.request import Request
 from bayescal.io.table import Table, is_unnamed, key
 

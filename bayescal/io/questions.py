@@ -1,23 +1,20 @@
 """Several questions or criteria: a column each, a column that names them, or lists of labels."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayescal.core.errors import DataError
-from bayescal.core.types import Floats
 from bayescal.core.wording import listed, option, quoted
 from bayescal.data.coding.classes import match
 from bayescal.data.coding.column import Column, objects
-from bayescal.data.coding.lists import split_lists
 from bayescal.data.coding.log import Log
-from bayescal.data.coding.numbers import to_number
 from bayescal.data.coding.rows import Rows
 from bayescal.io.formats import limits
 from bayescal.io.formats.sources import Source
+from bayescal.io.multilabel import split_lists
 from bayescal.io.request import Request, as_list
 from bayescal.io.table import key
 
@@ -27,7 +24,7 @@ type ReadOne = Callable[[Source, Request], Rows]
 
 def read_questions(source: Source, request: Request, read_one: ReadOne) -> Rows:
     """Read every question that was asked for, which is most often just one."""
-    request = _with_commas_split(source, request)
+    request = _with_criteria_found(source, _with_commas_split(source, request))
     if request.multilabel:
         if request.asked or request.question is not None:
             raise DataError(f"{option('multilabel')} reads one column, whose cells hold lists.")
@@ -53,6 +50,21 @@ def _with_commas_split(source: Source, request: Request) -> Request:
     return replace(request, value=None, asked=as_list("label", parts) or ())
 
 
+def _with_criteria_found(source: Source, request: Request) -> Request:
+    """Find the column that names each row's criterion, if the criteria are no columns."""
+    if request.kind != "score" or request.question is not None or not request.asked:
+        return request
+    table, *others = source.tables()
+    if others or table.columns_of(*request.asked):
+        return request
+    asked, cells = set(map(key, request.asked)), table.frame.astype(str)
+    naming = [name for name, column in cells.items() if asked <= set(map(key, column.unique()))]
+    if len(naming) != 1:
+        return request
+    request.log.notes.append(f"Read {quoted(naming[0])} as the name of each row's criterion.")
+    return replace(request, question=naming[0])
+
+
 def _from_columns(source: Source, request: Request, read_one: ReadOne) -> Rows:
     overall = [] if request.value is None else [request.value]
     names = [*(name for name in request.asked if key(name) not in map(key, overall)), *overall]
@@ -64,13 +76,26 @@ def _from_columns(source: Source, request: Request, read_one: ReadOne) -> Rows:
     parts: list[Rows] = []
     for name in reversed(names):
         log = Log() if parts else request.log  # the columns share their rows, and so their notes
-        parts.append(read_one(source, replace(request, value=name, asked=names, log=log)))
+        one = replace(request, value=name, asked=names, overall=request.value, log=log)
+        parts.append(read_one(source, one))
         request.log.doubts += [doubt for doubt in log.doubts if doubt not in request.log.doubts]
     parts.reverse()
+    if request.kind == "score" and not overall and request.finds_overall:
+        _point_out_overall(source, request)
     blank = replace(parts[0].item, codes=np.full(len(parts[0].item.codes), -1))
     gold = [part.gold or blank for part in parts] if any(part.gold for part in parts) else None
     rows = _side_by_side(parts[0], names, [part.value for part in parts], gold)
     return replace(rows, has_overall=bool(overall))
+
+
+def _point_out_overall(source: Source, request: Request) -> None:
+    spoken_for = set(map(key, [*request.reserved, *request.ignore]))
+    names = [name for table in source.tables() for name in table.names]
+    if unread := [n for n in names if key(n).startswith("overall") and key(n) not in spoken_for]:
+        request.log.notes.append(
+            f"{quoted(unread[0])} was not read. If it is the overall score, name it in "
+            f"{option('score')}."
+        )
 
 
 def _from_lists(rows: Rows, request: Request) -> Rows:
@@ -133,32 +158,3 @@ def _from_named(source: Source, request: Request, read_one: ReadOne) -> Rows:
 def _in_order(question: Column) -> list[Any]:
     from_rows = question.compact().values.tolist()
     return [name for name in question.order or sorted(from_rows, key=str) if name in from_rows]
-
-
-def named_weights(weights: Any) -> Any:
-    """Return weights by name as a dict, and bare ones as a list. Text is ``a=2,b=1`` or ``2,1``."""
-    if isinstance(weights, str):
-        parts = [part.rpartition("=") for part in weights.split(",")]
-        named = {name.strip(): number for name, _, number in parts if name}
-        return named if len(named) == len(parts) else weights.split(",")
-    if isinstance(weights, Mapping | pd.Series):
-        return dict(weights.items())
-    return None if weights is None else np.ravel(weights).tolist()
-
-
-def weights_of(weights: dict[Any, Any] | list[Any], criteria: pd.Index) -> Floats:
-    """Return the weights in the order of the criteria, scaled to sum to 1."""
-    given = list(weights.values()) if isinstance(weights, dict) else weights
-    place = match([*weights], [*criteria]) if isinstance(weights, dict) else np.arange(len(given))
-    if sorted(place) != list(range(len(criteria))):
-        raise DataError(
-            f"{option('weights')} must give one weight to each of {listed(criteria, 20)}, but it "
-            f"has {listed(weights, 20) or 'none'}."
-        )
-    numbers = np.array([to_number(weight) for weight in given])[np.argsort(place)]
-    if not (np.isfinite(numbers).all() and (numbers >= 0).all() and numbers.any()):
-        raise DataError(
-            f"{option('weights')} must be numbers, none below zero and not all zero, but they "
-            f"are {listed(given, 20)}."
-        )
-    return numbers / numbers.sum()

@@ -11,15 +11,16 @@ from bayescal.core.errors import DataError, DataWarning, warn
 from bayescal.core.wording import listed, option
 from bayescal.data import Labels, Scores
 from bayescal.data.coding.gold import Known, reference_mask, with_gold_labels, with_gold_scores
-from bayescal.data.coding.lists import CHOSEN
 from bayescal.data.coding.log import Log
 from bayescal.data.coding.rows import Coding, Rows, make_labels, make_scores, offered_classes
 from bayescal.data.ratings import Ratings
 from bayescal.io import again, exports
+from bayescal.io.criteria import doubt_criteria, named_weights, weights_of
 from bayescal.io.formats.sources import Source, open_source
 from bayescal.io.gold import read_gold
 from bayescal.io.layouts.choice import read_table
-from bayescal.io.questions import named_weights, read_questions, weights_of
+from bayescal.io.multilabel import CHOSEN
+from bayescal.io.questions import read_questions
 from bayescal.io.request import Request, as_list, one_of
 
 type Listed = Iterable[Any] | str | None
@@ -285,6 +286,7 @@ def read_scores(
             coding = again.own_orders(earlier, earlier.scale, coding)
             coding = replace(coding, best=coding.best or earlier.best)
         scores = _with_weights(make_scores(rows, coding, request.log), weights, earlier)
+        doubt_criteria(scores, request.log)
     if gold is not None:
         known = read_gold(gold, request)
     if known is not None:

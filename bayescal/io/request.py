@@ -17,8 +17,8 @@ LAYOUTS = ("long", "wide", "items-in-rows", "items-in-columns")
 class Request:
     """The options that decide which cells are read. `value` is ``label=`` or ``score=``.
 
-    `asked` lists the criteria, or the several columns of labels. `overall` is the value of
-    `question` that marks an overall score, and `finds_overall` lets its name give it away.
+    `asked` lists the criteria, or the several columns of labels. `overall` is the column, or the
+    value of `question`, of the overall score, and `finds_overall` lets its name give it away.
     """
 
     kind: Literal["label", "score"]
@@ -74,7 +74,7 @@ class Request:
 
     def option_of(self, role: str) -> str:
         """Return the option by which the user named the column now read for a role."""
-        is_criterion = role == "score" and self.value in self.asked[:-1]
+        is_criterion = role == "score" and self.value in self.asked and self.value != self.overall
         return "criteria" if is_criterion else role
 
     @property

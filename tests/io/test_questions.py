@@ -190,7 +190,12 @@ def test_scores_keep_their_units_when_low_is_best(frame, scale):
 
 @pytest.mark.parametrize(
     ("options", "best"),
-    [(["1 - Exceptional", "5 - Poor"], "low"), (["1: strong reject", "6: weak accept"], "high")],
+    [
+        (["1 - Exceptional", "5 - Poor"], "low"),
+        (["1 - Outstanding", "3 - Good"], "low"),
+        (["2 - Very good", "4 - Fair"], "low"),
+        (["1: strong reject", "6: weak accept"], "high"),
+    ],
 )
 def test_words_that_contradict_the_direction_are_warned_of(options, best):
     frame = pd.DataFrame({"item": [1, 2], "rater": "a", "score": options})

@@ -11,14 +11,14 @@ from bayescal.core.wording import listed, option, quoted
 from bayescal.data.coding.log import Log
 from bayescal.data.coding.numbers import looks_numeric, to_number
 
-_PRAISE = {
-    *("best", "exceptional", "outstanding", "excellent", "superb", "great", "good", "accept"),
-    *("strong", "fund", "top"),
-}
-_BLAME = {
-    *("worst", "poor", "bad", "terrible", "unacceptable", "unsatisfactory", "inadequate"),
-    *("deficient", "marginal", "reject", "weak", "not", "no"),
-}
+# Words of the usual scales, from the worst to the best. The order within a set is not agreed.
+_GRADES = (
+    {"worst", "poor", "bad", "terrible", "unacceptable", "unsatisfactory", "inadequate"}
+    | {"deficient", "marginal", "reject", "weak", "not", "no"},
+    {"fair", "average", "adequate", "satisfactory", "acceptable", "borderline", "neutral"},
+    {"good", "accept", "strong", "fund"},
+    {"best", "exceptional", "outstanding", "excellent", "superb", "great", "top"},
+)
 
 
 def rising(scale: Sequence[Any]) -> Sequence[Any]:
@@ -34,26 +34,22 @@ def rising(scale: Sequence[Any]) -> Sequence[Any]:
 
 def doubt_direction(options: Iterable[Any], low_is_best: bool, log: Log) -> None:
     """Warn if options such as ``1 - Exceptional`` and ``5 - Poor`` run the other way."""
-    worded = sorted((o for o in options if isinstance(o, str) and looks_numeric(o)), key=to_number)
-    praised, blamed = ([o for o in worded if _tone(o) == tone] for tone in (1, -1))
-    if not (praised and blamed):
+    worded = {o for o in options if isinstance(o, str) and looks_numeric(o)}
+    graded = sorted((to_number(o), grade, o) for o in worded if (grade := _grade(o)) is not None)
+    steps = np.diff([grade for _, grade, _ in graded]) * (-1 if low_is_best else 1)
+    if not steps.any() or (steps > 0).any():
         return
-    good, bad = (list(map(to_number, each)) for each in (praised, blamed))
-    if low_is_best and min(good) > max(bad):
-        taken, other, example = "Low", "high", (blamed[0], praised[-1])
-    elif not low_is_best and max(good) < min(bad):
-        taken, other, example = "High", "low", (praised[0], blamed[-1])
-    else:
-        return
+    taken, other = ("Low", "high") if low_is_best else ("High", "low")
+    first, last = graded[0][-1], graded[-1][-1]
     log.doubts.append(
-        f"{taken} scores are taken as the best, but the options run from {quoted(example[0])} to "
-        f"{quoted(example[1])}. If {other} is best, set {option('best')} to {other!r}: otherwise "
+        f"{taken} scores are taken as the best, but the options run from {quoted(first)} to "
+        f"{quoted(last)}. If {other} is best, set {option('best')} to {other!r}: otherwise "
         "the ranking is upside down."
     )
 
 
-def _tone(text: str) -> int:
+def _grade(text: str) -> int | None:
     words = set(re.findall("[a-z]+", text.lower()))
     if "accept" in words and words.isdisjoint({"not", "no", "reject"}):  # "weak accept"
-        return 1
-    return -1 if words & _BLAME else int(bool(words & _PRAISE))
+        words = {"accept"}
+    return next((grade for grade, known in enumerate(_GRADES) if words & known), None)

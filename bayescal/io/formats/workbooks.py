@@ -103,7 +103,8 @@ def _placed(elements: Iterable[Element], most: int) -> Iterator[Element | None]:
 
 
 def _as_table(name: str, rows: Sequence[Sequence[Any]], request: Request) -> list[Table]:
-    limits.check_cells(len(rows) * max(map(len, rows), default=0))
-    cells = pd.DataFrame(rows, dtype=object)
+    width = max(map(len, rows), default=0)
+    limits.check_cells(len(rows) * width)
+    cells = pd.DataFrame([[*row, *[None] * (width - len(row))] for row in rows], dtype=object)
     at = find_header(cells, request)
     return [] if at is None else [replace(table_below(cells, at, request), sheet=name)]
