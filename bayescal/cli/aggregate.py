@@ -9,7 +9,10 @@ from bayescal.cli.job import Job
 from bayescal.cli.options import FITTING, WRITING, option
 from bayescal.cli.reading import EXPORTS, FILES, IDS, LABELS, RATINGS, TRUTH, with_flags
 from bayescal.cli.summaries import summarize_labels
+from bayescal.cli.terminal import Terminal
+from bayescal.core.errors import DataError
 
+_RATES = "Rates"
 _MODELS = "A rule other than the recommended one, such as one-coin, expertise or majority-vote."
 
 
@@ -20,6 +23,16 @@ def aggregate(
     proba_out: Annotated[
         Path | None, option(WRITING, "FILE", "Each item's probability of each class.")
     ] = None,
+    rate: Annotated[
+        str | None, option(_RATES, "CLASS", "Estimate how common this class, or question, is.")
+    ] = None,
+    by: Annotated[
+        str | None, option(_RATES, "COLUMN", "Give a rate for each value, such as each system.")
+    ] = None,
+    paired_on: Annotated[
+        str | None, option(_RATES, "COLUMN", "What two groups' items share, such as the prompt.")
+    ] = None,
+    rates_out: Annotated[Path | None, option(WRITING, "FILE", "The table of rates.")] = None,
     raters_out: options.RatersOut = None,
     report: options.Report = None,
     titles: options.Titles = None,
@@ -35,12 +48,34 @@ def aggregate(
     """Find each item's class, and how sure it is, from a file of labels."""
     job = Job(locals())
     with job.terminal.reporting():
-        fit = job.fit(bc.aggregate, job.read(bc.read_labels))
+        if rate is None and (by or paired_on or rates_out):
+            raise DataError("--by, --paired-on and --rates-out need --rate, the class to count.")
+        if paired_on and not by:
+            raise DataError("--paired-on needs --by, the column that tells two groups apart.")
+        fit = job.fit(bc.aggregate, job.read(bc.read_labels, filter(None, [by, paired_on])))
+        rates = None if rate is None else fit.rate(rate, by=by)
+        two_groups = rates is not None and len(rates) == 2 and rates.index.nlevels == 1
+        gap = None
+        if two_groups or paired_on:
+            gap = fit.rate_difference(rate, by=by, paired_on=paired_on)
         tables = {
             "out": lambda: fit.items,
             "proba_out": lambda: fit.proba,
             "raters_out": lambda: fit.raters,
+            "rates_out": lambda: rates,
         }
         job.write(fit, tables)
         summarize_labels(job.terminal, fit)
+        if rates is not None:
+            _say_rates(job.terminal, f"Rate of {rate}", rates, gap)
         job.list_outputs()
+
+
+def _say_rates(terminal: Terminal, heading: str, rates: Any, difference: Any) -> None:
+    terminal.heading(heading)
+    terminal.table(rates, digits=3)
+    if difference is not None:
+        gap, lower, upper = difference
+        first, second = rates.index
+        terminal.say(f"{first} less {second} is {gap:+.3f}, from {lower:+.3f} to {upper:+.3f}.")
+    terminal.say(rates.attrs["assumes"])

@@ -15,11 +15,15 @@ def summarize_labels(terminal: Terminal, fit: Any) -> None:
     """Say what was read, what the model changed, and which answers are least sure."""
     items = fit.items
     terminal.say(*fit.data.describe())
+    fits = [fit] if fit.data.questions is None else [fit[question] for question in fit]
+    rules = " or ".join(dict.fromkeys(type(one.rule).__name__ for one in fits))
+    noun = "items" if fit.data.questions is None else "answers"
     terminal.say(
-        f"{type(fit.rule).__name__} differs from the plain vote on "
-        f"{(items['label'] != items['vote']).sum():,} of {len(items):,} items."
+        f"{rules} differs from the plain vote on "
+        f"{(items['label'] != items['vote']).sum():,} of {len(items):,} {noun}."
     )
-    _say_convergence(terminal, fit)
+    if hasattr(fits[0], "diagnose"):
+        _say_convergence(terminal, fit)
     terminal.heading("Least sure")
     terminal.table(items.nsmallest(_SHOWN, "probability")[["label", "probability", "vote", "n"]])
 

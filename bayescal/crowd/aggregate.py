@@ -6,16 +6,20 @@ import numpy as np
 
 from bayescal.core.errors import ResultWarning, warn
 from bayescal.core.types import Seed
+from bayescal.core.validation import resolve_seed
 from bayescal.crowd.checks.dependence import camps
 from bayescal.crowd.estimators.em import EM
 from bayescal.crowd.estimators.exact_mle import ExactMLE
 from bayescal.crowd.estimators.plug_in import PlugIn
 from bayescal.crowd.estimators.voting import FollowExpert, MajorityVote
+from bayescal.crowd.gold.known import for_first_stage
 from bayescal.crowd.models.dawid_skene import DawidSkene
 from bayescal.crowd.models.expertise import Expertise
 from bayescal.crowd.models.one_coin import OneCoin
+from bayescal.crowd.questions.fit import fit_questions
 from bayescal.crowd.votes import as_labels, gold_codes
 from bayescal.data import Labels
+from bayescal.gold.sample import check_random_gold
 from bayescal.inference.rules import Choice, fit_rule
 from bayescal.inference.sampling import Sampling
 
@@ -63,7 +67,8 @@ def aggregate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any
     Returns
     -------
     BayesianLabelFit or LabelFit
-        With ``labels``, ``proba``, ``items``, ``raters``, ``decide`` and ``predict``.
+        With ``labels``, ``proba``, ``items``, ``raters``, ``decide`` and ``predict``. With
+        several questions, ``fit[question]`` is such a fit, and the whole has their tables joined.
 
     Examples
     --------
@@ -72,7 +77,18 @@ def aggregate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any
     >>> len(bc.aggregate(labels, seed=0).labels)
     200
     """
-    return fit_rule(model, MODELS, _choose, as_labels(data), seed, options)
+    labels = as_labels(data, several=True)
+    check_random_gold(labels)
+
+    def fit(part: Labels, as_read: Labels, seed: Seed) -> Any:
+        return fit_rule(
+            model, MODELS, lambda _: _choose(for_first_stage(as_read)), part, seed, options
+        )
+
+    if labels.questions is None:
+        return fit(labels, labels, seed)
+    learns_levels = model in (None, "auto") or getattr(model, "use_expertise", False) is not False
+    return fit_questions(labels, fit, resolve_seed(seed), share_skill=learns_levels)
 
 
 def _choose(labels: Labels) -> Choice:

@@ -16,14 +16,22 @@ from bayescal.data.labels import NO_GOLD
 TIE = 1e-9
 
 
-def as_labels(data: Any) -> Labels:
-    """Return `data` as labels of two or more classes, reading a path or a DataFrame."""
+def as_labels(data: Any, *, several: bool = False) -> Labels:
+    """Return `data` as labels of two or more classes, reading a path or a DataFrame.
+
+    They must answer one question, unless `several` are allowed.
+    """
     if isinstance(data, Scores):
         raise DataError("This rule is for labels, not scores. Use bayescal.review for scores.")
     if not isinstance(data, Labels):
         from bayescal.io import read_labels
 
         data = read_labels(data)
+    if data.questions is not None and not several:
+        raise DataError(
+            f"These labels answer several questions, {listed(data.questions)}. Fit them all with "
+            "bayescal.aggregate, or take one with data.of_question."
+        )
     if data.n_classes < 2:
         raise DataError(
             f"Every label is {data.classes[0]!r}, so there is nothing to choose between. "

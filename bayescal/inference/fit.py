@@ -28,7 +28,73 @@ _QUICK_CHECK_VALUES = 100_000
 _ROUNDING = 1e-10
 
 
-class BayesianFit(Fit):
+class Shareable:
+    """A result that can be saved, and told on a page."""
+
+    def save(self, path: PathLike) -> None:
+        """Write the fit, with its data, to one netCDF file that `bayescal.load` opens.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. An existing one is replaced only once the new one is whole.
+        """
+        from bayescal.storage import save
+
+        save(self, path)
+
+    def report(
+        self,
+        path: PathLike,
+        *,
+        k: int | Mapping[Any, int] | None = None,
+        titles: Mapping[Any, str] | pd.Series | None = None,
+        hide: Iterable[Any] = (),
+        anonymize: bool = False,
+        lottery_seed: int | None = None,
+        **conditions: Any,
+    ) -> Path:
+        """Write one self-contained HTML page for people who write no Python.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        k : int or mapping, optional
+            For a ranking, how many items to select.
+        titles : mapping, optional
+            A title for each item.
+        hide : iterable, optional
+            Items to leave off the page, as for a conflict of interest.
+        anonymize : bool
+            Whether to replace raters' names with codes throughout.
+        lottery_seed : int, optional
+            For a ranking, report the lottery drawn with this seed instead of the selection.
+        **conditions
+            For a ranking, the keywords of ``select``: ``among``, ``by``, ``budget``, ``cost`` and
+            ``maximize``.
+
+        Returns
+        -------
+        pathlib.Path
+            The file written.
+        """
+        from bayescal.report import write_report
+
+        write_report(
+            self,
+            path,
+            k=k,
+            titles=titles,
+            hide=hide,
+            anonymize=anonymize,
+            lottery_seed=lottery_seed,
+            **conditions,
+        )
+        return Path(path)
+
+
+class BayesianFit(Fit, Shareable):
     """The posterior side of a fit. It is a function of these four attributes alone.
 
     Attributes
@@ -188,68 +254,6 @@ class BayesianFit(Fit):
                 ResultWarning,
             )
         return result
-
-    def save(self, path: PathLike) -> None:
-        """Write the fit, with its data, to one netCDF file that `bayescal.load` opens.
-
-        Parameters
-        ----------
-        path : str or path
-            The file to write. An existing one is replaced only once the new one is whole.
-        """
-        from bayescal.storage import save
-
-        save(self, path)
-
-    def report(
-        self,
-        path: PathLike,
-        *,
-        k: int | Mapping[Any, int] | None = None,
-        titles: Mapping[Any, str] | pd.Series | None = None,
-        hide: Iterable[Any] = (),
-        anonymize: bool = False,
-        lottery_seed: int | None = None,
-        **conditions: Any,
-    ) -> Path:
-        """Write one self-contained HTML page for people who write no Python.
-
-        Parameters
-        ----------
-        path : str or path
-            The file to write.
-        k : int or mapping, optional
-            For a ranking, how many items to select.
-        titles : mapping, optional
-            A title for each item.
-        hide : iterable, optional
-            Items to leave off the page, as for a conflict of interest.
-        anonymize : bool
-            Whether to replace raters' names with codes throughout.
-        lottery_seed : int, optional
-            For a ranking, report the lottery drawn with this seed instead of the selection.
-        **conditions
-            For a ranking, the keywords of ``select``: ``among``, ``by``, ``budget``, ``cost`` and
-            ``maximize``.
-
-        Returns
-        -------
-        pathlib.Path
-            The file written.
-        """
-        from bayescal.report import write_report
-
-        write_report(
-            self,
-            path,
-            k=k,
-            titles=titles,
-            hide=hide,
-            anonymize=anonymize,
-            lottery_seed=lottery_seed,
-            **conditions,
-        )
-        return Path(path)
 
     @cached_property
     def _diagnosis(self) -> Diagnosis:

@@ -119,7 +119,8 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
         fit
             The decisions, their uncertainty and the posterior behind them.
         """
-        data = self._accept(data)
+        whole = self._accept(data)
+        data = self._sampled(whole)
         asked = {"draws": draws, "tune": tune, "chains": chains, "progressbar": progressbar}
         gibbs, sampling = self._plan(data, resolve_seed(seed), engine, **asked)
         if gibbs:
@@ -132,7 +133,7 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
                 f"{type(self).__name__}'s sampler broke down on these data, so there is no result. "
                 "Try a simpler model, or the other engine."
             )
-        fit = self._make_fit(data, posterior, sampling.seed)
+        fit = self._make_fit(whole, posterior, sampling.seed)
         if not (diagnosis := fit._quick_diagnosis).ok:
             warn(diagnosis.explanation, ConvergenceWarning)
         fit._warn_of_doubts()
@@ -242,6 +243,10 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
     def _statistics(self, data: Data) -> dict[str, float]:
         """Return by name a few figures of the ratings that a user can judge priors by."""
         return {}
+
+    def _sampled(self, data: Data) -> Data:
+        """Return the part of the data that the posterior is given."""
+        return data
 
     def _nuts_start(self, data: Data) -> dict[str, Any]:
         """Return starting values for NUTS, by variable name."""

@@ -8,9 +8,11 @@ import pandas as pd
 
 from bayescal.core.errors import BayescalWarning
 from bayescal.core.files import PathLike, check_no_table, replacing
+from bayescal.crowd.questions.fit import QuestionsFit
 from bayescal.decisions.terms import Conditions, Quota
 from bayescal.plots.checks import require_bayesian
 from bayescal.report.page import render
+from bayescal.report.questions import describe_questions
 from bayescal.report.shared import describe_fit
 from bayescal.report.view import View
 
@@ -27,17 +29,22 @@ def write_report(
     **conditions: Unpack[Conditions],
 ) -> None:
     """Write the page of a Bayesian fit. Its ``report`` method documents the arguments."""
-    require_bayesian(fit)
+    several = isinstance(fit, QuestionsFit)
+    require_bayesian(main := fit[fit.questions[0]] if several else fit)
     check_no_table(path)
     kind = fit.data.kind
     if unknown := conditions.keys() - Conditions.__annotations__:
         raise TypeError(f"report() got an unexpected keyword argument {unknown.pop()!r}")
     if isinstance(among := conditions.get("among"), Iterator):
         conditions["among"] = list(among)  # it is read more than once
-    view = View(fit, titles=titles, hide=hide, anonymize=anonymize)
+    view = View(fit.data, main.posterior, titles=titles, hide=hide, anonymize=anonymize)
     with replacing(path) as scratch, warnings.catch_warnings():
         # They may name hidden items and raters. The page states each doubt in its own words.
         warnings.simplefilter("ignore", BayescalWarning)
-        job = kind.load("report")(fit, view, k=k, lottery_seed=lottery_seed, **conditions)
-        page = render(f"{kind.name}.html", describe_fit(fit, view) | job)
+        selection = {"k": k, "lottery_seed": lottery_seed, **conditions}
+        if several:
+            page = render("questions.html", describe_questions(fit, view, **selection))
+        else:
+            job = kind.load("report")(fit, view, **selection)
+            page = render(f"{kind.name}.html", describe_fit(fit, view) | job)
         scratch.write_text(page, encoding="utf-8", errors="xmlcharrefreplace")

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from bayescal.core.errors import DataError
+from bayescal.crowd.gold.known import truth_decides
 from bayescal.crowd.models.grouping import group
 from bayescal.crowd.models.pooled import PooledModel
+from bayescal.gold.means import LEAST_GOLD
 from bayescal.plots.confusion import draw_confusion, pooled_confusion, size_for
 from bayescal.plots.probabilities import draw_reliability, outcomes
 from bayescal.plots.ranks import chance
@@ -24,35 +26,53 @@ _FLAGS = {"spammer": "no better than guessing", "backwards": "answers backwards"
 
 def describe_labels(fit: Any, view: View, **selection: Any) -> dict[str, Any]:
     """Return the context of ``labels.html``."""
-    if any(given is not None for given in selection.values()):
-        raise DataError("k= selects the best items by their scores, and this is a fit of labels.")
-    data, shown = fit.data, view.rating_shown
-    items = view.of_items(fit.items)
-    least_sure = items.sort_values("probability", kind="stable")
-    overruled = items[items["overruled"]].sort_values("probability", ascending=False, kind="stable")
-    # A class that only hidden items have would give their answers away.
-    in_use = data.classes.isin(data.classes[np.unique(data.label[shown])])
-    classes = data.classes[in_use | data.classes.isin(items["label"])]
+    answers = describe_answers(fit, view, **selection)
+    data, shown, items = fit.data, view.rating_shown, view.of_items(fit.items)
+    listed = items if len(items) <= MOST_ROWS else items.sort_values("probability", kind="stable")
+    classes = _classes_shown(fit, view)
     confusion = pooled_confusion(fit.proba, data.item[shown], data.label[shown])
     width, height = size_for(classes)
     chosen = data.classes.isin(classes)
     return {
-        "classes": _classes(items, classes),
-        "expected_wrong": (1 - items["probability"]).sum(),
-        "sure": _SURE,
+        **answers,
         "tempered": getattr(fit.rule, "temper", False),
         "uses_expertise": _uses_expertise(fit),
         "subtypes": getattr(fit.rule, "subtypes", 1),
-        "borderline": _answers(fit, view, least_sure[least_sure["probability"] < _SURE], 25),
-        "overruled": _answers(fit, view, overruled, 25),
-        "n_unanimous_overruled": _count_unanimous(data, overruled),
-        "all_items": _answers(fit, view, items if len(items) <= MOST_ROWS else least_sure, 60),
+        "all_items": _answers(fit, view, listed, 60),
         "confusion_picture": picture(
             lambda ax: draw_confusion(confusion.loc[chosen, chosen], ax), height, width
         ),
         **_raters(fit, view),
         **_gold(fit, view),
     }
+
+
+def describe_answers(fit: Any, view: View, **selection: Any) -> dict[str, Any]:
+    """Return what any page says of the answers to one question."""
+    if any(given is not None for given in selection.values()):
+        raise DataError("k= selects the best items by their scores, and this is a fit of labels.")
+    data, items = fit.data, view.of_items(fit.items)
+    least_sure = items.sort_values("probability", kind="stable")
+    overruled = items[items["overruled"]].sort_values("probability", ascending=False, kind="stable")
+    names = pd.Index(view.rater_names.astype(object).reindex(data.raters, fill_value="one rater"))
+    source = "the random gold" if data.reference is None else "the reference raters"
+    return {
+        "classes": _classes(fit, view, items),
+        "expected_wrong": (1 - items["probability"]).sum(),
+        "sure": _SURE,
+        "borderline": _answers(fit, view, least_sure[least_sure["probability"] < _SURE], 25),
+        "overruled": _answers(fit, view, overruled, 25),
+        "n_unanimous_overruled": _count_unanimous(data, overruled),
+        "clash": fit._clash.sentence(names) if fit._clash else "",
+        "corrected": source if truth_decides(data) else "",
+    }
+
+
+def _classes_shown(fit: Any, view: View) -> pd.Index:
+    # A class that only hidden items have would give their answers away.
+    data = fit.data
+    in_use = data.classes.isin(data.classes[np.unique(data.label[view.rating_shown])])
+    return data.classes[in_use | data.classes.isin(view.of_items(fit.labels))]
 
 
 def _uses_expertise(fit: Any) -> bool:
@@ -62,7 +82,8 @@ def _uses_expertise(fit: Any) -> bool:
     )
 
 
-def _classes(items: pd.DataFrame, classes: pd.Index) -> Table:
+def _classes(fit: Any, view: View, items: pd.DataFrame) -> Table:
+    classes = _classes_shown(fit, view)
     groups = items.groupby(classes.get_indexer(items["label"]))["probability"]
     codes = range(len(classes))
     counts = groups.size().reindex(codes, fill_value=0)
@@ -76,6 +97,12 @@ def _classes(items: pd.DataFrame, classes: pd.Index) -> Table:
         ),
         "Outright wins in the plain vote": figures(votes),
     }
+    # A rate is of all the items, so it has no place on a page that hides some.
+    n_known = np.sum(items.get("gold", items.get("reference", 0)))
+    if fit.data.gold_is_random and n_known >= LEAST_GOLD and not view.hides:
+        rates = pd.concat([fit.rate(name) for name in classes])
+        columns["True share, by the gold"] = figures(rates["rate"], ".1%")
+        columns["90% interval"] = spans(rates["lower"], rates["upper"], ".1%")
     return Table(columns, 20)
 
 
@@ -115,12 +142,17 @@ def _answers(fit: Any, view: View, items: pd.DataFrame, open_rows: int) -> Table
     return Table(columns, open_rows)
 
 
-def _raters(fit: Any, view: View) -> dict[str, Any]:
-    raters = view.of_raters(fit.raters).sort_values("accuracy", kind="stable")
+def rater_notes(raters: pd.DataFrame, view: View) -> list[str]:
+    """Word each rater's flag and near copy, if they have any."""
     names = view.rater_names.to_dict()
     copies = [f"nearly a copy of {names[id_]}" if id_ in names else "" for id_ in raters["copy_of"]]
     flags = [_FLAGS.get(flag, flag) for flag in raters["flag"]]
-    notes = ["; ".join(filter(None, pair)) for pair in zip(flags, copies, strict=True)]
+    return ["; ".join(filter(None, pair)) for pair in zip(flags, copies, strict=True)]
+
+
+def _raters(fit: Any, view: View) -> dict[str, Any]:
+    raters = view.of_raters(fit.raters).sort_values("accuracy", kind="stable")
+    notes = rater_notes(raters, view)
     columns = _accuracies("Rater", raters)
     if any(notes):
         columns["Note"] = notes

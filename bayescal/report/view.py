@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pandas as pd
 from bayescal.core.errors import DataError
 from bayescal.core.wording import listed, option
 from bayescal.data import Scores
+from bayescal.inference import Posterior
 from bayescal.plots.checks import known
 
 
@@ -34,13 +36,14 @@ class View:
 
     def __init__(
         self,
-        fit: Any,
+        data: Any,
+        posterior: Posterior,
         *,
         titles: Mapping[Any, str] | pd.Series | None,
         hide: Iterable[Any] | None,
         anonymize: bool,
     ) -> None:
-        self.data = data = fit.data.combined if isinstance(fit.data, Scores) else fit.data
+        self.data = data = data.combined if isinstance(data, Scores) else data
         unrated = pd.Index(data.reading.unrated, dtype=object, tupleize_cols=False)
         everything = data.items.astype(object).append(unrated)
         hidden = known(() if hide is None else hide, everything, "item to hide with the id")
@@ -56,8 +59,19 @@ class View:
 
         counts = np.bincount(data.rater[self.rating_shown], minlength=data.n_raters)
         self._counts = pd.Series(counts, data.raters)
-        names = pd.Series(_codes(fit) if anonymize else data.raters, data.raters)[counts > 0]
+        names = pd.Series(
+            _codes(posterior, data.n_raters) if anonymize else data.raters, data.raters
+        )[counts > 0]
         self.rater_names = names.sort_values() if anonymize else names
+
+    def of_part(self, data: Any) -> Self:
+        """Return the view of some of the ratings, in which raters go by the same names."""
+        part, shown = copy(self), data.items.isin(self.items)
+        part.data, part.items, part.rating_shown = data, data.items[shown], shown[data.item]
+        counts = np.bincount(data.rater[part.rating_shown], minlength=data.n_raters)
+        part._counts = pd.Series(counts, data.raters)
+        part.rater_names = self.rater_names[self.rater_names.index.isin(data.raters[counts > 0])]
+        return part
 
     def of_items(self, table: pd.DataFrame) -> pd.DataFrame:
         """Keep the rows of the items shown."""
@@ -94,14 +108,13 @@ def _titles(
     return {item: str(given[item]) for item in shown if not pd.isna(given.get(item))}
 
 
-def _codes(fit: Any) -> list[str]:
+def _codes(posterior: Posterior, count: int) -> list[str]:
     """Number the raters in an order that is the same for every page of one fit, but secret.
 
     The seed is printed on the page, so the shuffle is keyed by the draws, which are not.
     """
     key = hashlib.sha256()
-    for name in sorted(fit.posterior.draws):
-        key.update(fit.posterior.draws[name][:, -1].tobytes())
-    count = fit.data.n_raters
+    for name in sorted(posterior.draws):
+        key.update(posterior.draws[name][:, -1].tobytes())
     numbers = np.random.default_rng(int.from_bytes(key.digest())).permutation(count) + 1
     return [f"Rater {number:0{len(str(count))}}" for number in numbers]

@@ -6,7 +6,9 @@ from bayescal import __version__
 from bayescal.core.errors import DataError
 from bayescal.core.files import PathLike, check_no_table
 from bayescal.core.types import Arrays
+from bayescal.crowd.questions.fit import QuestionsFit
 from bayescal.inference import BayesianFit, Model, Posterior
+from bayescal.inference.fit import Shareable
 from bayescal.storage import container
 from bayescal.storage.models import check_same_model, decode_model, encode_model
 from bayescal.storage.ratings import decode_ratings, encode_ratings, ratings_dims
@@ -14,8 +16,10 @@ from bayescal.storage.values import decode_index, encode_index
 
 _SAMPLE_DIMS = ("chain", "draw")
 
+type Contents = tuple[dict[str, Any], dict[str, Arrays], dict[str, container.Dims]]
 
-def save(fit: BayesianFit, path: PathLike) -> None:
+
+def save(fit: Shareable, path: PathLike) -> None:
     """Write a Bayesian fit, with its ratings, to one netCDF file. ``fit.save`` calls this.
 
     Parameters
@@ -25,9 +29,14 @@ def save(fit: BayesianFit, path: PathLike) -> None:
     path : str or path
         The file to write. An existing one is replaced only once the new one is whole.
     """
+    contents = _encode_questions(fit) if isinstance(fit, QuestionsFit) else _encode(fit)
+    check_no_table(path)
+    container.write(path, *contents)
+
+
+def _encode(fit: Any) -> Contents:
     if not isinstance(fit, BayesianFit):
         raise DataError(f"Only the fit of a Bayesian model can be saved, not {type(fit).__name__}.")
-    check_no_table(path)
     posterior = fit.posterior
     ratings, arrays = encode_ratings(fit.data)
     header = {
@@ -57,7 +66,20 @@ def save(fit: BayesianFit, path: PathLike) -> None:
         "observed_data": posterior.dims,
         "sample_stats": dict.fromkeys(posterior.stats, _SAMPLE_DIMS),
     }
-    container.write(path, header, groups, dims)
+    return header, groups, dims
+
+
+def _encode_questions(fit: QuestionsFit) -> Contents:
+    """Lay out all the labels, and then each question's fit in groups that bear its number."""
+    ratings, arrays = encode_ratings(fit.data)
+    groups, headers = {"ratings": arrays}, []
+    dims: dict[str, container.Dims] = {"ratings": ratings_dims(fit.data)}
+    for number, question in enumerate(fit):
+        header, own_groups, own_dims = _encode(fit[question])
+        headers.append(header)
+        groups |= {f"{number}.{name}": group for name, group in own_groups.items()}
+        dims |= {f"{number}.{name}": group for name, group in own_dims.items()}
+    return {"seed": int(fit.seed), "ratings": ratings, "questions": headers}, groups, dims
 
 
 def load(path: PathLike, *, model: Model | None = None) -> Any:
@@ -82,6 +104,21 @@ def load(path: PathLike, *, model: Model | None = None) -> Any:
         If the file is missing or damaged, or has a newer format.
     """
     header, groups = container.read(path)
+    if "questions" not in header:
+        return _decode(path, header, groups, model)
+    fits = []
+    for number, own in enumerate(header["questions"]):
+        prefix = f"{number}."
+        own_groups = {n.removeprefix(prefix): g for n, g in groups.items() if n.startswith(prefix)}
+        fits.append(_decode(path, own, own_groups, model))
+    with container.reporting_damage(path):
+        data: Any = decode_ratings(header["ratings"], groups["ratings"])
+        return QuestionsFit(data, fits, header["seed"])
+
+
+def _decode(
+    path: PathLike, header: dict[str, Any], groups: dict[str, Arrays], model: Model | None
+) -> Any:
     with container.reporting_damage(path):
         if "coords" not in header:
             _from_version_1(header, groups)

@@ -120,7 +120,8 @@ def test_codes_follow_neither_the_names_nor_the_seed():
     from bayescal.report.view import View
 
     def order(fit, hide=()):
-        return list(View(fit, titles=None, hide=hide, anonymize=True).rater_names.index)
+        view = View(fit.data, fit.posterior, titles=None, hide=hide, anonymize=True)
+        return list(view.rater_names.index)
 
     # Draws differ between processors, so there must be too many orders for two to meet by chance.
     scores, _ = bc.simulate.Panel(60, 20).sample(seed=0)

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayescal.core.types import Arrays, Floats
+from bayescal.crowd.gold.fit import CorrectedFit
+from bayescal.crowd.gold.known import for_first_stage, truth_decides
 from bayescal.crowd.models import named_outputs
 from bayescal.crowd.models.observed import NAME, unpadded
 from bayescal.crowd.results.bayesian import BayesianLabelFit
@@ -51,7 +53,11 @@ class LabelModel(Model[Labels, BayesianLabelFit]):
         return replace(posterior, summaries=summaries)
 
     def _make_fit(self, data: Labels, posterior: Posterior, seed: int) -> BayesianLabelFit:
-        return BayesianLabelFit(data, self, posterior, seed)
+        fit = BayesianLabelFit(self._sampled(data), self, posterior, seed)
+        return CorrectedFit(data, fit) if truth_decides(data) else fit
+
+    def _sampled(self, data: Labels) -> Labels:
+        return for_first_stage(data)
 
     def _replica(self, data: Labels, observed: Arrays) -> Labels:
         return replace(data, label=unpadded(data, observed[NAME]))

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from bayescal.core.errors import DataError
 from bayescal.core.types import Codes, Floats
-from bayescal.crowd.votes import leaders, pick, pin_gold, positions, vote_counts
+from bayescal.crowd.gold.known import settle
+from bayescal.crowd.votes import leaders, pick, positions, vote_counts
 from bayescal.data import Labels
 from bayescal.data.labels import NO_GOLD
 
@@ -43,7 +44,7 @@ class Answers:
 
     @cached_property
     def _proba(self) -> Floats:
-        return pin_gold(self._unpinned(), self.data)
+        return settle(self._unpinned(), self.data)
 
     @cached_property
     def _votes(self) -> Codes:
@@ -71,7 +72,7 @@ class Answers:
         ``label`` is the answer and ``probability`` its chance of being right. ``vote`` is the
         plain vote over the item's ``n`` labels, drawn by the seed where it is ``tied``.
         ``overruled`` marks an answer that got fewer votes than another class. With gold,
-        ``gold`` marks the items that it pins.
+        ``gold`` marks the items that it pins, and ``reference`` those that reference raters rated.
         """
         data, rows, ahead = self.data, np.arange(self.data.n_items), leaders(self._votes)
         columns = {
@@ -84,6 +85,8 @@ class Answers:
         }
         if data.gold is not None:
             columns["gold"] = data.gold != NO_GOLD
+        if data.reference is not None:
+            columns["reference"] = np.bincount(data.item, data.reference[data.rater]) > 0
         return pd.DataFrame(columns, index=data.items)
 
     def decide(self, costs: Any = None, min_probability: float | None = None) -> pd.Series:

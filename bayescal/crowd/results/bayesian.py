@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bayescal.core.errors import ResultWarning, warn
 from bayescal.core.types import Arrays, Codes, Floats, Mask
+from bayescal.core.wording import quoted
 from bayescal.crowd.checks.predictive import check_predictions
+from bayescal.crowd.gold.clash import Clash, find_clash
 from bayescal.crowd.models import named_outputs, observed
 from bayescal.crowd.models.mixture import UNSEEN, Evidence, Mixtures, affordable_draws, averager
 from bayescal.crowd.results.fit import LabelFit
@@ -81,6 +84,10 @@ class BayesianLabelFit(LabelFit, BayesianFit):
     def _classify(self, labels: Labels, rater: Codes, level: Codes) -> Floats:
         proba = self._new_mixtures(rater, level).proba(labels, most=1000)
         return self.rule._adjust(proba, labels, self.posterior)
+
+    def _classify_kept(self, kept: Mask) -> Floats:
+        part = replace(self.data.subset(kept), gold=None)
+        return self.rule._adjust(self._mixtures(kept).proba(part, most=100), part, self.posterior)
 
     def _reference(self) -> Floats | None:
         return self._proba if self._by_rater else None
@@ -162,6 +169,18 @@ class BayesianLabelFit(LabelFit, BayesianFit):
         self._warn_of_overruled_unanimity()
         if self._by_rater:
             _ = self._copies
+        if clash := self._clash:
+            warn(clash.sentence(self.data.raters.map(quoted)), ResultWarning)
+
+    @cached_property
+    def _clash(self) -> Clash | None:
+        return find_clash(self.data, self._classify_kept, self._confusions)
+
+    def _proba_draws(self, count: int) -> Iterator[Floats]:
+        mixtures = self._mixtures()
+        evidence = Evidence(self.data, mixtures.source)
+        for mixture in mixtures.draws(count):
+            yield self.rule._adjust(evidence.proba(mixture), self.data, self.posterior)
 
     def _observed(self) -> tuple[Arrays, Mapping[str, tuple[str, ...]]]:
         if self.posterior.observed:

@@ -12,14 +12,16 @@ from numpy.typing import NDArray
 from bayescal.core.errors import DataError, ResultWarning, warn
 from bayescal.core.types import Codes, Floats
 from bayescal.core.validation import whole_number
+from bayescal.crowd.batches.fit import Batches
 from bayescal.crowd.checks.near_copies import Copy, near_copies, warn_of_copies
+from bayescal.crowd.gold.rates import Rates
 from bayescal.crowd.results import rater_tables
 from bayescal.crowd.results.answers import Answers
 from bayescal.crowd.results.new_labels import recode
 from bayescal.crowd.votes import gold_codes, leaders
 from bayescal.data import Labels
 from bayescal.data.labels import NO_GOLD
-from bayescal.inference.rules import Fit, Rule
+from bayescal.inference.rules import Rule
 
 _GOLD_FOLDS = 5
 # The next label's author is represented by this many draws from the labels so far.
@@ -45,7 +47,7 @@ class Prediction(Answers):
 _NOTABLE_SHARE = 0.05
 
 
-class LabelFit(Answers, Fit):
+class LabelFit(Rates, Batches):
     """The result of fitting any rule to labels. Its tables are computed on first use.
 
     Attributes
@@ -155,12 +157,17 @@ class LabelFit(Answers, Fit):
     def held_out(self) -> pd.DataFrame:
         """The class probabilities of the gold items, each from a fit that lacked its gold.
 
-        The rule is refitted up to five times, each with a fifth of the gold hidden.
+        The rule is refitted up to five times, each with a fifth of the gold hidden. Where
+        the gold is random only its correction is, up to ten times.
         """
         data, gold = self.data, gold_codes(self.data)
         known = np.flatnonzero(gold != NO_GOLD)
         if not len(known):
             raise DataError("These labels have no gold answers. Read them with gold= (--gold).")
+        return pd.DataFrame(self._held_out(known), data.items[known], data.classes)
+
+    def _held_out(self, known: Codes) -> Floats:
+        data, gold = self.data, gold_codes(self.data)
         fold = np.random.default_rng(self.seed).permutation(len(known)) % _GOLD_FOLDS
         proba = np.empty((len(known), data.n_classes))
         for number in np.unique(fold):
@@ -170,7 +177,7 @@ class LabelFit(Answers, Fit):
                 warnings.simplefilter("ignore", ResultWarning)
                 refit = self.rule.fit(replace(data, gold=hidden), seed=self.seed)
             proba[fold == number] = refit._proba[known[fold == number]]
-        return pd.DataFrame(proba, data.items[known], data.classes)
+        return proba
 
     def check_gold(self) -> pd.Series:
         """Score the `held_out` probabilities against gold, beside the plain vote.
@@ -198,10 +205,6 @@ class LabelFit(Answers, Fit):
                 "brier": ((proba - truth) ** 2).sum(axis=1).mean(),
             }
         )
-
-    def _classify(self, labels: Labels, rater: Codes, level: Codes) -> Floats:
-        """Return class probabilities for `labels`, whose sources are coded as in the fit."""
-        raise NotImplementedError
 
     def _prefer(self, candidates: NDArray[np.bool_], labels: Labels, level: Codes) -> Any:
         """Narrow the best classes of the items of `labels` by the rule's own preference."""

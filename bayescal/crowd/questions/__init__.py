@@ -1,0 +1,1 @@
+"""Several questions about the same items, fitted in one call."""

@@ -1,0 +1,1 @@
+"""What known scores, from gold or from reference raters, do to a fit of scores."""
