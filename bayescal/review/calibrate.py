@@ -11,6 +11,7 @@ from bayescal.core.errors import DataError
 from bayescal.core.types import Seed
 from bayescal.core.wording import listed, option
 from bayescal.data import Scores
+from bayescal.gold.sample import check_random_gold
 from bayescal.inference.rules import Choice, fit_rule
 from bayescal.review.criteria.model import Criteria
 from bayescal.review.estimators.plain import ExactMLE, Mean, PlugIn, ZScore, as_scores
@@ -81,6 +82,7 @@ def calibrate(
         model = _adjusting(model, adjusted)
     covariates = {"covariates": list(adjusted)} if adjusted else {}
     scores = data if isinstance(data, Scores) else as_scores(data, **covariates)
+    check_random_gold(scores)
     return fit_rule(model, MODELS, partial(_choose, adjust=adjusted), scores, seed, options)
 
 

@@ -21,13 +21,15 @@ def describe_estimate(items: pd.DataFrame, position: int, data: Scores, spec: st
     """State an item's quality and rank, from the table of items."""
     row = items.iloc[position]
     sure, ranks = "", ""
+    meaning = " Quality is the score that it would get on average from a rater picked at random."
+    if data.gold is not None or data.reference is not None:
+        meaning = ""
     if "lower" in items:
         sure = f" With 90% probability it is from {row['lower']:{spec}} to {row['upper']:{spec}}."
         ranks = f", and could plausibly be {row['rank_lower']:,.0f} to {row['rank_upper']:,.0f}"
     return (
         f"Item {items.index[position]} has an estimated quality of {row['quality']:{spec}}, where "
-        f"{data.best}er is better. Quality is the score that it would get on average from a rater "
-        f"picked at random.{sure} Its rank among all {len(items):,} items is "
+        f"{data.best}er is better.{meaning}{sure} Its rank among all {len(items):,} items is "
         f"{row['rank']:,.0f}{ranks}."
     )
 

@@ -92,10 +92,13 @@ class CommitteeFit(QualityFit):
             cut = describe_standing(decision, self._evidence, at, self._sign, lottery_seed, spec)
         else:
             cut = "No number of places or budget was given, so there is no cut to compare it with."
+        if note := self._correction_note:
+            reviews = reviews[["rater", "score"]]
+        quality = self._quality
         paragraphs = [
             explanation.describe_estimate(self.items, at, data, spec),
             explanation.describe_scores(data, reviews, spec, anonymize=anonymize),
-            explanation.describe_shrinkage(reviews, self._quality[at], self._quality.mean(), spec),
+            note or explanation.describe_shrinkage(reviews, quality[at], quality.mean(), spec),
             cut,
         ]
         return "\n\n".join(paragraphs)
@@ -191,6 +194,16 @@ class CommitteeFit(QualityFit):
         return pd.DataFrame({"item": data.items[item], "rater": data.raters[rater], "gain": gain})
 
     @property
+    @abstractmethod
+    def _raters_quality(self) -> Floats:
+        """The quality that raters' curves refer to, which gold has not corrected."""
+
+    @property
+    @abstractmethod
+    def _correction_note(self) -> str:
+        """What quality means, if known scores define it."""
+
+    @property
     def _worst_quality(self) -> float:
         return float(self.data.combined.options[0 if self._sign > 0 else -1])
 
@@ -201,7 +214,7 @@ class CommitteeFit(QualityFit):
         readings = pd.DataFrame(index=range(len(data)))
         if "harshness" not in summaries:
             return readings
-        quality, spread = self._quality[data.item], self._spread()[data.rater]
+        quality, spread = self._raters_quality[data.item], self._spread()[data.rater]
         surprise = data.score - read_curves(self.curves, data.rater, quality)
         readings["correction"] = quality + np.sign(spread) * surprise - data.score
         if "noise" in summaries:
@@ -228,7 +241,7 @@ class CommitteeFit(QualityFit):
             error = group_mean(noise, data.rater, data.n_raters)
         else:
             # The model gives no noise, but scores scatter about quality by definition.
-            scatter = (data.score - self._quality[data.item]) ** 2
+            scatter = (data.score - self._raters_quality[data.item]) ** 2
             error = np.full(data.n_raters, (scatter + self._draws.var(axis=0)[data.item]).mean())
         if "harshness" in summaries:
             error = error + summaries["harshness"].var(axis=0)

@@ -14,6 +14,9 @@ from bayescal.review.estimators.additive import AdditiveModel
 _BUSY_RATERS = 40
 #: Before any are seen, the errors count as two of this size, in standard deviations of the scores.
 _USUAL_ERROR = 0.5
+#: Known scores this many standard deviations off, or times as spread, are on a scale of their own.
+_OTHER_SCALE = 3.0
+_LEAST_FOR_SPREAD = 10
 
 
 def known_scores(scores: Scores) -> Floats:
@@ -45,10 +48,14 @@ class Correction:
             kept = ~scores.reference[scores.rater]
             others, self._heard = scores.subset(kept), np.unique(scores.item[kept])
             first = AdditiveModel(replace(others, reference=None)).empirical_bayes()["quality"]
-        self._centre, self._unit = first.mean(), others.score.std() or 1.0
-        self._truth = (self.known[self._heard] - self._centre) / self._unit
-        self._items = np.flatnonzero(~np.isnan(self._truth))
-        self._design = Design(_terms(others, (first - self._centre) / self._unit, self._unit))
+        known, unit = self.known[self._heard], others.score.std() or 1.0
+        self._items = np.flatnonzero(~np.isnan(known))
+        standard = (first - first.mean()) / unit
+        self._centre, self._unit = _units(
+            known[self._items], standard[self._items], first.mean(), unit
+        )
+        self._truth = (known - self._centre) / self._unit
+        self._design = Design(_terms(others, standard, unit))
         self._coefficients = self._fit(self._items)
 
     @cached_property
@@ -91,6 +98,18 @@ class Correction:
         predicted = np.full(len(self.known), self._centre)
         predicted[self._heard] += self._unit * (self._design.matrix @ coefficients)
         return predicted
+
+
+def _units(known: Floats, standard: Floats, centre: float, unit: float) -> tuple[float, float]:
+    """Return the centre and unit of the known scores: the raters' own, unless they cannot be."""
+    if len(known) < 2 or not np.ptp(known):
+        return centre, unit
+    far = abs(known.mean() - centre) > _OTHER_SCALE * unit
+    wide = known.std() > _OTHER_SCALE * unit
+    narrow = len(known) >= _LEAST_FOR_SPREAD and known.std() * _OTHER_SCALE < unit
+    if far or wide or narrow:
+        return known.mean() - known.std() * standard.mean(), known.std()
+    return centre, unit
 
 
 def _terms(scores: Scores, first: Floats, unit: float) -> list[Term]:

@@ -1,6 +1,6 @@
 """What a fit of scores does with known scores, and the means of groups."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,19 +9,15 @@ import pandas as pd
 
 from bayescal.core.types import Floats
 from bayescal.core.wording import counted
-from bayescal.data import Scores
-from bayescal.decisions.fit import QualityFit
 from bayescal.gold.means import Estimator, PredictionPowered
 from bayescal.gold.tables import difference_of_means, table_of_means
+from bayescal.review.committee.fit import CommitteeFit
 from bayescal.review.gold.correction import Correction
 from bayescal.review.gold.means import RatersMeans
 
 
-class GoldScores(QualityFit):
+class GoldScores(CommitteeFit):
     """The part of `ScoreFit` in which gold, or the reference raters, define quality."""
-
-    data: Scores
-    _summaries: Mapping[str, np.ndarray]
 
     def mean(self, *, by: Hashable | None = None) -> pd.DataFrame:
         """Estimate the items' mean quality.
@@ -68,7 +64,13 @@ class GoldScores(QualityFit):
         data = self.data.combined
         if data.gold is None and data.reference is None:
             return None
-        return Correction(data, self._summaries["quality"].mean(axis=0, dtype=float))
+        return Correction(data, self._raters_quality)
+
+    @property
+    def _raters_quality(self) -> Floats:
+        if self.data.gold is None and self.data.reference is None:
+            return self._quality
+        return self._summaries["quality"].mean(axis=0, dtype=float)
 
     @cached_property
     def _draws(self) -> Floats:

@@ -45,7 +45,7 @@ class BayesianScoreFit(OddityFit, BayesianQualityFit, BayesianFit):
     @cached_property
     def _twins(self) -> Codes:
         # Only an engine knows that its model sees nothing of an item but the scores.
-        engine = self.rule._engine
+        engine = self.rule._engine if self._correction is None else None
         return engine.twins(self.rule, self.data) if engine else np.arange(self.data.n_items)
 
     def _check_predictions(self, rng: np.random.Generator) -> Diagnosis:

@@ -12,14 +12,14 @@ from bayescal.core.wording import counted
 from bayescal.data import Scores
 from bayescal.inference.rules import Rule
 from bayescal.review.checks.design import group_mean
-from bayescal.review.committee.fit import CommitteeFit
+from bayescal.review.gold.fit import GoldScores
 from bayescal.review.results.effects import effect_table
 from bayescal.review.results.variation import explain_variation
 
 _SOURCES = ["items", "raters", "noise"]
 
 
-class ScoreFit(CommitteeFit):
+class ScoreFit(GoldScores):
     """Estimates of quality, and the decisions that follow from them.
 
     An item's quality is the score expected from a random rater. Tables list items and raters in
@@ -101,7 +101,7 @@ class ScoreFit(CommitteeFit):
         if "curves" in self._summaries:
             grid, curves = self._summaries["curve_quality"], self._summaries["curves"]
         else:
-            quality = self._quality
+            quality = self._raters_quality
             grid = np.unique(np.linspace(quality.min(), quality.max(), 21))
             ones = np.ones(self.data.n_raters)
             harshness = self._mean("harshness") if "harshness" in self._summaries else 0 * ones
@@ -148,16 +148,13 @@ class ScoreFit(CommitteeFit):
             f"{type(self.rule).__name__} was fitted to {counted(len(data), noun)} of "
             f"{counted(data.n_items, 'item')} by {counted(data.n_raters, 'rater')}.",
             self.reason,
+            self._correction_note,
             explain_variation(self.variation, data),
         ]
         return " ".join(filter(None, sentences))
 
     def _mean(self, name: str) -> np.ndarray:
         return self._summaries[name].mean(axis=0, dtype=float)
-
-    @property
-    def _draws(self) -> np.ndarray:
-        return self._summaries["quality"]
 
     @property
     def _sign(self) -> int:
