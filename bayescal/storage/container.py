@@ -47,7 +47,7 @@ def write(
         file.attrs["format_version"] = np.int32(FORMAT_VERSION)
         file.attrs["sha256"] = np.bytes_(digest.hexdigest())
     with replacing(path) as scratch:
-        scratch.write_bytes(image.getbuffer())
+        scratch.write_bytes(image.getvalue())  # a view of it, kept by an error, crashes at exit
 
 
 def read(path: PathLike) -> tuple[dict[str, Any], dict[str, Arrays]]:
