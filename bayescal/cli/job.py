@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _STANDARD_OUTPUT = Path("-")
 _INPUTS = ("gold", "groups", "titles", "items", "raters", "conflicts", "bids")
 _LISTS = ("missing", "ignore", "covariates", "reference", "criteria")
-_TABLES = ("out", "raters_out", "proba_out", "pairs_out")
+_TABLES = ("out", "raters_out", "proba_out", "pairs_out", "rates_out")
 _BAYESIAN_OUTPUTS = ("report", "save")
 _HINT = "Add --out FILE for every item, or --report FILE.html for a page."
 _REPORT_OPTIONS = ("titles", "hide", "anonymize")

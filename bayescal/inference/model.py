@@ -133,7 +133,7 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
                 f"{type(self).__name__}'s sampler broke down on these data, so there is no result. "
                 "Try a simpler model, or the other engine."
             )
-        fit = self._make_fit(whole, posterior, sampling.seed)
+        fit = self._fit_of_all(whole, posterior, sampling.seed)
         if not (diagnosis := fit._quick_diagnosis).ok:
             warn(diagnosis.explanation, ConvergenceWarning)
         fit._warn_of_doubts()
@@ -247,6 +247,10 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
     def _sampled(self, data: Data) -> Data:
         """Return the part of the data that the posterior is given."""
         return data
+
+    def _fit_of_all(self, data: Data, posterior: Posterior, seed: int) -> Fit:
+        """Return the fit of all the data, given the posterior of their `_sampled` part."""
+        return self._make_fit(data, posterior, seed)
 
     def _nuts_start(self, data: Data) -> dict[str, Any]:
         """Return starting values for NUTS, by variable name."""

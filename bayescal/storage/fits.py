@@ -138,7 +138,7 @@ def _decode(
             step=header["step"],
             engine=header["engine"],
         )
-    fit = model._make_fit(data, posterior, header["seed"])
+    fit = model._fit_of_all(data, posterior, header["seed"])
     fit.reason = header["reason"]
     return fit
 

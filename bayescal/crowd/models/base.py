@@ -53,7 +53,10 @@ class LabelModel(Model[Labels, BayesianLabelFit]):
         return replace(posterior, summaries=summaries)
 
     def _make_fit(self, data: Labels, posterior: Posterior, seed: int) -> BayesianLabelFit:
-        fit = BayesianLabelFit(self._sampled(data), self, posterior, seed)
+        return BayesianLabelFit(data, self, posterior, seed)
+
+    def _fit_of_all(self, data: Labels, posterior: Posterior, seed: int) -> BayesianLabelFit:
+        fit = self._make_fit(self._sampled(data), posterior, seed)
         return CorrectedFit(data, fit) if truth_decides(data) else fit
 
     def _sampled(self, data: Labels) -> Labels:
