@@ -45,9 +45,12 @@ COMPARISONS: Flags = {
     "left": _flag("COLUMN", "The column of the item shown on the left, or first."),
     "right": _flag("COLUMN", "The column of the item shown on the right, or second."),
     "tie": _flag("COLUMN", "A column that marks ties, with 1 or true."),
+    "count": _flag("COLUMN", "A column that says how many comparisons each row stands for."),
     "outcomes": _flag("A,B,...", "Your words in --winner for left, right and any ties."),
     "rank": _flag("COLUMN", "For rankings, the column of each --item's rank; 1 is best."),
-    "ranking": _flag("COLUMN", "The column that tells one rater's rankings apart."),
+    "ranking": _flag(
+        "COLUMN", "The column that tells a rater's rankings apart, or of 'x > y > z'."
+    ),
 }
 TRUTH: Flags = {
     "gold": _flag("FILE", "A table of items whose true answer is known.", Path),

@@ -23,12 +23,21 @@ from bayescal.data.ratings import Ratings
 from bayescal.io.formats.sources import open_source
 from bayescal.io.layouts.extras import with_extras
 from bayescal.io.layouts.long import point_out_expertise
-from bayescal.io.layouts.pairs import Names, choose_columns, marked, marks, read_outcomes
+from bayescal.io.layouts.pairs import (
+    Names,
+    choose_columns,
+    doubt_tallies,
+    is_ranked,
+    marked,
+    marks,
+    read_outcomes,
+)
+from bayescal.io.layouts.rankings import split_rankings
 from bayescal.io.read import Listed, coding_of, with_log
 from bayescal.io.request import Request, as_list
 from bayescal.io.table import FILE, Table, key
 
-_ROLES = ("winner", "loser", "left", "right", "tie", "item", "rank", "ranking", "rater")
+_ROLES = ("winner", "loser", "left", "right", "tie", "count", "item", "rank", "ranking", "rater")
 
 
 def read_comparisons(
@@ -39,6 +48,7 @@ def read_comparisons(
     left: Hashable | None = None,
     right: Hashable | None = None,
     tie: Hashable | None = None,
+    count: Hashable | None = None,
     outcomes: Listed = None,
     item: Hashable | list[Any] | None = None,
     rank: Hashable | None = None,
@@ -55,9 +65,9 @@ def read_comparisons(
 ) -> Comparisons:
     """Read judgments of which item is better, from a file or a frame.
 
-    A row holds a winner and a loser; or a left item, a right item and the winner; or one item of a
-    ranking. Columns with usual names need not be named. Raters and expertise are optional. The
-    parameters that are not listed here are those of `read_labels`.
+    A row holds a winner and a loser; or a left item, a right item and the winner; or a ranking, or
+    one item of it. Columns with usual names need not be named. Raters and expertise are optional.
+    The parameters that are not listed here are those of `read_labels`.
 
     Parameters
     ----------
@@ -70,14 +80,17 @@ def read_comparisons(
         side, such as ``left``, ``a`` or the name of its column; or a tie, such as ``tie``.
     tie : str, optional
         A column that marks ties, with 1 or true.
+    count : str, optional
+        A column that says how many comparisons each row stands for.
     outcomes : list, optional
         Your own words or numbers in `winner`: for the left, for the right, then any for a tie.
     item, rank : str, optional
         The columns of rankings, with one row for each item. Rank 1 is the best, and equal ranks
         are ties.
     ranking : str, optional
-        The column that tells one rater's rankings apart, such as a prompt. The pairs of one
-        ranking do not count as independent.
+        The column that tells one rater's rankings apart, such as a prompt. Without `item` and
+        `rank`, each of its cells is a whole ranking, best first: a list, or text such as
+        ``x > y = z``. The pairs of one ranking do not count as independent.
 
     Returns
     -------
@@ -103,7 +116,7 @@ def read_comparisons(
     for role in _ROLES:
         if role not in ("item", "rater") and not isinstance(given[role], Hashable):
             raise DataError(f"{option(role)} must be the name of one column.")
-    request = Request.of(given, (), kind="label", value=winner or rank or "winner")
+    request = Request.of(given, (), kind="label", value=winner or rank or ranking or "winner")
     named = {role: given[role] for role in _ROLES} | {"item": request.item, "rater": request.rater}
     named["expertise"] = expertise if request.wants_expertise else None
     # The request's item and value serve only to find the header.
@@ -119,7 +132,9 @@ def read_comparisons(
 
     rows = _rows(table, names, request)
     groups = table.column(names["ranking"]) if "ranking" in names else None
-    if "rank" in names:
+    if is_ranked(names):
+        if "rank" not in names:
+            rows, groups = split_rankings(rows, coding, request.log)
         data = make_rankings(rows, groups, coding, request.log)
     else:
         data = _read_pairs(table, names, rows, groups, words, coding, request)
@@ -146,18 +161,24 @@ def _columns(table: Table, named: Names, request: Request) -> Names:
     if guessed := [role for role in names if role not in named and key(names[role]) != role]:
         taken = ", ".join(f"{quoted(names[role])} as the {role}" for role in guessed)
         request.log.notes.append(f"Read {taken}.")
+    unread = [name for name in table.names if name not in (*names.values(), *request.covariates)]
     if "expertise" not in names:
-        point_out_expertise([name for name in table.names if name not in names.values()], request)
+        point_out_expertise(unread, request)
+    if "count" not in names and not is_ranked(names):
+        doubt_tallies(unread, request.log)
     return names
 
 
 def _rows(table: Table, names: Names, request: Request) -> Rows:
-    item = table.column(names.get("item", names.get("left", names.get("winner"))))
+    def first_of(*roles: str) -> Column:
+        return table.column(next(names[role] for role in roles if role in names))
+
+    item = first_of("item", "left", "winner", "ranking")
     nobody = Column(np.zeros_like(item.codes), objects([ONLY_RATER]), item.locate)
     rows = Rows(
         item=item,
         rater=table.column(names["rater"]) if "rater" in names else nobody,
-        value=table.column(names.get("rank", names.get("winner"))),
+        value=first_of("rank", "winner", "left", "ranking"),
         expertise=table.column(names["expertise"]) if "expertise" in names else None,
         from_file=table.from_file,
     )
@@ -202,7 +223,10 @@ def _read_pairs(
     else:
         outcome = np.where(tied, TIE, LEFT)
         _doubt_tie_words(rows.item, log)
-    pairs = Pairs(rows=rows, right=right, outcome=outcome, has_sides=sided, ranking=ranking)
+    count = table.column(names["count"]) if "count" in names else None
+    pairs = Pairs(
+        rows=rows, right=right, outcome=outcome, has_sides=sided, ranking=ranking, count=count
+    )
     return make_comparisons(pairs, kept, coding, log)
 
 

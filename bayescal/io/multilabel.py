@@ -29,7 +29,8 @@ def split_lists(
     # Where cells are true lists, one of a single entry has become that entry, commas and all.
     split = Several not in map(type, column.values)
     cells = [
-        [] if meaning(cell) in no_answer else _entries(cell, split=split) for cell in column.values
+        [] if meaning(cell) in no_answer else entries_of(cell, split=split)
+        for cell in column.values
     ]
     owner = np.repeat(np.arange(len(cells)), list(map(len, cells)))
     flat = pd.Series(objects(entry for cell in cells for entry in cell))
@@ -65,7 +66,8 @@ def _check_count(labels: Sequence[Any]) -> None:
         )
 
 
-def _entries(cell: Any, *, split: bool) -> list[Any]:
+def entries_of(cell: Any, *, split: bool) -> list[Any]:
+    """Return what a cell lists. With `split`, plain text is cut at its separators."""
     if isinstance(cell, Several):
         entries = _leaves(cell)
     elif isinstance(cell, tuple | frozenset):
@@ -87,5 +89,5 @@ def _leaves(text: str) -> list[Any]:
         return ["".join(parts) for parts in _QUOTED.findall(text[1:-1])]
     parsed = parsed.get("choices", [parsed]) if isinstance(parsed, dict) else parsed
     if not isinstance(parsed, list) or any(isinstance(entry, list | dict) for entry in parsed):
-        raise DataError(f"{option('multilabel')} needs plain lists of labels, not {quoted(text)}.")
+        raise DataError(f"A cell can hold only plain lists of names, not {quoted(text)}.")
     return parsed

@@ -24,6 +24,7 @@ from bayescal.data.ratings import Ratings, Reading
 _OWN_NAMES = ("left", "right", "outcome", "winner", "loser", "tie", "ranking", "item", "rater")
 # So many wins for one side and none for the other are no accident.
 _ONE_SIDED = 10
+_MOST_COUNTED = 20_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +36,7 @@ class Pairs:
     outcome: Codes
     has_sides: bool
     ranking: Column | None = None
+    count: Column | None = None
 
 
 def answered(value: Column, noun: str, coding: Coding, log: Log) -> Mask:
@@ -79,6 +81,8 @@ def make_comparisons(pairs: Pairs, kept: Mask, coding: Coding, log: Log) -> Comp
             "went unread. Correct the ids, or delete the rows."
         )
     at = np.flatnonzero(kept)
+    if pairs.count is not None:
+        at = np.repeat(at, _counts(pairs.count.take(at).compact(), coding))
     both, outcome, rows = both.take(np.r_[at, at + size]), pairs.outcome[at], rows.take(at)
     sides, items = code_ids(both, "item", log)
     rater, raters = code_ids(clean_ids(rows.rater, from_file=rows.from_file), "rater", log)
@@ -107,6 +111,12 @@ def make_comparisons(pairs: Pairs, kept: Mask, coding: Coding, log: Log) -> Comp
 def make_rankings(rows: Rows, ranking: Column | None, coding: Coding, log: Log) -> Comparisons:
     """Code rows of ranked items. `rows.value` is the rank, and `ranking` tells a rater's apart."""
     kept = answered(rows.value, "rank", coding, log)
+    if (blank := rows.value.blank).any():
+        log.doubts.append(
+            f"{counted(int(blank.sum()), 'row')} without a rank went unread, the first at "
+            f"{rows.value.locate(int(blank.argmax()))}. If such an item is worse than those "
+            "ranked, give it a last rank, which several may share."
+        )
     require_ids({"item": rows.item, "rater": rows.rater, "ranking": ranking}, kept)
     rows = rows.take(at := np.flatnonzero(kept))
     value = rows.value.compact()
@@ -137,6 +147,20 @@ def make_rankings(rows: Rows, ranking: Column | None, coding: Coding, log: Log) 
         reading=Reading(unrated=tuple(unrated[natural_order(unrated)])),
     )
     return pairs_within(ranked, group, -numbers[value.codes], log)
+
+
+def _counts(count: Column, coding: Coding) -> Codes:
+    numbers = np.append(read_numbers(count, coding.decimal), np.nan)[count.codes]
+    if (bad := ~(numbers >= 0) | (numbers != np.floor(numbers))).any():
+        raise DataError(
+            f"The count in {count.locate(int(bad.argmax()))} must be a whole number, 0 or more."
+        )
+    if not 0 < numbers.sum() <= _MOST_COUNTED:
+        raise DataError(
+            f"The counts add up to {numbers.sum():,.0f}, and must come to between 1 and "
+            f"{_MOST_COUNTED:,}. Name the right column with {option('count')}."
+        )
+    return numbers.astype(np.int64)
 
 
 def _rankings(rater: Codes, ranking: Column) -> Codes:

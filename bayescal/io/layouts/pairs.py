@@ -11,6 +11,7 @@ from bayescal.data.coding.column import Column, as_text, meaning, tidy, without_
 from bayescal.data.coding.log import Log
 from bayescal.data.comparisons import LEFT, RIGHT, TIE
 from bayescal.io.layouts.names import ask, named_column, usual
+from bayescal.io.layouts.rankings import holds_rankings
 from bayescal.io.table import Table, key
 
 type Names = dict[str, Hashable]
@@ -21,9 +22,11 @@ _USUAL = {
     "outcome": "winner winnerid outcome result label choice chosen preferred preference vote "
     "selected verdict answer",
     "tie": "tie tied istie draw isdraw winnertie",
+    "count": "count",
     "rank": "rank place position ranking",
     "ranking": "rankingid ranking",
 }
+_TALLIES = ("n", "wins", "votes", "games", "times", "frequency", "freq", "weight")
 # The endings of two columns that hold the sides, and the beginnings that settle any doubt.
 _SIDES = ("left", "right"), ("a", "b"), ("1", "2"), ("first", "second"), ("home", "away")
 _STEMS = ("", "item", "model", "system", "player", "team", "option", "candidate", "id")
@@ -34,7 +37,7 @@ _YES, _NO = ("1", "true", "yes", "y", "x", "tie", "draw"), ("0", "false", "no", 
 def choose_columns(
     table: Table, named: Mapping[str, Hashable], reserved: Sequence[Hashable]
 ) -> Names:
-    """Find the columns of one of the three layouts, then any rater and expertise."""
+    """Find the columns of one of the layouts, then any rater and expertise."""
     names = {role: named_column(table, role, name) for role, name in named.items()}
     if len(set(names.values())) < len(names):
         options = " and ".join(map(option, names))
@@ -69,17 +72,42 @@ def choose_columns(
     elif not ranked and (guess("winner") | guess("loser")):
         complete = {"winner", "loser"} <= names.keys()
     else:
-        complete = guess("rank") and guess("item")
+        guess("rank")
+        whole = None if ranked else names.get("rank", names.get("ranking"))
+        if complete := whole is not None and holds_rankings(table.column(whole)):
+            names.pop("rank", None)
+            names["ranking"] = whole
+        else:
+            complete = "rank" in names and guess("item")
     if not complete:
         raise DataError(f"Found no columns of comparisons. {table.found()} {_ADVICE}")
-    for role in ["tie"] * ("rank" not in names) + ["ranking", "rater", "expertise"]:
+    of_pairs = ["tie", "count"]
+    if is_ranked(names) and (unused := [role for role in of_pairs if role in names]):
+        raise DataError(f"{option(unused[0])} serves for pairs, not for rankings.")
+    for role in of_pairs * (not is_ranked(names)) + ["ranking", "rater", "expertise"]:
         guess(role)
     return names
 
 
+def is_ranked(names: Names) -> bool:
+    """Tell whether these are the columns of rankings, and not of pairs."""
+    return not names.keys() & {"left", "winner"}
+
+
+def doubt_tallies(unread: Sequence[Hashable], log: Log) -> None:
+    """Point out a column that may say how many comparisons each row stands for."""
+    if found := [name for name in unread if key(name) in _TALLIES]:
+        log.doubts.append(
+            f"Each row was read as one comparison. If {quoted(found[0])} says how often it "
+            f"happened, name it with {option('count')}; if not, list it in {option('covariates')}."
+        )
+
+
 _ADVICE = (
     f"Name {option('winner')} and {option('loser')}; or {option('left')}, {option('right')} and "
-    f"{option('winner')}; or, for rankings, {option('item')} and {option('rank')}."
+    f"{option('winner')}; or, for rankings, {option('item')} and {option('rank')}, or "
+    f"{option('ranking')} for cells such as 'x > y > z'. For ranks with a column for each item, "
+    "give Comparisons.from_scores the result of read_scores(best='low')."
 )
 
 
@@ -146,7 +174,9 @@ def read_outcomes(
             f"words for left, right and a tie in {option('outcomes')}, or for no answer in "
             f"{option('missing')}."
         )
-    if words is None and ((by_id >= 0) & (by_word >= 0) & (by_id != by_word) & kept).any():
+    # A winner that no side explains proves that they are ids. The reverse may be a slip of the pen.
+    proven = words is not None or (uses_ids and unread[1].any())
+    if not proven and ((by_id >= 0) & (by_word >= 0) & (by_id != by_word) & kept).any():
         log.doubts.append(
             "Some winners could be items or sides, and were read as "
             f"{'items' if uses_ids else 'sides'}. To read sides, list their words in "
@@ -170,6 +200,9 @@ def _by_word(winner: Column, names: Names, words: Sequence[Hashable] | None) -> 
         sides = [("left", "right"), ("a", "b"), ("modela", "modelb"), ("first", "second")]
         for left, right in [*sides, ("l", "r"), ("home", "away"), *own]:
             known |= {left: LEFT, right: RIGHT}
+        if "away" in key(names["right"]):
+            known = {word: side for word, side in known.items() if len(word) > 1}
+            known |= {"h": LEFT, "d": TIE, "a": RIGHT}
     stated = dict(
         zip(map(meaning, words or ()), [LEFT, RIGHT, *[TIE] * len(words or ())], strict=False)
     )

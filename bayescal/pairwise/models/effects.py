@@ -7,9 +7,6 @@ import numpy as np
 from bayescal.core.types import Floats
 from bayescal.data.comparisons import Comparisons
 
-#: Raters' effects have tails this heavy, so that one odd rater among many can stand out.
-RATER_FREEDOM = 4.0
-
 
 class Family(NamedTuple):
     """Effects with a learned SD: what they belong to, and their degrees of freedom."""
@@ -18,12 +15,13 @@ class Family(NamedTuple):
     freedom: float = np.inf
 
 
+#: Raters' effects have heavy tails, so that one odd rater among many can stand out.
 FAMILIES = {
     "item": Family("item"),
-    "slope": Family("rater", RATER_FREEDOM),
+    "slope": Family("rater", 4.0),
     "expertise": Family("level"),
-    "lean": Family("rater", RATER_FREEDOM),
-    "tie": Family("rater", RATER_FREEDOM),
+    "lean": Family("rater", 3.0),
+    "tie": Family("rater", 4.0),
 }
 
 
