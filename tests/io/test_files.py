@@ -66,6 +66,21 @@ def test_raters_files_with_an_unusual_name_for_the_answer_are_not_read_as_wide(t
     assert list(bc.read_labels(paths, label="tone").raters) == ["x", "y"]
 
 
+def test_the_one_column_in_which_raters_files_differ_is_the_answer(tmp_path):
+    text = "id,topic,tone\n1,a,{}\n2,a,sad\n3,b,glad\n"
+    labels = bc.read_labels(
+        written(tmp_path, {f"{x}.csv": text.format(x) for x in ("sad", "glad")})
+    )
+    assert (list(labels.classes), labels.n_raters, len(labels)) == (["glad", "sad"], 2, 6)
+
+
+def test_files_that_map_items_to_answers_are_raters_with_a_doubt(tmp_path):
+    paths = written(tmp_path, {f"{n}.json": '{"p": "a", "q": "b", "r": "a", "s": "b"}' for n in "xy"})
+    with pytest.warns(bc.DataWarning, match="Each file was read as one rater"):
+        assert list(bc.read_labels(paths).raters) == ["x", "y"]
+    assert list(bc.read_labels(paths, item="file", layout="items-in-rows").items) == ["x", "y"]
+
+
 def test_the_file_can_be_named_as_the_rater(tmp_path):
     paths = written(tmp_path, {"p.csv": LONG, "q.csv": LONG})
     with pytest.warns(bc.DataWarning, match="differ in 'source file'"):

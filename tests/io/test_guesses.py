@@ -61,6 +61,35 @@ def test_a_sum_is_found_behind_other_columns(rng, weights):
         bc.read_scores(frame)
 
 
+@pytest.mark.parametrize(
+    ("result", "word"),
+    [
+        (lambda f: f.max(axis=1), "highest"),
+        (lambda f: f.max(axis=1) - f.min(axis=1), "range"),
+        (lambda f: f.std(axis=1).round(2), "standard deviation"),
+        (lambda f: f.nunique(axis=1).eq(1) * 1, "agreement"),
+        (lambda f: f.sum(axis=1).rank(method="dense", ascending=False), "total, as a rank"),
+    ],
+)
+def test_a_statistic_of_the_raters_is_doubted(rng, result, word):
+    frame = scores_of(rng)
+    with pytest.warns(bc.DataWarning, match=f"'Wert' was read as a rater.* others' {word}"):
+        bc.read_scores(frame.assign(Wert=result(frame)))
+
+
+def test_a_result_is_found_before_another(rng):
+    frame = labels_of(rng, (0, 1), n=60)
+    frame = frame.assign(Ergebnis=frame.mode(axis=1)[0], sicher=rng.integers(2, size=60))
+    with pytest.warns(bc.DataWarning, match="'Ergebnis'.*majority"):
+        bc.read_labels(frame)
+
+
+def test_a_sum_of_two_is_found_in_a_few_rows():
+    frame = pd.DataFrame({"a": [1, 2, 2, 0, 3, 1], "b": [1, 2, 1, 0, 3, 1], "set": 3})
+    with pytest.raises(bc.DataError, match="'both' is the mean or the sum"):
+        bc.read_scores(frame.assign(both=frame.a + frame.b).rename_axis("item"))
+
+
 def test_a_sum_of_labels_is_refused(rng):
     frame = labels_of(rng, (0, 1))
     with pytest.raises(bc.DataError, match="'hits' is the mean or the sum"):
@@ -72,6 +101,8 @@ def test_a_sum_of_labels_is_refused(rng):
     [
         {"pages": lambda rng: rng.integers(6, 14, N)},
         {"batch": lambda rng: 1},
+        {"fold": lambda rng: np.arange(N) % 4},
+        {"arm": lambda rng: rng.integers(1, 3, N)},
         {"prompt": lambda rng: rng.integers(1, 6, N)},
         {"overlap": lambda rng: rng.random(N).round(2)},
         {"author age": lambda rng: rng.integers(1, 6, N)},
@@ -99,6 +130,24 @@ def test_bookkeeping_on_the_scale_of_the_ratings_is_left_out_too(rng):
     frame = pd.DataFrame(about).join(frame).rename_axis("worker")
     with pytest.warns(bc.DataWarning, match="Left out the columns"):
         assert list(bc.read_labels(frame).items) == ["q1", "q2", "q3"]
+
+
+def test_a_number_about_the_rater_is_doubted_if_it_is_off_the_scale(rng):
+    frame = survey_of(rng, list("abcd")) * 20
+    frame.insert(0, "cm", rng.integers(150, 195, 12))
+    with pytest.warns(bc.DataWarning, match="'cm' were read as items"):
+        bc.read_scores(frame)
+
+
+def test_a_column_of_respondents_says_that_raters_are_in_the_rows(rng):
+    frame = (
+        scores_of(rng)
+        .rename_axis("submission")
+        .assign(participant_id=list(map(chr, range(65, 65 + N))))
+    )
+    with pytest.warns(bc.DataWarning, match="Left out the columns|raters are in the rows") as said:
+        bc.read_scores(frame)
+    assert "raters are in the rows" in str(said[-1].message)
 
 
 def test_a_word_about_the_rater_is_doubted(rng):
@@ -156,6 +205,13 @@ def test_numbered_answers_are_not_taken_for_names(rng):
     frame = frame.assign(**{f"response{n}": [f"Text {n} {i}" for i in range(N)] for n in (1, 2)})
     with pytest.warns(bc.DataWarning, match="Left out the columns 'response1', 'response2'"):
         assert list(bc.read_labels(frame).raters) == ["annotator1", "annotator2"]
+
+
+def test_numbered_texts_are_not_taken_for_scores(rng):
+    frame = scores_of(rng, ["judge1", "judge2"]) + rng.integers(50, size=(N, 2)) / 100
+    frame = frame.assign(**{f"response{n}": [f"Text {n} {i}" for i in range(N)] for n in (1, 2)})
+    with pytest.warns(bc.DataWarning, match="Left out the columns 'response1', 'response2'"):
+        assert list(bc.read_scores(frame).raters) == ["judge1", "judge2"]
 
 
 def test_repeated_names_are_listed_together_and_can_be_ignored(rng):

@@ -21,7 +21,7 @@ FORMULAS = pd.DataFrame({"=A1": [-1.5, 2]}, index=pd.Index(["=1+1", "@x"], name=
     [
         ("a.CSV", lambda path: pd.read_csv(path, dtype={"item": str})),
         ("a.tsv", lambda path: pd.read_csv(path, dtype={"item": str}, sep="\t")),
-        ("a.xlsx", lambda path: pd.read_excel(path, dtype={"item": str})),
+        ("a.xlsx", lambda path: pd.read_excel(path, engine="openpyxl", dtype={"item": str})),
         ("a.parquet", pd.read_parquet),
         ("a.json", lambda path: pd.DataFrame(json.loads(path.read_bytes()))),
         ("a.jsonl", lambda path: pd.DataFrame(map(json.loads, path.read_bytes().splitlines()))),

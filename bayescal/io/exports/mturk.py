@@ -84,6 +84,8 @@ def _slots(table: Table, request: Request) -> dict[str, dict[str, Hashable]]:
     if request.value is not None:
         asked = (key(request.value), key(f"Answer.{request.value}"))
         numbers = [columns.keys() for stem, columns in answers.items() if key(stem) in asked]
+        if not numbers and not table.columns_of(request.value, f"Answer.{request.value}"):
+            numbers = [c.keys() for stem, c in answers.items() if asked[0] in key(stem)]
     elif any(surely_is(request.kind, text) for text in _starting(table, "Answer").values()):
         numbers = []
     else:

@@ -1,8 +1,11 @@
 """Deciding which layout a plain table has."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 
 from bayescal.core.errors import DataError
+from bayescal.core.wording import option
+from bayescal.data.coding.column import Column
 from bayescal.data.coding.rows import Rows
 from bayescal.io.layouts.long import is_long, read_long
 from bayescal.io.layouts.names import could_be, surely_is, usual
@@ -39,6 +42,12 @@ def _with_file_as_id(table: Table, request: Request) -> Request:
     valued = request.value is not None or any(surely_is(request.kind, name) for name in free)
     if has("rater"):
         return replace(request, item=FILE) if valued and not has("item") else request
+    if not valued and not has("item") and len(table.column(FILE).values) == len(table.frame):
+        request.log.doubts.append(
+            "Each file was read as one rater, and its fields as the items. If each file is an "
+            f"item, set {option('item')} to 'file' and {option('layout')} to 'items-in-rows'."
+        )
+        return replace(request, rater=FILE, layout="items-in-columns")
     # Wide tables differ in their items or in their raters, where each rater's own file need not.
     item = table.column(request.item or (usual("item", free) or table.names)[0])
     same_items = n_combinations(item, table.column(FILE)) > len(item.values) + 1
@@ -48,5 +57,16 @@ def _with_file_as_id(table: Table, request: Request) -> Request:
         or (same_items and same_columns)
         or (has(request.kind) and (same_items or len(free) < 3))
     ):
-        return replace(request, rater=FILE, layout="long")
+        value = request.value if has(request.kind) else _only_answer(table, free, item)
+        return replace(request, rater=FILE, layout="long", value=value)
     return request
+
+
+def _only_answer(table: Table, names: list[Hashable], item: Column) -> Hashable | None:
+    """Return the one column in which the files differ about an item, if there is just one."""
+    names = [name for name in names if names.count(name) == 1]
+    differing = [n for n in names if n_combinations(item, table.column(n)) > len(item.values)]
+    repeating = len(differing) == 1 and 2 * len(table.column(differing[0]).values) <= len(
+        item.codes
+    )
+    return differing[0] if repeating else None

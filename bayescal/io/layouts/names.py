@@ -154,7 +154,7 @@ def _no_column(table: Table, absent: list[str], chosen: dict[str, Hashable]) -> 
         advice += " If each rater has a file, give all the files, or their folder."
     if "rater" in absent and sum(not is_unnamed(name) for name in table.names) > 1:
         advice += f" If each rater has a column, set {option('layout')} to 'wide'."
-    elif "item" in absent and len(absent) > 1 and len(table.names) > 1:
+    if "item" in absent and len(absent) > 1 and len(table.names) > 1:
         advice += f" If each item has a column, set {option('layout')} to 'items-in-columns'."
     if len(table.names) == 1:
         advice = (

@@ -1,5 +1,6 @@
 """Patterns in a matrix that independent ratings do not show. Blank cells are NaN."""
 
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from bayescal.core.types import Floats, Mask
 
 _MOST_ROWS, _MOST_COLUMNS = 1000, 30  # for the searches whose cost grows faster than the table
+_SCALE_TOPS = np.array([3, 4, 5, 7, 10, 100])
 
 
 def exact_summary(numbers: Floats, *, last_only: bool = False) -> int | None:
@@ -26,7 +28,20 @@ def exact_summary(numbers: Floats, *, last_only: bool = False) -> int | None:
         telling = len(own) >= 8 or np.count_nonzero(mean % 1) >= 2
         if telling and any(np.allclose(own, to, rtol=0, atol=tolerance) for to in (mean, total)):
             return at
-    return None if last_only else _weighted_sum(numbers)
+    return None if last_only else _sum_of_neighbours(numbers) or _weighted_sum(numbers)
+
+
+def _sum_of_neighbours(numbers: Floats) -> int | None:
+    """Find a column that adds up those just before it, which takes fewer rows than any weights."""
+    used = np.flatnonzero(~constant(numbers))[-_MOST_COLUMNS:]
+    cells = numbers[:_MOST_ROWS, used]
+    for at in reversed(range(2, len(used))):
+        for start in range(at - 1):
+            part, own = cells[:, start:at], cells[:, at]
+            telling = np.count_nonzero((part > 0).sum(axis=1) > 1) >= 3
+            if telling and np.allclose(part.sum(axis=1), own):
+                return int(used[at])
+    return None
 
 
 def _weighted_sum(numbers: Floats) -> int | None:
@@ -74,6 +89,40 @@ def chance_of_consensus(cells: Floats, at: int, *, ordered: bool) -> float:
     return float(agreement ** decided.sum()) if follows[decided].all() else 1.0
 
 
+def worked_out(own: Floats, others: Floats, bar: float) -> str | None:
+    """Name what `own` always is of the `others`, if a rater's chance of that is below `bar`."""
+    rows = np.flatnonzero(~np.isnan(own) & ((~np.isnan(others)).sum(axis=1) > 1))[:_MOST_ROWS]
+    own, others = own[rows], others[rows]
+    if len(rows) < 6 or not np.ptp(own):
+        return None
+    # In each row, a rater would give this value about as often as the others do.
+    alike = (others == own[:, None]).sum(axis=1) + 0.5
+    if np.prod(alike / ((~np.isnan(others)).sum(axis=1) + 0.5)) >= bar:
+        return None
+    for name, values in _statistics(others):
+        if np.allclose(own, values, rtol=0, atol=0.051):
+            return name
+    # Ranks, shares of the most possible and standard scores all keep the order of the totals.
+    mean = np.nanmean(others, axis=1).round(9)
+    order = np.argsort(mean)
+    steps, rises = np.diff(own[order]), np.diff(mean[order]) > 0
+    in_order = abs(np.sign(steps[rises]).sum()) == rises.sum() >= 6 and not steps[~rises].any()
+    return "total, as a rank or on another scale," if in_order else None
+
+
+def _statistics(cells: Floats) -> Iterator[tuple[str, Floats]]:
+    low, high = np.nanmin(cells, axis=1), np.nanmax(cells, axis=1)
+    yield from (("highest", high), ("lowest", low), ("range", high - low))
+    yield from (("agreement", 1.0 * (high == low)), ("disagreement", 1.0 * (high > low)))
+    for ddof in 0, 1:
+        yield "variance", np.nanvar(cells, axis=1, ddof=ddof)
+        yield "standard deviation", np.nanstd(cells, axis=1, ddof=ddof)
+    if cells.shape[1] <= _MOST_COLUMNS:
+        votes = (cells[:, :, None] == cells[:, None, :]).sum(axis=2).max(axis=1)
+        yield "agreement", votes
+        yield "agreement", votes / (~np.isnan(cells)).sum(axis=1)
+
+
 def shares_of_a_total(numbers: Floats, fewest: int) -> slice | None:
     """Find adjacent columns that divide a total among them, as the votes for each class do."""
     width = numbers.shape[1]
@@ -81,7 +130,9 @@ def shares_of_a_total(numbers: Floats, fewest: int) -> slice | None:
     numbers = numbers[:_MOST_ROWS]
     for run in (slice(*ends) for ends in runs if len(numbers) >= 6):
         part = numbers[:, run]
-        if np.count_nonzero(part.var(axis=0) > 0) >= fewest and part.min() >= 0:
+        # Among many columns of few rows and values, some do so by chance.
+        telling = part.shape[1] == width or len(part) * np.log2(len(np.unique(part))) >= 12
+        if telling and np.count_nonzero(part.var(axis=0) > 0) >= fewest and part.min() >= 0:
             total, apart = part.sum(axis=1), part.var(axis=0).sum()
             stated = (numbers == total[:, None]).all(axis=0).any()
             if total.var() < (apart if stated else 1e-3 * apart) and part[:, 0].var() > 0:
@@ -91,8 +142,15 @@ def shares_of_a_total(numbers: Floats, fewest: int) -> slice | None:
 
 def oppose(numbers: Floats) -> bool:
     """Tell whether the columns tend to fall as each other rises, where raters rise together."""
-    enough = len(numbers) >= 10 and numbers.min() == 0 and numbers.max() > 1
-    return bool(enough and numbers.sum(axis=1).var() < 0.7 * numbers.var(axis=0).sum())
+    if numbers.min() != 0 or numbers.max() <= 1 or len(numbers) < 6:
+        return False
+    together, apart = numbers.sum(axis=1).var(), numbers.var(axis=0).sum()
+    # Counts thin out from 0 upward, and every item has some vote.
+    few = (numbers <= numbers.max() / 8).mean(axis=0)
+    skewed = numbers.max() >= 4 and few.mean() >= 1 / 3 and few.min() >= 0.2
+    if skewed and numbers.any(axis=1).all():
+        return bool(together < apart)
+    return bool(len(numbers) >= 10 and together < 0.7 * apart)
 
 
 def constant(cells: Floats) -> Mask:
@@ -113,6 +171,31 @@ def above_the_rest(numbers: Floats, ranges: float, fewest: int) -> Mask:
     gaps = np.flatnonzero(below & (high > low) & (middle[1:] > high + ranges * (high - low)))
     marked = np.isin(np.arange(len(counts)), order[gaps[0] + 1 :] if len(gaps) else [])
     return marked & (counts >= fewest)
+
+
+def off_the_scale(numbers: Floats) -> Mask:
+    """Mark a column that is mostly above a usual scale's top, which the others keep to."""
+    marked = np.zeros(numbers.shape[1], dtype=bool)
+    tops = np.fmax.reduce(numbers, axis=0, initial=-np.inf)
+    at = int(tops.argmax())
+    own, rest = numbers[~np.isnan(numbers[:, at]), at], np.delete(tops, at)
+    if len(own) >= 6 and len(rest) >= 2:
+        top = _SCALE_TOPS[(rest.max() > 0.7 * _SCALE_TOPS) & (rest.max() <= _SCALE_TOPS)]
+        marked[at] = len(top) and (own > top[0]).mean() >= 0.5 and own.max() >= 1.6 * top[0]
+    return marked
+
+
+def by_design(numbers: Floats) -> Mask:
+    """Mark the columns that run in a cycle, or split the rows in two where others grade them."""
+    count = len(numbers)
+    distinct = 1 + (np.diff(np.sort(numbers, axis=0), axis=0) > 0).sum(axis=0)
+    marked = np.zeros(len(distinct), dtype=bool)
+    for period in range(2, min(count // 2, count - 6, 10) + 1):
+        marked |= (distinct == period) & (numbers[period:] == numbers[:-period]).all(axis=0)
+    if count >= 10 and np.median(distinct) >= 5:
+        lower = (numbers == np.fmin.reduce(numbers, axis=0)).mean(axis=0)
+        marked |= (distinct == 2) & (abs(lower - 0.5) < 0.35) & (numbers <= 2).all(axis=0)
+    return marked & (marked.mean() < 0.5)
 
 
 def unrelated(numbers: Floats) -> Mask:

@@ -9,6 +9,7 @@ import numpy as np
 from bayescal.core.errors import DataError
 from bayescal.core.wording import listed
 from bayescal.data.coding.column import Column
+from bayescal.data.coding.numbers import looks_numeric
 from bayescal.data.coding.rows import Rows
 from bayescal.io.layouts.extras import with_extras
 from bayescal.io.layouts.names import choose_columns, could_be
@@ -23,6 +24,8 @@ def read_slots(table: Table, request: Request) -> Rows | None:
     slots = _find_slots(table, request)
     paired = [slot for slot in slots if {"rater", request.kind} <= slot.keys()]
     if len(paired) < 2 or _hold_answers([table.column(slot["rater"]) for slot in paired]):
+        return None
+    if all(_holds_prose(table.column(slot[request.kind])) for slot in paired):
         return None
     if lone := [
         slot[request.kind] for slot in slots if slot not in paired and request.kind in slot
@@ -53,6 +56,12 @@ def _hold_answers(raters: list[Column]) -> bool:
     first, second = raters[0].cells(), raters[1].cells()
     both = ~(raters[0].blank | raters[1].blank)
     return bool((both & (first == second)).sum() > max(1, both.sum() / 5))
+
+
+def _holds_prose(column: Column) -> bool:
+    """Tell whether a column such as ``response1`` is what was rated: words that never recur."""
+    unique = len(column.values) == np.count_nonzero(~column.blank) >= 8
+    return unique and not any(map(looks_numeric, column.values))
 
 
 def _find_slots(table: Table, request: Request) -> list[dict[str, Hashable]]:

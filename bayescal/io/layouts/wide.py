@@ -23,6 +23,7 @@ from bayescal.io.table import FILE, Table, is_unnamed, key, n_combinations, part
 # What programs call the columns of a file that has no header, which may well be a long one.
 _DEFAULT_STEMS = {"", "v", "x", "c", "f", "col", "column", "field", "var"}
 _ITEM_STEMS = {"q", "question", "image", "case"}
+_RESPONDENT = re.compile("(participant|respondent|worker)(id|code)?$")
 
 
 def read_wide(table: Table, request: Request) -> Rows | None:
@@ -56,7 +57,7 @@ def read_wide(table: Table, request: Request) -> Rows | None:
     if ignored := [name for name in aside if name not in table.columns_of(*request.reserved)]:
         request.log.notes.append(f"Ignored the columns {listed(dict.fromkeys(ignored))}.")
     if side == "item" and request.layout in (None, "wide") and request.item is None:
-        _doubt_side(id_name, ids, columns, request)
+        _doubt_side(bare, id_name, ids, columns, request)
 
     filled = [np.flatnonzero(column.filled) for column in columns.values()]
     value = Column.stack([c.take(at) for c, at in zip(columns.values(), filled, strict=True)])
@@ -85,7 +86,9 @@ def _is_aside(name: Hashable, request: Request) -> bool:
     )
 
 
-def _doubt_side(id_name: Hashable | None, ids: Column, columns: Columns, request: Request) -> None:
+def _doubt_side(
+    table: Table, id_name: Hashable | None, ids: Column, columns: Columns, request: Request
+) -> None:
     """Look for signs that the raters are in the rows, where no name says that the items are."""
 
     def named_as(role: str, names: Iterable[Hashable]) -> bool:
@@ -94,16 +97,21 @@ def _doubt_side(id_name: Hashable | None, ids: Column, columns: Columns, request
             surely_is(role, stem) or (role == "item" and stem in _ITEM_STEMS) for stem in stems
         )
 
-    if surely_is("item", id_name) or named_as("rater", columns) or named_as("item", ids.values[:9]):
+    unread = [n for n in table.frame.columns.drop_duplicates(keep=False) if n not in columns]
+    respondents = any(_RESPONDENT.match(key(n)) and _distinct(table.column(n)) for n in unread)
+    settled = surely_is("item", id_name) or named_as("item", ids.values[:9])
+    if named_as("rater", columns) or (settled and not respondents):
         return
     ordered = request.kind == "score"
     cells = matrix(columns.values(), as_codes=not ordered)
     in_rows, in_columns = (disagreement(c, ordered=ordered) for c in (cells, cells.T))
-    flat = len(columns) >= max(10, 3 * len(ids.codes)) and not in_rows < 0.8 * in_columns
-    agree_down = (
-        len(columns) >= max(4, len(cells) / 2) and in_columns < (0.4 if ordered else 0.75) * in_rows
-    )
-    if flat or agree_down or named_as("item", columns) or named_as("rater", ids.values[:9]):
+    width, height = len(columns), len(ids.codes)
+    broad = width > height if id_name is None else width >= max(10, 3 * height)
+    flat = broad and not in_rows < 0.8 * in_columns
+    agree_down = in_columns < (0.4 if ordered else 0.75) * in_rows
+    agree_down &= width >= (4 if id_name is None else max(4, len(cells) / 2))
+    by_name = respondents or named_as("item", columns) or named_as("rater", ids.values[:9])
+    if flat or agree_down or by_name:
         request.log.doubts.append(
             f"Each row was read as an item and {listed(columns, 3)} as raters, but it looks as if "
             f"the raters are in the rows. Set {option('layout')} to 'items-in-columns' if they "
@@ -141,6 +149,8 @@ def _unknown_id_column(table: Table, request: Request) -> Hashable | None:
     if is_unnamed(first):
         following = table.names[1:2]
         return following[0] if following and _holds_names(table, following[0], request) else first
+    if key(first) in ("id", "#"):
+        return first
     if _numbered_alike(table.names):
         return None
     ends = (name for name in (first, table.names[-1]) if _holds_names(table, name, request))

@@ -82,6 +82,7 @@ def _unlike(numbers: Floats, codes: Floats, side: str, request: Request) -> Mask
     """Mark the columns whose cells are on another scale than the rest."""
     # Items differ more than raters do.
     unlike = patterns.above_the_rest(numbers, 0.5 if side == "item" else 2, 8)
+    unlike |= patterns.off_the_scale(numbers) | patterns.by_design(numbers)
     if request.kind == "label":
         return unlike | patterns.own_answers(codes, 0.5 if side == "item" else 0.0)
     fractional = (numbers * 4 % 1 > 0).any(axis=0)
@@ -91,8 +92,8 @@ def _unlike(numbers: Floats, codes: Floats, side: str, request: Request) -> Mask
 
 def stray_columns(
     columns: Columns, side: str, request: Request, *, cluttered: bool
-) -> list[Hashable]:
-    """Return the columns that two signs speak against, and doubt those that one does."""
+) -> tuple[list[Hashable], list[Hashable]]:
+    """Return the columns that two signs speak against, and those that one does."""
     names = np.fromiter(columns, dtype=object)
     numbers, codes = matrix(columns.values()), matrix(columns.values(), as_codes=True)
     same, far = patterns.constant(codes), patterns.above_the_rest(numbers, 5, 3)
@@ -115,18 +116,22 @@ def stray_columns(
         signs = (signs | (odd & (np.count_nonzero(~odd) > 2))) & ~inner
     elif request.kind == "score":
         signs |= (same & (len(codes) >= 8)) | patterns.unrelated(numbers)
-    if (doubted := signs & ~stray & ~far).any():
+    return names[stray].tolist(), names[signs & ~stray & ~far].tolist()
+
+
+def doubt_unlike(names: list[Hashable], side: str, request: Request) -> None:
+    """Point out the columns, if any, that were read in spite of a sign against them."""
+    if names:
         request.log.doubts.append(
-            f"The columns {listed(names[doubted])} were read as "
+            f"The columns {listed(names)} were read as "
             f"{'raters' if side == 'item' else 'items'}, but are unlike the others. If they "
             f"describe the {side}, list them in {option('ignore')} or {option('covariates')}; if "
             f"not, {how_to_choose(side)}."
         )
-    return names[stray].tolist()
 
 
-def doubt_summaries(columns: Columns, side: str, request: Request) -> None:
-    """Look for a column, or a last row, that was worked out from the others."""
+def doubt_summaries(columns: Columns, side: str, request: Request) -> Hashable | None:
+    """Look for a column, or a last row, that was worked out from others. Return any column."""
     names, scores = list(columns), request.kind == "score"
     numbers = matrix(columns.values())
     advice = f"Leave such results out by naming them in {option('ignore')}"
@@ -134,21 +139,40 @@ def doubt_summaries(columns: Columns, side: str, request: Request) -> None:
     # Where classes are 0 and 1, a sum of rare 1s is itself mostly a class.
     if at is not None and (scores or not np.isin(np.nan_to_num(numbers[:, at]), [0, 1]).all()):
         _stop(f"The column {quoted(names[at])} is the mean or the sum of others. {advice}", request)
-    elif scores and patterns.exact_summary(numbers.T, last_only=True) is not None:
+        return names[at]
+    if scores and patterns.exact_summary(numbers.T, last_only=True) is not None:
         _stop(f"The last row is the mean or the sum of the others. {advice}", request)
-    elif side == "item" and len(names) > 2:
-        ordered = scores and not np.isnan(numbers).all()
-        cells = numbers if ordered else matrix(columns.values(), as_codes=True)
-        # Results tend to come last, and to be named unlike the raters.
-        odd = _odd_names(names, np.ones(len(names), dtype=bool))
-        wordy = [any(could_be(request.kind, word) for word in words_of(name)) for name in names]
-        for at in -1, -2, -3, 0:
-            bar = 0.1 if at == -1 else 0.001
-            bar = 0.5 if (odd is not None and odd[at]) or (wordy[at] and sum(wordy) == 1) else bar
-            if len(cells) >= 8 and patterns.chance_of_consensus(cells, at, ordered=ordered) < bar:
-                request.log.doubts.append(
-                    f"The column {quoted(names[at])} was read as a rater, but is the others' "
-                    f"{'average' if ordered else 'majority'} in every row. {advice}; if it is a "
-                    f"rater, {how_to_choose(side)}."
-                )
-                break
+    elif side == "item" and len(names) > 2 and (found := _result_among(columns, numbers, request)):
+        request.log.doubts.append(
+            f"The column {quoted(found[0])} was read as a rater, but is the others' {found[1]} in "
+            f"every row. {advice}; if it is a rater, {how_to_choose(side)}."
+        )
+        return found[0]
+    return None
+
+
+def _result_among(
+    columns: Columns, numbers: Floats, request: Request
+) -> tuple[Hashable, str] | None:
+    """Return a column that follows the others too closely for a rater, and what it is of them."""
+    names, width = list(columns), len(columns)
+    ordered = request.kind == "score" and not np.isnan(numbers).all()
+    cells = numbers if ordered else matrix(columns.values(), as_codes=True)
+    varying = np.flatnonzero(~patterns.constant(cells))
+    odd = _odd_names(names, np.ones(width, dtype=bool))
+    wordy = [any(could_be(request.kind, word) for word in words_of(name)) for name in names]
+    # Results tend to come last, or else first, and to be named unlike the raters.
+    first, last = (0.1, 0.25) if width > 3 and len(cells) >= 10 else (0.001, 0.1)
+    for at, bar in {width - 1: last, width - 2: 0.001, width - 3: 0.001, 0: first}.items():
+        bar = 0.5 if (odd is not None and odd[at]) or (wordy[at] and sum(wordy) == 1) else bar
+        # One result may be followed by more, so it is compared with the columns before it too.
+        for others in varying[varying != at], varying[(varying < at) & (at > 2)]:
+            if len(others) < 2 or at not in varying:
+                continue
+            both = cells[:, [*others, at]]
+            if len(cells) >= 6 and patterns.chance_of_consensus(both, -1, ordered=ordered) < bar:
+                return names[at], "average" if ordered else "majority"
+            strict = min(bar, 0.01 if ordered else 0.05)  # a harsh rater is often the lowest
+            if what := patterns.worked_out(numbers[:, at], numbers[:, others], strict):
+                return names[at], what
+    return None

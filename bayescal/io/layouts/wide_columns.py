@@ -15,6 +15,7 @@ from bayescal.io.layouts.wide_checks import (
     BACKGROUND,
     Columns,
     doubt_summaries,
+    doubt_unlike,
     how_to_choose,
     matrix,
     refuse_vote_counts,
@@ -61,10 +62,11 @@ def rating_columns(table: Table, names: list[Hashable], side: str, request: Requ
     others = plain | {name: c for name, c in unnamed.items() if name != table.names[0]}
     unfit = [n for n, c in others.items() if len(c.values) and not (n in fitting or n in remarks)]
     if not request.multilabel:
-        strays = stray_columns(fitting, side, request, cluttered=_is_cluttered(columns))
+        strays, unlike = stray_columns(fitting, side, request, cluttered=_is_cluttered(columns))
         unfit += strays
         fitting = {name: column for name, column in fitting.items() if name not in strays}
-        doubt_summaries(fitting, side, request)
+        result = doubt_summaries(fitting, side, request)
+        doubt_unlike([name for name in unlike if name != result], side, request)
     if named or remarks:
         request.log.notes.append(f"Left out the columns {listed(dict.fromkeys(named + remarks))}.")
     valid = [n for n in named if n in columns and _may_rate(n, columns[n], fitting, request)]
