@@ -88,7 +88,7 @@ def judgments(data: Labels | Scores, level: str | None) -> Judgments:
     if level is not None and level not in LEVELS:
         raise DataError(f"{option('level')} must be one of {listed(LEVELS)}, not {level!r}.")
     found = Judgments(data.item, data.rater, value, points, data.raters, level or usual)
-    return found.where(_firsts(data))
+    return found.where(first_ratings(data))
 
 
 def _points(labels: Labels, level: str | None) -> Floats:
@@ -106,11 +106,14 @@ def _points(labels: Labels, level: str | None) -> Floats:
     return np.arange(labels.n_classes, dtype=float)
 
 
-def _firsts(data: Labels | Scores) -> Mask:
+def first_ratings(data: Labels | Scores) -> Mask:
     """Mark each rater's first rating of each item: agreeing with oneself does not count."""
     order = np.arange(len(data)) if data.row is None else np.argsort(data.row, kind="stable")
     first = np.empty(len(data), dtype=bool)
-    first[order] = ~pd.Index((data.item * data.n_raters + data.rater)[order]).duplicated()
+    pair = data.item * data.n_raters + data.rater
+    if data.questions is not None:
+        pair = pair * len(data.questions) + data.question
+    first[order] = ~pd.Index(pair[order]).duplicated()
     if repeats := int((~first).sum()):
         warn(
             f"Only a rater's first rating of an item is compared with other raters', so "

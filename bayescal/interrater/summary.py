@@ -15,7 +15,7 @@ from bayescal.core.wording import listed, quoted
 from bayescal.data import Labels, Scores
 from bayescal.interrater.breakdown import by_pair, by_rater
 from bayescal.interrater.coefficients import coefficients
-from bayescal.interrater.judgments import Judgments, as_ratings, judgments
+from bayescal.interrater.judgments import Judgments, as_ratings, first_ratings, judgments
 
 #: Scores with more options than this are measurements, which have no kappa.
 _MOST_OPTIONS = 25
@@ -42,6 +42,8 @@ class Agreement:
                 f"Agreement needs two raters, and {quoted(data.raters[0])} is the only one."
             )
         self._several = data.questions is not None
+        if self._several:  # one warning of repeats serves all the questions
+            data = data.subset(first_ratings(data))
         asked = [] if data.questions is None else data.questions[np.unique(data.question)]
         parts = {name: data.of_question(name) for name in asked} or {None: data}
         found = {name: judgments(part, level) for name, part in parts.items()}

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayescal.core.errors import DataError
 from bayescal.core.wording import listed, option, quoted
@@ -33,7 +34,27 @@ def read_questions(source: Source, request: Request, read_one: ReadOne) -> Rows:
         return _from_named(source, request, read_one)
     if request.asked:
         return _from_columns(source, request, read_one)
-    return read_one(source, request)
+    return _with_question_found(read_one(source, request), request)
+
+
+def _with_question_found(rows: Rows, request: Request) -> Rows:
+    """Take a column called question for what it says, if without it the labels would repeat."""
+    count = len(rows.value.codes)
+    if request.kind != "label" or request.duplicates or rows.question is not None or not count:
+        return rows
+    names = [name for name in rows.unread(np.arange(1)) if key(name) == "question"]
+    if "question" in map(key, request.covariates):
+        return rows
+    if not names or (question := rows.unread(np.arange(count))[names[0]]).blank.any():
+        return rows
+    ids = pd.DataFrame({"item": rows.item.codes, "rater": rows.rater.codes, "of": question.codes})
+    repeats = ids.duplicated(["item", "rater"]).sum()
+    # A question that is asked of one item only is part of that item's id.
+    recurs = (~ids.duplicated(["item", "of"])).sum() >= 2 * len(question.values)
+    if not recurs or 2 * ids.duplicated().sum() >= repeats:
+        return rows
+    request.log.notes.append(f"Read {quoted(names[0])} as the question that each row answers.")
+    return replace(rows, question=question)
 
 
 def _is_column(source: Source, name: Hashable) -> bool:

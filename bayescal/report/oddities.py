@@ -27,8 +27,11 @@ def describe_design(fit: BayesianScoreFit, view: View) -> dict[str, Any]:
     data, variance = fit.data.combined, fit.variation["share"].to_numpy()
     raters = view.of_raters(fit.raters)
     flag = raters.get("flag", pd.Series("", raters.index))
+    if fit._correction is not None:  # the known scores decide whom to believe
+        flag = flag[:0]
     bridges = data.raters[doubts.find_bridges(data, fit._tracks)]
     return {
+        "known_truth": fit._known_truth,
         "raters_overlap": count_matrix(data).count_nonzero(axis=0).max() > 1,
         "items_repeat": len(data) > data.n_items,
         "n_groups": len(rater_groups(data)) if doubts.count_splits(data, fit._tracks, 1) else 1,
@@ -72,7 +75,7 @@ def _table(fit: BayesianScoreFit, view: View, odd: pd.DataFrame, spec: str) -> T
         columns["Criterion"] = [str(name) or "all" for name in odd["question"]]
     columns["Score"] = Figures(map(score_text, odd["score"]))
     columns["Expected"] = figures(odd["expected"], spec)
-    if not view.hides:  # these ranks count the hidden items too
+    if not view.hides and fit._correction is None:  # these ranks count the hidden items too
         columns["Rank of all"] = figures(fit.items["rank"].loc[odd["item"]])
         columns["Without this score"] = figures(odd["rank_without"])
     if any(odd["note"]):

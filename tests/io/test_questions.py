@@ -268,3 +268,24 @@ def test_a_second_review_of_one_item_stays_apart(frame):
     with pytest.warns(bc.DataWarning, match="repeated"):
         scores = bc.read_scores(twice, criteria=["novelty", "rigour"])
     np.testing.assert_array_equal(scores.by_review, twice[["novelty", "rigour"]])
+
+
+def asked_of(name):
+    rows = pd.MultiIndex.from_product([range(4), ["ana", "bo"], ["rude", "spam", "true"]])
+    return rows.to_frame(index=False, name=["item", "rater", name]).assign(label=[0, 1] * 12)
+
+
+def test_a_column_called_question_needs_no_option():
+    frame = asked_of("Question")
+    assert bc.read_labels(frame).questions.tolist() == ["rude", "spam", "true"]
+    assert bc.read_labels(frame, gold={(0, "spam"): 1}).gold[0].tolist() == [-1, 1, -1]
+    assert bc.read_labels(frame[frame["Question"] == "rude"]).questions is None
+    with pytest.warns(bc.DataWarning, match="differ in 'Question'"):
+        bc.read_labels(frame.assign(Question=frame["Question"] + frame["item"].astype(str)))
+
+
+@pytest.mark.parametrize("duplicates", [None, "last"])
+def test_answers_to_other_questions_are_not_to_be_dropped_as_repeats(duplicates):
+    with pytest.warns(bc.DataWarning, match="differ in 'key'.*question=") as caught:
+        bc.read_labels(asked_of("key"), duplicates=duplicates)
+    assert "'last'" not in str(caught[0].message)

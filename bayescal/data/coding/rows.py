@@ -254,22 +254,32 @@ def _report_repeats(rows: Rows, first: Codes, second: Codes, policy: str, log: L
         f"{quoted(item)} in both {rows.value.locate(first[0])} and {rows.value.locate(second[0])}."
     )
     advice = f"Set {option('duplicates')} to 'keep', 'first', 'last' or, for scores, 'mean'."
-    if policy in ("error", "keep") and (apart := _telling_apart(rows, first, second)):
+    # Dropping most of the rows is seldom what was meant, even when it was asked for.
+    doubted = policy in ("error", "keep") or 2 * len(second) > len(rows.value.codes)
+    apart, incidental = _telling_apart(rows, first, second) if doubted else ([], True)
+    if apart:
         found = (
-            f"Ratings that repeat differ in {listed(apart, 3)}. If that is part of the item or the "
-            f"rater, add it to {option('item')} or {option('rater')}; if it names the question, "
-            f"give it in {option('question')}. {found}"
+            f"Ratings that repeat differ in {listed(apart, 3)}. If that names the question, give "
+            f"it in {option('question')}; if it is part of the item or the rater, add it to "
+            f"{option('item')} or {option('rater')}. {found}"
         )
+    if not incidental:
+        advice = f"Use {option('duplicates')} only if they answer one and the same question."
     if policy == "error":
         raise DataError(f"{found} {advice}")
     if policy == "keep":
         log.doubts.append(f"{found} All were kept, and each counts as independent. {advice}")
     else:
         log.drop(f"repeated rating (the {policy} was kept)", len(second))
+        if not incidental:
+            log.doubts.append(f"{found} Only the {policy} of each was kept. {advice}")
 
 
-def _telling_apart(rows: Rows, first: Codes, second: Codes) -> list[Hashable]:
-    """Name the unread columns in which nearly all repeats differ, the likeliest cause first."""
+def _telling_apart(rows: Rows, first: Codes, second: Codes) -> tuple[list[Hashable], bool]:
+    """Name the unread columns in which nearly all repeats differ, the likeliest cause first.
+
+    Say too whether they are all such as true repeats would differ in.
+    """
     step = 1 + len(first) // 1000
     found = {}
     for name, column in rows.unread(np.concatenate([first[::step], second[::step]])).items():
@@ -278,8 +288,8 @@ def _telling_apart(rows: Rows, first: Codes, second: Codes) -> list[Hashable]:
             # A time or a row's number tells any two rows apart.
             timed = bool(re.search(r"\d:\d\d", str(column.values[0])))
             found[name] = timed or len(column.values) == len(column.codes) > 4, len(column.values)
-    telling = [name for name in found if not found[name][0]] or list(found)
-    return sorted(telling, key=found.__getitem__)
+    telling = [name for name in found if not found[name][0]]
+    return sorted(telling or found, key=found.__getitem__), not telling
 
 
 def code_expertise(rows: Rows, row: Codes, coding: Coding, log: Log) -> dict[str, Any]:

@@ -54,6 +54,7 @@ class Correction:
         self._centre, self._unit = _units(
             known[self._items], standard[self._items], first.mean(), unit
         )
+        self.rescaled = self._unit != unit
         self._truth = (known - self._centre) / self._unit
         self._design = Design(_terms(others, standard, unit))
         self._coefficients = self._fit(self._items)

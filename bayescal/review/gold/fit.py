@@ -14,6 +14,7 @@ from bayescal.gold.tables import difference_of_means, table_of_means
 from bayescal.review.committee.fit import CommitteeFit
 from bayescal.review.gold.correction import Correction
 from bayescal.review.gold.means import RatersMeans
+from bayescal.review.models.bins import is_discrete
 
 
 class GoldScores(CommitteeFit):
@@ -75,7 +76,12 @@ class GoldScores(CommitteeFit):
     @cached_property
     def _draws(self) -> Floats:
         own = self._summaries["quality"]
-        return own if self._correction is None else self._correction.draws(len(own), self.seed)
+        if self._correction is None:
+            return own
+        data, draws = self.data.combined, self._correction.draws(len(own), self.seed)
+        (low, high), known = data.options[[0, -1]], self._correction.known
+        on_scale = is_discrete(data) and not ((known < low) | (known > high)).any()
+        return draws.clip(low, high) if on_scale and not self._correction.rescaled else draws
 
     @cached_property
     def _estimator(self) -> Estimator:
@@ -88,13 +94,18 @@ class GoldScores(CommitteeFit):
         return PredictionPowered(prediction, truth, share=False, random=random)
 
     @property
-    def _correction_note(self) -> str:
-        """What quality means, where known scores define it."""
+    def _known_truth(self) -> str:
+        """What quality is, if known scores define it."""
         if self._correction is None:
             return ""
-        truth = "the gold score" if self.data.reference is None else "the reference raters' mean"
+        return "the gold score" if self.data.reference is None else "the reference raters' mean"
+
+    @property
+    def _correction_note(self) -> str:
+        if self._correction is None:
+            return ""
         n_known = int(np.isfinite(self._correction.known).sum())
         return (
-            f"Quality is {truth}. It is known for {counted(n_known, 'item')}, and is predicted for "
-            "the rest by a regression on the other raters' scores."
+            f"Quality is {self._known_truth}. It is known for {counted(n_known, 'item')}, and is "
+            "predicted for any others by a regression on the raters' scores."
         )

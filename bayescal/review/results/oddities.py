@@ -75,7 +75,9 @@ class OddityFit(ScoreFit):
         """
         if not isinstance(below, Real) or not 0 < float(below) <= _MOST_P:
             raise DataError(f"below must be a number above 0 and up to {_MOST_P}, not {below!r}.")
-        return self._odd(below).drop(columns="rank_trusted").reset_index(drop=True)
+        # Those ranks are the model's own, which known scores have overruled.
+        ranks = ["rank_trusted"] if self._correction is None else ["rank_trusted", "rank_without"]
+        return self._odd(below).drop(columns=ranks).reset_index(drop=True)
 
     def _odd(self, below: float) -> pd.DataFrame:
         merit = self._sign * self._mean("quality")
@@ -118,7 +120,8 @@ class OddityFit(ScoreFit):
     def _slips(self) -> pd.DataFrame:
         """The scores of unflagged raters that were set aside, and are too odd to be chance."""
         data = self.data.combined
-        if not (slips := self._mistaken & ~self._flagged[data.rater]).any():
+        slips = self._mistaken & ~self._flagged[data.rater]
+        if self._correction is not None or not slips.any():
             return pd.DataFrame()
         odd = self._odd_unflagged(surprises.FALSE_ALARM / len(data))
         return odd[slips[odd.index]]
@@ -133,7 +136,8 @@ class OddityFit(ScoreFit):
     def _doubts(self) -> list[str]:
         """Every doubt about the scores, the raters and the assignment, each in a few sentences."""
         data, summaries = self.data.combined, self._summaries
-        found = [*doubts.of_raters(self.raters["flag"])] if "kind" in summaries else []
+        flagging = "kind" in summaries and self._correction is None
+        found = [*doubts.of_raters(self.raters["flag"])] if flagging else []
         if len(self._slips):
             found += doubts.of_slips(self._slips, self.items["rank"])
         found += doubts.of_design(data, self._tracks)
@@ -149,6 +153,8 @@ class OddityFit(ScoreFit):
     def _decisive(self, table: pd.DataFrame, terms: Terms) -> pd.DataFrame:
         """Return the odd scores that take their item across the cut of this selection."""
         odd = self._odd_unflagged(surprises.ODD)
+        if self._correction is not None:
+            return odd[:0]
         return surprises.decisive(odd, self.items["rank"], table["selected"], terms.track)
 
     def _warn_of_selection(self, table: pd.DataFrame, terms: Terms) -> None:
