@@ -207,7 +207,8 @@ def unrelated(numbers: Floats) -> Mask:
         links = np.corrcoef(whole[:, varying].T) - np.eye(varying.sum())
         own = links.sum(axis=0) / (len(links) - 1)
         rest = (links.sum() - 2 * links.sum(axis=0)) / ((len(links) - 1) * (len(links) - 2))
-        marked[varying] = (own < 0.3) & (rest > 0.5) & (rest - own > 2.5 / np.sqrt(len(whole)))
+        luck = 2.5 / np.sqrt(len(whole))  # a poor rater still follows the others a little
+        marked[varying] = (own < min(0.3, luck)) & (rest > 0.5) & (rest - own > luck)
     return marked
 
 
