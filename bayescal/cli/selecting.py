@@ -139,7 +139,7 @@ class Selecting:
 
 def with_selection(items: "pd.DataFrame", selection: "pd.DataFrame | None") -> "pd.DataFrame":
     """Return the table of items, best first, with any selection beside it."""
-    from bayescal.decisions.tickets import NO_TICKETS
+    from bayescal.decisions.lottery import NO_TICKETS
 
     if selection is not None:
         # A withdrawn item has no chance, and is not selected.

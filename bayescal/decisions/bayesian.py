@@ -7,8 +7,8 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from bayescal.decisions import selection
-from bayescal.decisions.evidence import Evidence, evened
 from bayescal.decisions.fit import QualityFit
+from bayescal.decisions.pools import Evidence, evened
 from bayescal.decisions.terms import Conditions, Quota, Terms, read_terms
 from bayescal.inference import Posterior
 

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayescal.decisions.lottery import draw
+from bayescal.decisions.lottery import draw, draw_ticket, holdings
 from bayescal.decisions.pools import Outcome
 from bayescal.decisions.terms import Terms
-from bayescal.decisions.tickets import draw_ticket, holdings
 
 _COLUMNS = ("p_top", "selected", "moved", "tied", "close")
 

@@ -13,7 +13,7 @@ from bayescal.core.wording import counted, listed
 from bayescal.data.ratings import Ratings
 from bayescal.decisions import selection
 from bayescal.decisions.decision import Decision, tabulate
-from bayescal.decisions.evidence import Evidence
+from bayescal.decisions.pools import Evidence
 from bayescal.decisions.terms import Conditions, Quota, Terms, read_terms
 from bayescal.inference.rules import Fit
 

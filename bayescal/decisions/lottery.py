@@ -1,5 +1,6 @@
-"""The lottery's draw.
+"""The lottery's draws: of places by chances, and under a budget by tickets.
 
+Each ticket stands for one whole selection within the budget, and the seed picks one of them.
 Published draws must stay repeatable, so nothing here may ever change a result. The specification
 is in ``docs/lotteries.md``. It uses whole numbers and SHA-256 alone, and so depends on no library.
 """
@@ -14,7 +15,14 @@ import numpy as np
 import pandas as pd
 
 from bayescal.core.errors import DataError
+from bayescal.core.types import Mask
+from bayescal.core.wording import quoted
 
+TICKETS = 1000
+NO_TICKETS = "x" + "0" * (TICKETS // 4)
+
+# The letter keeps a spreadsheet from reading the digits as a number.
+_HOLDING = re.compile(f"x[0-9a-f]{{{TICKETS // 4}}}")
 _CERTAIN = 1_000_000  # the tickets of an item whose probability is 1
 _NUMBER = re.compile(r"([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d{1,3}))?", re.ASCII)
 
@@ -44,7 +52,7 @@ def draw(p_top: pd.Series | Mapping[Hashable, float], seed: int) -> pd.Series:
     >>> int(draw({"a": 1.0, "b": 0.7, "c": 0.3}, seed=2027).sum())
     2
     """
-    winning_ticket = seed_number(seed) % _CERTAIN
+    winning_ticket = _seed_number(seed) % _CERTAIN
     chances = _checked(p_top)
     texts = [str(item) for item in chances.index]
     values = chances.tolist()
@@ -63,7 +71,47 @@ def draw(p_top: pd.Series | Mapping[Hashable, float], seed: int) -> pd.Series:
     return pd.Series(selected, index=chances.index, name="selected")
 
 
-def seed_number(seed: int) -> int:
+def holdings(tickets: Mask) -> list[str]:
+    """Write each item's column of `tickets` as text, with ticket 0 in the highest bit."""
+    return [f"x{row.tobytes().hex()}" for row in np.packbits(tickets.T, axis=1)]
+
+
+def draw_ticket(tickets: pd.Series | Mapping[Hashable, str], seed: int) -> pd.Series:
+    """Repeat a lottery under a budget from its published tickets.
+
+    Parameters
+    ----------
+    tickets
+        The column ``tickets`` of ``fit.select(budget=...)``, indexed by item.
+    seed
+        A whole number. For a public draw, fix it only after the tickets are published.
+
+    Returns
+    -------
+    pandas.Series
+        True for the items that hold the winning ticket, indexed like `tickets`.
+
+    Examples
+    --------
+    >>> halves = {"a": "x" + "f" * 125 + "0" * 125, "b": "x" + "0" * 125 + "f" * 125}
+    >>> int(draw_ticket(halves, seed=2027).sum())
+    1
+    """
+    if isinstance(tickets, pd.DataFrame):
+        raise DataError('draw_ticket takes one column, indexed by item, such as table["tickets"].')
+    digit, bit = divmod(_seed_number(seed) % TICKETS, 4)
+    given = pd.Series(tickets, dtype=object)
+    for item, text in given.items():
+        if not isinstance(text, str) or not _HOLDING.fullmatch(text):
+            raise DataError(
+                f"The tickets of item {quoted(item)} are {quoted(text)}, not an x and "
+                f"{TICKETS // 4} hexadecimal digits. For chances, use bayescal.review.draw."
+            )
+    wins = [bool(int(text[1 + digit], 16) & (8 >> bit)) for text in given]
+    return pd.Series(wins, index=given.index, name="selected", dtype=bool)
+
+
+def _seed_number(seed: int) -> int:
     """Return the large number, unforeseeable from the seed's digits, that decides a draw."""
     if isinstance(seed, bool) or not isinstance(seed, Integral):
         raise DataError(f"The lottery's seed must be a whole number, not {seed!r}.")

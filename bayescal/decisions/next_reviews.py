@@ -11,8 +11,7 @@ from bayescal.core.errors import ResultWarning, warn
 from bayescal.core.types import Codes, Floats
 from bayescal.core.wording import counted
 from bayescal.decisions.decision import Decision
-from bayescal.decisions.evidence import Evidence
-from bayescal.decisions.pools import Places
+from bayescal.decisions.pools import Evidence, Places
 
 # A review's surprise is standard normal. The grid is fine, as the gain has a corner.
 _SURPRISE = np.linspace(-7, 7, 281)

@@ -1,16 +1,57 @@
 """A pool is a set of items that compete with each other: for places, or for money."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from bayescal.core.types import Codes, Floats, Mask
 from bayescal.decisions import budget, selection
-from bayescal.decisions.evidence import Evidence, evened, reruns
-from bayescal.decisions.tickets import TICKETS
+from bayescal.decisions.lottery import TICKETS
 
 #: How many variants of a selection are tried, by what it maximises: an exact solution is dear.
 _VARIANTS = {"rank": 64, "total": 8}
+_BATCHES = 32
+_LEAST_DRAWS = 100  # with fewer, the sampler's own warning says that nothing is settled
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Evidence:
+    """Arrays by item, all turned so that high is best.
+
+    Attributes
+    ----------
+    merit, plain : numpy.ndarray
+        The estimated quality, and what it would be without a model.
+    draws : numpy.ndarray or None
+        The posterior's draws of merit, chain after chain; None for a point estimate.
+    twin : numpy.ndarray
+        A number shared by the items that the fit cannot tell apart.
+    luck : numpy.ndarray
+        Uniform numbers from the fit's seed. In an exact tie the lower wins.
+    worthless : float
+        The merit of an item that adds nothing to a selection's total.
+    """
+
+    merit: Floats
+    plain: Floats
+    draws: Floats | None
+    twin: Codes
+    luck: Floats
+    worthless: float
+
+    def of(self, items: Codes) -> Self:
+        """Keep the items at these rising positions."""
+        if len(items) == len(self.merit):
+            return self
+        arrays = {name: getattr(self, name)[items] for name in ("merit", "plain", "twin", "luck")}
+        return replace(self, **arrays, draws=None if self.draws is None else self.draws[:, items])
+
+    def batches(self) -> list[Floats]:
+        """Cut the draws into stretches that are nearly independent of each other."""
+        if self.draws is None or len(self.draws) < _LEAST_DRAWS:
+            return []
+        return np.array_split(self.draws, _BATCHES)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -59,7 +100,7 @@ class Places:
         selected, tied = selection.take_top(p_top, merit, k, luck)
         if batches := evidence.batches():
             by_batch = [selection.top_probability(batch, k, everyone) for batch in batches]
-            for other in reruns(p_top, by_batch, evidence.twin):
+            for other in _reruns(p_top, by_batch, evidence.twin):
                 close |= selection.take_top(other, merit, k, luck)[0] != selected
         # An item that the plain estimate leaves tied at the cut is on neither side of it.
         plain = selection.top_share(evidence.plain, k)
@@ -103,7 +144,7 @@ class Purse:
         kind = np.unique(alike, axis=0, return_inverse=True)[1].ravel()
         close = np.zeros(len(merit), dtype=bool)
         if batches := evidence.batches():
-            others = reruns(merit, [b.mean(axis=0, dtype=float) for b in batches], evidence.twin)
+            others = _reruns(merit, [b.mean(axis=0, dtype=float) for b in batches], evidence.twin)
             others = _untied(others[: _VARIANTS[self.maximize]], luck)
             close = (self._exactly(others, evidence.worthless) != selected).any(axis=0)
 
@@ -137,6 +178,22 @@ class Purse:
         if self.maximize == "rank":
             return budget.down_the_ranking(merit, self.limits)
         return np.array([budget.most_worth(row - worthless, self.limits) for row in merit])
+
+
+def evened(values: Floats, twin: Codes) -> Floats:
+    """Average over twins, whose Monte Carlo error must not pass for a reason to prefer one."""
+    return np.bincount(twin, values)[twin] / np.bincount(twin)[twin]
+
+
+def _reruns(estimate: Floats, by_batch: list[Floats], twin: Codes) -> Floats:
+    """Return what a Monte Carlo `estimate` could have been under other seeds, one to a row.
+
+    A batch's deviation over the root of the number of batches has the size of the estimate's own
+    error, and two runs differ by root two times that. Each deviation is used in both directions.
+    """
+    errors = np.array([evened(batch, twin) - estimate for batch in by_batch])
+    errors *= np.sqrt(2 / (len(errors) - 1))
+    return estimate + np.stack([errors, -errors], axis=1).reshape(-1, len(estimate))
 
 
 def _untied(values: Floats, luck: Floats) -> Floats:

@@ -5,8 +5,7 @@ import numpy as np
 from bayescal.core.wording import counted, quoted
 from bayescal.decisions.budget import money
 from bayescal.decisions.decision import Decision
-from bayescal.decisions.evidence import Evidence
-from bayescal.decisions.pools import Places, Purse
+from bayescal.decisions.pools import Evidence, Places, Purse
 from bayescal.decisions.terms import Terms
 
 

@@ -1,6 +1,7 @@
-"""The lists that an assignment starts from: items, raters, conflicts and bids."""
+"""The lists that go with ratings: titles, and the items, raters, conflicts and bids to assign."""
 
 from collections.abc import Hashable
+from typing import Any
 
 import pandas as pd
 
@@ -11,7 +12,39 @@ from bayescal.data.coding.ids import clean_ids
 from bayescal.io.formats.sources import open_source
 from bayescal.io.layouts.names import usual
 from bayescal.io.request import Request
-from bayescal.io.table import Table, is_unnamed
+from bayescal.io.table import Table, is_unnamed, key
+
+
+def read_titles(source: Any) -> pd.Series:
+    """Read the title of each item from a table.
+
+    Parameters
+    ----------
+    source : path or DataFrame
+        A table with a column for the item and one named like ``title``, or with just those two
+        under any names. Items may repeat, so a HotCRP or CMT export serves.
+
+    Returns
+    -------
+    pandas.Series
+        Titles by item.
+
+    Raises
+    ------
+    DataError
+        If the columns cannot be found, or an item has two different titles.
+    """
+    tables = open_source(source, Request(kind="score")).tables()
+    pairs = [
+        pair for table in tables if (pair := _titles(table, alone=len(tables) == 1)) is not None
+    ]
+    if not pairs:
+        raise DataError(f"Titles need the columns 'item' and 'title'. {tables[0].found()}")
+    titles = pd.concat(pairs).dropna().drop_duplicates().set_index("item")["title"]
+    if not titles.index.is_unique:
+        item = titles.index[titles.index.duplicated()][0]
+        raise DataError(f"The item {quoted(item)} has more than one title.")
+    return titles.astype(str)
 
 
 def read_ids(path: PathLike, role: str) -> pd.DataFrame:
@@ -52,6 +85,21 @@ def read_pairs(path: PathLike, value: str | None = None) -> pd.DataFrame:
         raise DataError(f"{path} needs the columns {wanted}. {table.found()}")
     pairs = pd.DataFrame({"item": _ids(table, item[0], path), "rater": _ids(table, rater[0], path)})
     return pairs if value is None else pairs.assign(**{value: _numbers(table, value, path)})
+
+
+def _titles(table: Table, *, alone: bool) -> pd.DataFrame | None:
+    names = [name for name in table.names if not is_unnamed(name)]
+    titles = sorted(
+        (name for name in names if key(name).endswith("title")), key=lambda n: len(key(n))
+    )
+    items = usual("item", [name for name in names if name not in titles])
+    if alone and len(table.names) == 2:
+        titles = titles or [name for name in table.names if name not in items][-1:]
+        items = [name for name in table.names if name not in titles]
+    if not (items and titles):
+        return None
+    item = clean_ids(table.column(items[0]), from_file=table.from_file)
+    return pd.DataFrame({"item": item.cells(), "title": table.column(titles[0]).cells()})
 
 
 def _open(path: PathLike, separator: str | None = None) -> Table:

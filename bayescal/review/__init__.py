@@ -1,7 +1,6 @@
 """Scores: how good each item is, and which are the best."""
 
-from bayescal.decisions.lottery import draw
-from bayescal.decisions.tickets import draw_ticket
+from bayescal.decisions.lottery import draw, draw_ticket
 from bayescal.review.calibrate import calibrate
 from bayescal.review.criteria.fit import CriteriaFit
 from bayescal.review.criteria.model import Criteria

@@ -74,11 +74,11 @@ def code_ids(column: Column, role: str, log: Log) -> tuple[NDArray[np.intp], pd.
 
 
 def _doubt_spelling(ids: pa.Array, role: str, log: Log) -> None:
-    lower = pc.utf8_lower(ids)
+    lower = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(ids, "NFKC")), ".")
     if not lower.equals(ids) and len(pc.unique(lower)) < len(ids):
         twins = ids.filter(pd.Index(lower.to_pandas()).duplicated(keep=False)).to_pylist()
         log.doubts.append(
-            f"Some {role} ids differ only in letter case and were kept apart: "
+            f"Some {role} ids differ only in letter case, width or a last full stop, and were kept apart: "
             f"{listed(sorted(twins, key=str.lower))}. If they are the same, spell them alike."
         )
     words = ids.filter(pc.invert(pc.ascii_is_decimal(ids)))

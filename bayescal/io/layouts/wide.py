@@ -136,6 +136,10 @@ def _find_side(table: Table, request: Request) -> tuple[str, Hashable | None]:
         for side in possible if name == table.names[0] else possible[:1]:
             if could_be(side, name) and (name == table.names[0] or _distinct(table.column(name))):
                 return side, name
+    if "rater" in possible and could_be("rater", last := table.names[-1]):
+        ends = [_holds_names(table, name, request) for name in (table.names[0], last)]
+        if ends == [False, True]:
+            return "rater", last
     return possible[0], _unknown_id_column(table, request)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from bayescal.core.errors import DataError
 from bayescal.core.types import Floats
 from bayescal.core.validation import whole_number
-from bayescal.decisions.evidence import Evidence
+from bayescal.decisions.pools import Evidence
 from bayescal.decisions.terms import Terms
 
 # Large panels vary less between repeats, so they need fewer.
