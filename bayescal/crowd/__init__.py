@@ -6,6 +6,7 @@ from bayescal.crowd.estimators.exact_mle import ExactMLE
 from bayescal.crowd.estimators.plug_in import PlugIn
 from bayescal.crowd.estimators.voting import FollowExpert, MajorityVote, Oracle
 from bayescal.crowd.models.base import LabelModel
+from bayescal.crowd.models.cautious import Cautious
 from bayescal.crowd.models.dawid_skene import DawidSkene
 from bayescal.crowd.models.expertise import Expertise
 from bayescal.crowd.models.observed import observe
@@ -16,6 +17,7 @@ from bayescal.crowd.results.fit import LabelFit, Prediction
 __all__ = [
     "EM",
     "BayesianLabelFit",
+    "Cautious",
     "DawidSkene",
     "ExactMLE",
     "Expertise",

@@ -17,9 +17,16 @@ from bayescal.crowd.gibbs.confusion_chain import (
     make_votes,
     shuffle_subtypes,
 )
-from bayescal.crowd.gibbs.engine import LabelEngine
+from bayescal.crowd.gibbs.engine import LabelEngine, gathered
 from bayescal.crowd.models.grouping import Grouping
-from bayescal.crowd.models.mixture import UNSEEN, Mixture, Mixtures, distinct_sources, one_coin
+from bayescal.crowd.models.mixture import (
+    UNSEEN,
+    Given,
+    Mixture,
+    Mixtures,
+    distinct_sources,
+    one_coin,
+)
 from bayescal.data import Labels
 from bayescal.inference import Posterior, Sampling
 from bayescal.inference.chains import Pace, run_chains
@@ -51,10 +58,10 @@ class OneCoinEngine(LabelEngine["PooledModel"]):
         return _sample(CoinChain, model, data, sampling, model._grouping(data))
 
     def mixtures(
-        self, model: "PooledModel", fitted: Labels, posterior: Posterior, rater: Codes, level: Codes
+        self, model: "PooledModel", fitted: Labels, posterior: Posterior, given: Given
     ) -> Mixtures:
         """Return mixtures in which errors fall evenly."""
-        rater, level, source = distinct_sources(rater, level)
+        rater, level, source = distinct_sources(given.rater, given.level)
         grouping, classes = model._grouping(fitted), fitted.n_classes
 
         def at(point: Arrays) -> Mixture:
@@ -96,10 +103,10 @@ class DawidSkeneEngine(LabelEngine["DawidSkene"]):
         return super().complete(model, data, posterior, seed)
 
     def mixtures(
-        self, model: "DawidSkene", fitted: Labels, posterior: Posterior, rater: Codes, level: Codes
+        self, model: "DawidSkene", fitted: Labels, posterior: Posterior, given: Given
     ) -> Mixtures:
         """Return mixtures of the raters' own matrices, and the expected one for a newcomer."""
-        rater, level, source = distinct_sources(rater, level)
+        rater, level, source = distinct_sources(given.rater, given.level)
         grouping, pairs, classes = model._grouping(fitted), model._pairs(fitted), fitted.n_classes
         right, new, repeat = np.eye(classes), rater == UNSEEN, (model.subtypes, 1)
 
@@ -152,10 +159,7 @@ def _sample(
     enough = max(_ENOUGH_DRAWS, _MOST_VALUES // values)
     step = max(sampling.thinning(4 * values), sampling.draws * sampling.chains // enough)
     draws = run_chains(chains, sampling, Pace(visits=_visits(data), step=step))
-    proba = np.array([chain.now.items.proba for chain in chains])
-    summaries = {"proba": proba.sum(axis=0) / proba[:, 0].sum()}
-    if len(chains) > 1:
-        summaries["chain_agreement"] = np.array((np.ptp(proba.argmax(axis=2), axis=0) == 0).mean())
+    summaries = gathered([chain.now.items.proba for chain in chains])
     dims = {name: axes for name, axes in model._dims(data).items() if name in draws}
     return Posterior(draws=draws, dims=dims, summaries=summaries, step=step)
 

@@ -7,11 +7,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayescal.core.errors import DataError
-from bayescal.core.types import Arrays, Codes, Floats
+from bayescal.core.types import Arrays, Floats
 from bayescal.crowd.estimators.voting import class_shares
 from bayescal.crowd.gibbs.engine import LabelEngine
 from bayescal.crowd.gibbs.expertise_moves import Target, walk
-from bayescal.crowd.models.mixture import UNSEEN, Mixture, Mixtures, affordable_draws, one_coin
+from bayescal.crowd.models.mixture import (
+    UNSEEN,
+    Given,
+    Mixture,
+    Mixtures,
+    affordable_draws,
+    one_coin,
+)
 from bayescal.crowd.patterns import Patterns, vote_patterns
 from bayescal.crowd.results.point import log_odds
 from bayescal.crowd.votes import softmax
@@ -72,10 +79,10 @@ class ExpertiseEngine(LabelEngine["Expertise"]):
         return _with_outputs(posterior, _patterns(model, data), data.n_classes)
 
     def mixtures(
-        self, model: "Expertise", fitted: Labels, posterior: Posterior, rater: Codes, level: Codes
+        self, model: "Expertise", fitted: Labels, posterior: Posterior, given: Given
     ) -> Mixtures:
         """Return mixtures that know a rating by its level alone."""
-        level, source = np.unique(level, return_inverse=True)
+        level, source = np.unique(given.level, return_inverse=True)
         shares = class_shares(model.shares, fitted)
 
         def at(point: Arrays) -> Mixture:

@@ -6,13 +6,13 @@ its labels are independent, with a distribution that depends on their source: a 
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from bayescal.core.types import Arrays, Codes, Floats
+from bayescal.core.types import Arrays, Codes, Floats, Mask
 from bayescal.data import Labels
 from bayescal.data.labels import NO_GOLD
 from bayescal.inference import Posterior
@@ -24,6 +24,21 @@ _TINY = np.finfo(float).tiny
 _WORK = 2 * 10**8
 # ...and no fewer than this.
 _LEAST_DRAWS = 100
+
+
+class Given(NamedTuple):
+    """Some ratings, sorted by item, with raters and levels coded as in a fit or `UNSEEN`."""
+
+    item: Codes
+    rater: Codes
+    level: Codes
+    label: Codes
+
+    @classmethod
+    def of(cls, labels: Labels, kept: Mask | slice = slice(None)) -> Self:
+        """Return the ratings of fitted labels, or those `kept`, whose items are numbered anew."""
+        item = np.cumsum(np.diff(labels.item[kept], prepend=-1) > 0) - 1
+        return cls(item, labels.rater[kept], labels.level[kept], labels.label[kept])
 
 
 @dataclass(frozen=True)
@@ -60,6 +75,14 @@ class Mixture:
         """Whether each state belongs to each class."""
         return self.state_class[:, None] == np.arange(self.response.shape[2])
 
+    def of_cells(self, source: Codes, label: Codes) -> Floats:
+        """Return the probability of each source's label, in each state."""
+        return self.response[source, :, label]
+
+    def of_states(self, source: Codes, state: Codes) -> Floats:
+        """Return the probability of each label, from each source in its state."""
+        return self.response[source, state]
+
     def accuracy(self) -> Floats:
         """Return each source's chance of labelling a random item rightly."""
         return self.response[:, np.arange(self.weights.shape[-1]), self.state_class] @ self.shares
@@ -89,7 +112,7 @@ class Mixture:
     def simulate(self, labels: Labels, source: Codes, rng: np.random.Generator) -> Codes:
         """Draw new states for the items, and a new label for each of their ratings."""
         state = _categorical(self.item_weights(labels), labels.n_items, rng)
-        return _categorical(self.response[source, state[labels.item]], len(labels), rng)
+        return _categorical(self.of_states(source, state[labels.item]), len(labels), rng)
 
 
 @dataclass(frozen=True)
@@ -161,9 +184,9 @@ class Evidence:
         self._source, self._label = np.divmod(cells, labels.n_classes)
         self._counts = sparse.csr_array((np.ones(len(cell)), (labels.item, cell)))
 
-    def weigh(self, mixture: Mixture) -> tuple[Floats, Floats]:
-        """Return each item's class probabilities, and the log probability of its labels."""
-        response = np.maximum(mixture.response[self._source, :, self._label], _TINY)
+    def states(self, mixture: Mixture) -> tuple[Floats, Floats]:
+        """Return the probabilities of each item's states, and the log probability of its labels."""
+        response = np.maximum(mixture.of_cells(self._source, self._label), _TINY)
         with np.errstate(divide="ignore"):
             joint = self._counts @ np.log(response) + np.log(mixture.item_weights(self.labels))
         # NumPy reduces over a few long rows much faster than over many short ones.
@@ -171,9 +194,12 @@ class Evidence:
         top = joint.max(axis=0)
         states = np.exp(joint - top)
         total = states.sum(axis=0)
-        states = (states / total).T
-        proba = states if mixture.classes is None else states @ mixture.membership
-        return proba, top + np.log(total)
+        return (states / total).T, top + np.log(total)
+
+    def weigh(self, mixture: Mixture) -> tuple[Floats, Floats]:
+        """Return each item's class probabilities, and the log probability of its labels."""
+        states, log_likelihood = self.states(mixture)
+        return states if mixture.classes is None else states @ mixture.membership, log_likelihood
 
     def proba(self, mixture: Mixture) -> Floats:
         """Return each item's class probabilities."""

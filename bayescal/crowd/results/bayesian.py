@@ -14,7 +14,14 @@ from bayescal.core.wording import quoted
 from bayescal.crowd.checks.predictive import check_predictions
 from bayescal.crowd.gold.clash import Clash, find_clash
 from bayescal.crowd.models import named_outputs, observed
-from bayescal.crowd.models.mixture import UNSEEN, Evidence, Mixtures, affordable_draws, averager
+from bayescal.crowd.models.mixture import (
+    UNSEEN,
+    Evidence,
+    Given,
+    Mixtures,
+    affordable_draws,
+    averager,
+)
 from bayescal.crowd.results.fit import LabelFit
 from bayescal.crowd.results.rater_tables import BOUNDS
 from bayescal.crowd.votes import some_items
@@ -45,15 +52,15 @@ class BayesianLabelFit(LabelFit, BayesianFit):
         """Return the mixtures for the fitted ratings, or for those `kept`."""
         if self._names_outputs:
             return named_outputs.of_fitted(self.data, self.posterior, kept)
-        return self._new_mixtures(self.data.rater[kept], self.data.level[kept])
+        return self._new_mixtures(Given.of(self.data, kept))
 
-    def _new_mixtures(self, rater: Codes, level: Codes) -> Mixtures:
+    def _new_mixtures(self, given: Given) -> Mixtures:
         """Return the mixtures for any ratings, by raters and at levels that may be unseen."""
         if self._names_outputs:
-            return named_outputs.of_new(self.data, self.posterior, rater, level)
+            return named_outputs.of_new(self.data, self.posterior, given.rater, given.level)
         # Format version 1 kept no outputs, and read a subclass as its parent's engine does.
         engine: Any = self.rule.gibbs
-        return engine.mixtures(self.rule, self.data, self.posterior, rater, level)
+        return engine.mixtures(self.rule, self.data, self.posterior, given)
 
     @property
     def _names_outputs(self) -> bool:
@@ -82,7 +89,9 @@ class BayesianLabelFit(LabelFit, BayesianFit):
         return self.rule._adjust(proba, self.data, self.posterior)
 
     def _classify(self, labels: Labels, rater: Codes, level: Codes) -> Floats:
-        proba = self._new_mixtures(rater, level).proba(labels, most=1000)
+        proba = self._new_mixtures(Given(labels.item, rater, level, labels.label)).proba(
+            labels, most=1000
+        )
         return self.rule._adjust(proba, labels, self.posterior)
 
     def _classify_kept(self, kept: Mask) -> Floats:
@@ -111,7 +120,8 @@ class BayesianLabelFit(LabelFit, BayesianFit):
         if len(unused := np.setdiff1d(np.arange(data.n_levels), data.level)):
             of_levels[:, unused] = np.nan
             if not self._names_outputs:
-                newcomers = self._new_mixtures(np.full_like(unused, UNSEEN), unused)
+                nobody, one_item = np.full_like(unused, UNSEEN), np.zeros_like(unused)
+                newcomers = self._new_mixtures(Given(one_item, nobody, unused, one_item))
                 of_levels[:, unused] = _summary(accuracy(newcomers))
         return of_raters, of_levels
 
