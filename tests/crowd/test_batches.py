@@ -6,7 +6,7 @@ import bayescal as bc
 from bayescal.crowd.batches.joining import join
 from tests.gold.judges import QUICK
 
-pytestmark = pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
 
 
 def weeks(guessed=(), n_items=1500, seed=0):

@@ -7,7 +7,7 @@ import pytest
 import bayescal as bc
 from tests.gold.judges import QUICK
 
-pytestmark = pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
 
 
 def survey(n_questions=2, n_items=80, n_raters=8, seed=0):
@@ -51,6 +51,18 @@ def test_a_rate_takes_a_question_or_a_class(fit):
             fit.rate(name)
     with pytest.raises(bc.DataError, match="no question 'rude'"):
         fit["rude"]
+    with pytest.raises(AttributeError, match=r"as in fit\['q0'\].confusion"):
+        _ = fit.confusion
+
+
+def test_random_gold_may_cover_some_questions_only():
+    frame, truth = survey()
+    gold = truth[["q0"]][:40].rename_axis("item").reset_index()
+    data = bc.read_labels(frame, label=list(truth), gold=gold, gold_is_random=True)
+    fit = bc.aggregate(data, **QUICK)
+    assert fit.rate("yes")["n_gold"].tolist() == [40, 0]
+    assert "model is right" in fit.rate("q1").attrs["assumes"]
+    assert "only that the gold" in fit.rate("q0").attrs["assumes"]
 
 
 def test_skill_on_other_questions_helps_where_labels_are_few():

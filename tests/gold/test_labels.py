@@ -7,7 +7,7 @@ import pytest
 import bayescal as bc
 from tests.gold.judges import QUICK, judged
 
-pytestmark = pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
 
 FRAME, TRUTH = judged()
 GOLD = TRUTH.sample(150, random_state=0)
@@ -114,6 +114,22 @@ def test_reference_raters_are_never_outvoted(plain, refereed):
     assert refereed.items["reference"].sum() == 151
     assert log_loss(refereed, REST) < log_loss(plain, REST) / 2
     assert refereed.raters.loc["expert 2", "accuracy"] > 0.95
+
+
+def test_reference_raters_keep_their_own_accuracy(refereed):
+    experts = refereed.raters.filter(like="expert", axis=0)
+    assert (experts["lower"] > refereed.raters.loc["first", "upper"]).all()
+    assert not refereed.raters["flag"].any()
+    assert "reference rater saw the item" in refereed.rate("toxic").attrs["assumes"]
+
+
+def test_the_first_stage_owes_nothing_to_random_gold(plain, corrected):
+    np.testing.assert_array_equal(corrected._first._proba, plain._proba)
+
+
+def test_periods_are_judged_against_the_corrected_answers(corrected):
+    table = corrected.raters_by("system")
+    assert set(table.index[table["changed"]]) >= {("first", "B"), ("second", "B"), ("third", "B")}
 
 
 def test_the_others_settle_a_tie_among_the_reference_raters(refereed):

@@ -5,7 +5,7 @@ import pytest
 import bayescal as bc
 from tests.gold.judges import QUICK
 
-pytestmark = pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
 
 RNG = np.random.default_rng(0)
 IS_B = np.arange(400) % 2

@@ -59,7 +59,8 @@ class Batches(Answers, Fit):
         pandas.DataFrame
             By rater and period: ``n`` labels, and ``accuracy`` with a 90% interval from ``lower``
             to ``upper``. ``changed`` marks a period that differs from the rater's others by five
-            points or more, and by more than chance would give anywhere in the table.
+            points or more, and by more than chance would give anywhere in the table. Accuracy
+            is at the rater's usual mix of classes, so that a change in the mix flags nobody.
         """
         data = self.data
 

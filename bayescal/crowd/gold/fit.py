@@ -6,13 +6,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from bayescal.core.types import Codes, Floats, Mask, Seed
+from bayescal.crowd.checks.near_copies import Copy, near_copies
 from bayescal.crowd.gold.accuracy import accuracy_with_interval
 from bayescal.crowd.gold.correction import Correction
 from bayescal.crowd.gold.known import known_answers, laid_out, settle
 from bayescal.crowd.results.bayesian import BayesianLabelFit
-from bayescal.crowd.results.rater_tables import counted_confusions
+from bayescal.crowd.results.rater_tables import counted_confusions, flags
 from bayescal.data import Labels
 from bayescal.inference import Diagnosis
 
@@ -36,6 +38,14 @@ class CorrectedFit(BayesianLabelFit):
         # The last entry serves a rater who was not in the fit, as all -1s do.
         self._first_rater = np.append(first.data.raters.get_indexer(data.raters), -1)
         self._is_reference = np.append(self._first_rater[:-1] < 0, False)
+
+    @cached_property
+    def raters(self) -> pd.DataFrame:
+        """`LabelFit.raters`, against the corrected answers. A reference rater has no flag."""
+        # Beside those who define the truth, any other rater would look like a spammer.
+        others = self._first.data
+        flag = flags(others, self._proba[self.data.items.get_indexer(others.items)])
+        return super().raters.assign(flag=np.append(flag, "")[self._first_rater[:-1]])
 
     @cached_property
     def _correction(self) -> Correction:
@@ -79,13 +89,19 @@ class CorrectedFit(BayesianLabelFit):
         for proba in self._correction.draws(count, np.random.default_rng(self.seed)):
             yield np.where(known, self._proba, proba)
 
-    def _accuracy(self, group: Codes, size: int) -> Floats:
-        given = self.data.item, self.data.label
+    def _accuracy(self, group: Codes, size: int, kept: Mask | slice = slice(None)) -> Floats:
+        given = self.data.item[kept], self.data.label[kept]
         draws = (proba[given] for proba in self._proba_draws(_DRAWS))
-        return accuracy_with_interval(self._proba[given], draws, group, size)
+        return accuracy_with_interval(self._proba[given], draws, group[kept], size)
 
     def _rater_accuracy(self) -> Floats:
-        return self._accuracy(self.data.rater, self.data.n_raters)
+        # Reference raters are not drawn toward the others' accuracy, nor the others toward theirs.
+        data, theirs = self.data, self._is_reference[self.data.rater]
+        accuracy = self._accuracy(data.rater, data.n_raters, ~theirs)
+        if not theirs.any():
+            return accuracy
+        of_reference = self._accuracy(data.rater, data.n_raters, theirs)
+        return np.where(self._is_reference[:-1], of_reference, accuracy)
 
     def _level_accuracy(self) -> Floats:
         return self._accuracy(self.data.level, self.data.n_levels)
@@ -95,6 +111,15 @@ class CorrectedFit(BayesianLabelFit):
 
     def _reference(self) -> Floats:
         return self._proba
+
+    @cached_property
+    def _copies(self) -> list[Copy]:
+        # Reference raters ought to agree, and the others' copying is corrected: so no warning.
+        theirs = self._is_reference
+        return [c for c in near_copies(self.data) if not theirs[[c.first, c.second]].any()]
+
+    def _warn_of_overruled_unanimity(self) -> None:
+        """Stay silent: to overrule raters who agree in error is what the correction is for."""
 
     def _summary(self) -> list[str]:
         n_known = known_answers(self.data).any(axis=1).sum()
@@ -133,4 +158,7 @@ class CorrectedFit(BayesianLabelFit):
         return self._first._chain_problems()
 
     def _stakes(self) -> str | None:
-        return self._first._stakes()
+        return (
+            "This concerns the first stage alone. The known answers correct whatever it found, and "
+            "rates from random gold stay valid."
+        )

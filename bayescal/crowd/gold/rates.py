@@ -11,7 +11,7 @@ from bayescal.core.errors import DataError
 from bayescal.core.types import Floats
 from bayescal.core.wording import listed, option, quoted
 from bayescal.crowd.gold.known import for_first_stage, known_answers, laid_out
-from bayescal.crowd.gold.shares import PosteriorShares
+from bayescal.crowd.gold.shares import ASSUMES, PosteriorShares
 from bayescal.crowd.results.answers import Answers
 from bayescal.data import Labels
 from bayescal.data.coding.classes import match
@@ -90,10 +90,22 @@ class Rates(Answers, Fit):
         known = answers.any(axis=1)
         if not data.gold_is_random:
             draws = (proba[:, at] for proba in self._proba_draws(_DRAWS))
-            return PosteriorShares(self._proba[:, at], draws, known)
+            return PosteriorShares(self._proba[:, at], draws, known, self._assumed())
         sample = known if data.gold is None else data.gold != NO_GOLD
         truth = np.where(sample, answers[:, at], np.nan)
         return PredictionPowered(self._blind_proba[:, at], truth, share=True)
+
+    def _assumed(self) -> str:
+        """Say what a rate from the posterior rests on."""
+        if self.data.reference is None:
+            return ASSUMES
+        if known_answers(self.data).any(axis=1).all():
+            return "The 90% intervals assume only that the reference raters are right."
+        return (
+            "The 90% intervals assume that the other raters err alike in every group, and whether "
+            "or not a reference rater saw the item. If those items are a random sample, say so "
+            f"with {option('gold_is_random')}, for intervals that hold however the raters err."
+        )
 
     @cached_property
     def _blind_proba(self) -> Floats:

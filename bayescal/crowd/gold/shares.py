@@ -8,6 +8,11 @@ from scipy import special
 from bayescal.core.types import Codes, Floats, Mask
 from bayescal.gold.means import REMEDY, UPPER_TAIL, Mean, Z, share_interval
 
+ASSUMES = (
+    "The 90% intervals assume that the model is right, and that raters err alike in every "
+    f"group. They cannot allow for a mistake that the raters share. {REMEDY}"
+)
+
 _GRID = (np.arange(300) + 0.5) / 300
 #: Items whose log odds are this close are counted together.
 _BIN = 0.02
@@ -28,16 +33,16 @@ class PosteriorShares:
         The same under single posterior draws, which carry the doubt about the raters.
     known : numpy.ndarray
         Which items have a known answer.
+    assumes : str
+        What the intervals rest on.
     """
 
     least_gold = 0
-    assumes = (
-        "The 90% intervals assume that the model is right, and that raters err alike in every "
-        f"group. They cannot allow for a mistake that the raters share. {REMEDY}"
-    )
 
-    def __init__(self, proba: Floats, draws: Iterable[Floats], known: Mask) -> None:
-        self._proba, self.known = proba.clip(_EDGE, 1 - _EDGE), known
+    def __init__(
+        self, proba: Floats, draws: Iterable[Floats], known: Mask, assumes: str = ASSUMES
+    ) -> None:
+        self._proba, self.known, self.assumes = proba.clip(_EDGE, 1 - _EDGE), known, assumes
         self._draws = np.array([draw.astype(np.float32) for draw in draws])
         self._overall = self._proba.mean()
         self._draw_overall = self._draws.mean(axis=1, dtype=float).clip(_EDGE, 1 - _EDGE)

@@ -15,6 +15,7 @@ from bayescal.core.types import Seed
 from bayescal.core.wording import counted, listed, quoted
 from bayescal.crowd.batches.joining import join
 from bayescal.crowd.questions.sharing import with_skill_elsewhere
+from bayescal.crowd.results.bayesian import BayesianLabelFit
 from bayescal.crowd.results.fit import LabelFit
 from bayescal.data import Labels
 from bayescal.data.coding.classes import match
@@ -66,6 +67,12 @@ class QuestionsFit(Shareable):
                 f"{listed(self.questions)}."
             )
         return self._fits[at]
+
+    def __getattr__(self, name: str) -> Any:
+        hint = ""
+        if not name.startswith("_") and hasattr(BayesianLabelFit, name):
+            hint = f" Ask one question's fit, as in fit[{quoted(self.questions[0])}].{name}."
+        raise AttributeError(f"A fit of several questions has no {name}.{hint}")
 
     def __iter__(self) -> Iterator[Hashable]:
         return iter(self.questions)
