@@ -11,7 +11,13 @@ from bayescal.core.types import Floats
 from bayescal.core.wording import option
 from bayescal.data import Scores
 from bayescal.data.coding.scale import usual_range
-from bayescal.review.criteria.state import LEAST_FOR_LOADINGS, WILD, WILD_FACTOR, Design
+from bayescal.review.criteria.state import (
+    BACKWARDS_BELOW,
+    LEAST_FOR_LOADINGS,
+    WILD,
+    WILD_FACTOR,
+    Design,
+)
 from bayescal.review.models.base import basis
 from bayescal.review.models.effects import Point, effect, level_shares
 from bayescal.review.models.outputs import CURVE_POINTS
@@ -20,6 +26,9 @@ from bayescal.review.models.robust.pools import Pools
 
 # Without a floor, an overall score that is exactly the criteria's mean would have no posterior.
 _LEAST_NOISE = 0.01
+# The chances of a slip. A criterion far from its review's others is mostly meant, as the one flaw
+# that the rater found, so it takes far more to set one aside.
+_OVERALL_SLIP, _CRITERION_SLIP = 0.002, 0.00002
 # Shifts and patterns are drawn together, at a cost of the reviews times their number squared.
 _MOST_SHIFTS = 40
 _MOST_PATTERNS, _PATTERNS_TIMES_REVIEWS = 16, 40_000
@@ -40,6 +49,7 @@ class Equations:
         self.column, self.review = np.asarray(data.question), data.review
         self.n_criteria = len(units) - data.has_overall
         self.is_criterion = np.arange(len(units)) < self.n_criteria
+        self.has_loadings = self.n_criteria >= LEAST_FOR_LOADINGS
         stated = np.ascontiguousarray(~np.isnan(self.standard))
         blank = ~stated & stated[-1] & data.has_overall
         # Fresh copies are writable and contiguous, so the sweep is compiled for one signature.
@@ -48,12 +58,18 @@ class Equations:
         self.adjustments = [Adjustment.of(self.reviews, name) for name in adjust]
         terms = _covariates(self.reviews, self.adjustments)
         patterns = _patterns(self.reviews, self.adjustments)
-        self.design = Design(item, rater, level, stated, blank, floor, terms, *patterns)
+        # An overall score follows its review's criteria, and so is turned round with them.
+        mirror = 2 * (_middles(basis(data)) - self.centre) / self.unit * self.is_criterion
+        slip = np.where(self.is_criterion, _CRITERION_SLIP, _OVERALL_SLIP)
+        self.design = Design(
+            item, rater, level, stated, blank, floor, slip, mirror, terms, *patterns
+        )
+        self.slip_chance = slip[self.column]
 
     def loadings(self, point: Point) -> Any:
         """Return how far each column follows an item's general merit."""
         loading = np.ones(self.n_criteria)
-        if self.n_criteria >= LEAST_FOR_LOADINGS:
+        if self.has_loadings:
             loading = 1 + point["loading_shift"]
         if self.data.has_overall:
             return self.xp.concatenate([loading, point["halo"][None]])
@@ -70,13 +86,20 @@ class Equations:
     def merit(self, point: Point) -> Any:
         """Return what each item adds to each column, shaped ``(column, item)``."""
         general = self.loadings(point)[:, None] * (effect(point, "item") + self.pooled(point)[0])
-        return general + _by_column(point, "item_profile")
+        own = _by_column(point, "item_profile")
+        if self.has_loadings:
+            own = own + point["theme_loading"][:, None] * point["theme_z"]
+        return general + own
 
     def habit(self, point: Point) -> Any:
         """Return what each rater gives an average item, shaped ``(column, rater)``."""
         offset = effect(point, "offset") + self.pooled(point)[1]
         general = (self.loadings(point) * self.is_criterion)[:, None] * offset
         return point["mean"][:, None] + general + _by_column(point, "rater_profile")
+
+    def mirrored(self, point: Point) -> Any:
+        """Return what reading the scale backwards adds to a rater's habit."""
+        return self.design.mirror[:, None] * (point["slope"] < BACKWARDS_BELOW)
 
     def rater_weights(self, point: Point) -> Any:
         """Return what each criterion adds to each rater's overall score."""
@@ -94,7 +117,8 @@ class Equations:
     def expected(self, point: Point) -> Any:
         """Return each cell's mean, before its review's impression and its criteria are counted."""
         item, rater = self.design.item, self.design.rater
-        cells = self.habit(point)[:, rater] + point["slope"][rater] * self.merit(point)[:, item]
+        habit = self.habit(point) + self.mirrored(point)
+        cells = habit[:, rater] + point["slope"][rater] * self.merit(point)[:, item]
         return cells + point["shift"] @ self.design.covariates[1:] if self.adjustments else cells
 
     def moments(self, point: Point) -> tuple[Any, Any, Any]:
@@ -162,6 +186,8 @@ class Equations:
         share, loading = shares.mean(axis=1), self.loadings(point)
         general = point["item_sd"] ** 2 + self.pooled(point)[0].var()
         apart = (share * loading).sum() ** 2 * general
+        if self.has_loadings:
+            apart = apart + (share * point["theme_loading"]).sum() ** 2
         apart = xp.sqrt(apart + ((share * point["item_profile_sd"]) ** 2).sum())
         intercept = origin + (shares * self.habit(point)).sum(axis=0)
         gradient = apart * point["slope"]
@@ -173,11 +199,13 @@ class Equations:
             intercept.var() + gradient.var(),
             (noise * level_shares(self.reviews)).sum(),
         ]
+        given = intercept + (shares * self.mirrored(point)).sum(axis=0)
+        way = xp.where(point["slope"] < BACKWARDS_BELOW, -1.0, 1.0)
         return {
-            "harshness": intercept.mean() - intercept,
+            "harshness": way * (intercept.mean() - intercept),
             "score_noise": xp.sqrt(noise),
             "variance": xp.stack(variance),
-            "curves": intercept[:, None] + gradient[:, None] * CURVE_POINTS,
+            "curves": given[:, None] + gradient[:, None] * CURVE_POINTS,
         }
 
 
@@ -211,6 +239,16 @@ def _patterns(reviews: Scores, adjustments: Sequence[Adjustment]) -> list[Floats
     most = np.clip(_PATTERNS_TIMES_REVIEWS // len(reviews), 1, _MOST_PATTERNS)
     kept = np.argsort(-sides[0].power(2).sum(axis=1).round(6), kind="stable")[:most]
     return [np.ascontiguousarray(side[kept].toarray()) for side in sides]
+
+
+def _middles(data: Scores) -> Floats:
+    """Return the middle of each column's scale, which is the common one if it spans half that."""
+    ends = np.array([usual_range(column[~np.isnan(column)]) for column in data.by_review.T])
+    if data.scale is not None:
+        return np.full(len(ends), data.options[[0, -1]].mean())
+    criteria = ends[: len(ends) - data.has_overall]
+    shares_scale = 2 * np.ptp(ends, axis=1) > np.ptp(criteria)
+    return np.where(shares_scale, (criteria.min() + criteria.max()) / 2, ends.mean(axis=1))
 
 
 def _units(score: Floats) -> tuple[float, float, float]:

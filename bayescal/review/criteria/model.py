@@ -14,9 +14,7 @@ from bayescal.review.criteria.equations import Equations
 from bayescal.review.criteria.fit import CriteriaFit
 from bayescal.review.criteria.gibbs.engine import DIMS, CriteriaEngine
 from bayescal.review.criteria.state import (
-    LEAST_FOR_LOADINGS,
     SHIFT_SD,
-    SLIP,
     SLIP_SD,
     SLOPE_SD,
     SLOPE_SHARES,
@@ -38,10 +36,11 @@ class Criteria(ScoreModel):
 
     With each column standardised to mean 0 and SD 1, for criterion ``c``::
 
-        merit[c, item] = loading[c] * item[item] + item_profile[c, item]
+        merit[c, item] = loading[c] * item[item] + theme_loading[c] * theme[item] + profile[c, item]
         habit[c, rater] = mean[c] + loading[c] * offset[rater] + rater_profile[c, rater]
         score[c] ~ Normal(habit + slope[rater] * merit + loading[c] * impression[review], noise[c])
 
+    The theme lets some of three or more criteria go together, such as the team and its institution.
     An overall score has a merit and a habit of its own, with ``halo`` for the loading of the item,
     and adds the review's criteria under weights that differ between raters::
 
@@ -79,6 +78,7 @@ class Criteria(ScoreModel):
         "rater_profile_sd": Prior("Exponential", scale=0.1),
         "noise": Prior("HalfNormal", sigma=1.0),
         "loading_shift": Prior("ZeroSumNormal", sigma=0.3),
+        "theme_loading": Prior("Normal", sigma=0.15),
         "expertise": Prior("Normal", sigma=0.15),
         "weight": Prior("Normal", mu=0.2, sigma=0.3),
         "weight_sd": Prior("Exponential", scale=0.07),
@@ -106,8 +106,9 @@ class Criteria(ScoreModel):
             pm.NormalMixture("slope", SLOPE_SHARES, SLOPES, sigma=SLOPE_SD, dims="rater")
             wild = {"w": [1 - WILD, WILD], "mu": np.zeros(2), "sigma": [1.0, WILD_FACTOR]}
             pm.NormalMixture("impression_z", **wild, dims="review")
-            if equations.n_criteria >= LEAST_FOR_LOADINGS:
-                self._add("loading_shift")
+            if equations.has_loadings:
+                self._add("loading_shift", "theme_loading")
+                pm.Normal("theme_z", dims="item")
             if data.n_levels > 1:
                 self._add("expertise")
             if data.has_overall:
@@ -179,9 +180,10 @@ def _observe(equations: Equations, *moments: Any) -> None:
     import pytensor.tensor as pt
 
     score, unit = equations.data.score, equations.unit[equations.column]
+    chance = equations.slip_chance
 
     def simulate(mean: Any, sd: Any, weight: Any, size: Any) -> Any:
-        slip, z = pm.Bernoulli.dist(SLIP, size=len(score)), pm.Normal.dist(size=len(score))
+        slip, z = pm.Bernoulli.dist(chance), pm.Normal.dist(size=len(score))
         alone = pt.where(slip, SLIP_SD * z, mean + sd * z)
         return equations.to_scores(alone + (1 - slip) * equations.carried(weight, alone))
 
@@ -191,7 +193,7 @@ def _observe(equations: Equations, *moments: Any) -> None:
             function(pm.Normal.dist(*each), equations.to_standard(value))
             for each in ((mean, sd), (0.0, SLIP_SD))
         )
-        return pt.logaddexp(np.log1p(-SLIP) + sound, np.log(SLIP) + slip)
+        return pt.logaddexp(np.log1p(-chance) + sound, np.log(chance) + slip)
 
     pm.CustomDist(
         "score",

@@ -8,15 +8,17 @@ from typing import NamedTuple
 
 from bayescal.core.types import Codes, Floats, Mask
 
-#: The chance that one score is a slip, which says nothing, and the SD of slips.
-SLIP, SLIP_SD = 0.002, 1.5
+#: The SD of slips, which say nothing of the item.
+SLIP_SD = 1.5
 #: The chance that a whole review is wild, and how many times the usual SD it then strays.
 WILD, WILD_FACTOR = 0.01, 3.0
 #: A rater's slope is near one of these: sound, backwards or erratic.
 SLOPES, SLOPE_SHARES, SLOPE_SD = (1.0, -1.0, 0.0), (0.99, 0.005, 0.005), 0.05
+#: A rater whose slope is below this reads the scale from its other end.
+BACKWARDS_BELOW = -0.5
 #: The SD of the prior of a shift that is adjusted for.
 SHIFT_SD = 1.0
-#: Fewer criteria than this cannot show how far each follows the general impression.
+#: Fewer criteria than this cannot show how far each follows the general impression, or a theme.
 LEAST_FOR_LOADINGS = 3
 
 #: The places in `State.general_sd`.
@@ -32,6 +34,8 @@ class Design(NamedTuple):
     stated: Mask  # (column, review)
     blank: Mask  # (column, review)
     floor: Floats  # (column,), the SD of rounding
+    slip: Floats  # (column,), the chance that a score is a slip
+    mirror: Floats  # (column,), how far the mean score moves if the scale is turned round
     covariates: Floats  # (term, review): ones, then the centred columns that are adjusted for
     item_pattern: Floats  # (pattern, item)
     rater_pattern: Floats  # (pattern, rater)
@@ -47,6 +51,7 @@ class Priors(NamedTuple):
     rater_profile_sd: float
     noise: float
     loading: float
+    theme_loading: float
     expertise: float
     weight_mu: float
     weight: float
@@ -72,6 +77,8 @@ class State(NamedTuple):
     slope: Floats
     impression: Floats  # (review,)
     expertise: Floats
+    theme: Floats  # (item,), standard normal
+    theme_loading: Floats  # (column,), zero where there are too few criteria for a theme
     item_profile: Floats  # (column, item)
     item_profile_sd: Floats
     rater_profile: Floats  # (column, rater)

@@ -7,7 +7,7 @@ from bayescal.core.types import Arrays, Floats
 from bayescal.inference import Posterior
 from bayescal.review.checks.surprises import LeftOut
 from bayescal.review.criteria.equations import Equations
-from bayescal.review.criteria.state import SLIP, SLIP_SD, SLOPES, WILD, WILD_FACTOR
+from bayescal.review.criteria.state import SLIP_SD, SLOPES, WILD, WILD_FACTOR
 from bayescal.review.models.outputs import DESCRIBING_DRAWS
 
 _JUDGING_DRAWS = 100
@@ -57,8 +57,9 @@ def _chances(equations: Equations, point: Arrays) -> tuple[Floats, Floats, Float
     value = equations.to_standard(equations.data.score)
     mean, sd, weight = equations.moments(point)
     mean = mean + equations.carried(weight, value)
-    sound = np.log((1 - SLIP) / sd) - ((value - mean) / sd) ** 2 / 2
-    return mean, sd, sound, np.log(SLIP / SLIP_SD) - (value / SLIP_SD) ** 2 / 2
+    chance = equations.slip_chance
+    sound = np.log((1 - chance) / sd) - ((value - mean) / sd) ** 2 / 2
+    return mean, sd, sound, np.log(chance / SLIP_SD) - (value / SLIP_SD) ** 2 / 2
 
 
 def left_out(equations: Equations, posterior: Posterior) -> LeftOut:

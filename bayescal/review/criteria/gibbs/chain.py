@@ -8,16 +8,16 @@ from bayescal.core.types import Arrays
 from bayescal.inference import Prior
 from bayescal.review.criteria.equations import Equations
 from bayescal.review.criteria.gibbs.sweeps import sweep
-from bayescal.review.criteria.state import LEAST_FOR_LOADINGS, Priors, State
+from bayescal.review.criteria.state import Priors, State
 
 _GENERAL = ("item_sd", "offset_sd", "impression_sd")
 _BULKY = {
     *("quality", "slope", "item_z", "offset_z", "item_profile_z", "rater_profile_z"),
-    *("impression_z", "weight_z", "blank_z"),
+    *("impression_z", "weight_z", "blank_z", "theme_z"),
 }
 _PLAIN = {
     *("mean", "item_profile_sd", "rater_profile_sd", "noise", "expertise", "weight", "weight_sd"),
-    "halo",
+    *("halo", "theme_loading"),
 }
 
 
@@ -64,6 +64,8 @@ class CriteriaChain:
             slope=np.ones(data.n_raters),
             impression=np.zeros(reviews),
             expertise=np.zeros(data.n_levels),
+            theme=np.zeros(data.n_items),
+            theme_loading=np.zeros(columns),
             item_profile=np.zeros((columns, data.n_items)),
             item_profile_sd=apart(priors.item_profile_sd, columns),
             rater_profile=np.zeros((columns, data.n_raters)),
@@ -111,7 +113,8 @@ class CriteriaChain:
             point["pool_sd"], point["pool_ratio"] = state.pool_scale
             point["pool_z"], point["pool_offset_z"] = (state.pool.T / state.pool_scale.cumprod()).T
         point["impression_z"] = state.impression / equations.impression_sd(point)[design.level]
-        if criteria >= LEAST_FOR_LOADINGS:
+        if equations.has_loadings:
+            point |= {"theme_z": state.theme.copy(), "theme_loading": state.theme_loading.copy()}
             point["loading_shift"] = state.loading[:criteria] - state.loading[:criteria].mean()
         if len(state.weight):
             point |= {"weight": state.weight.copy(), "weight_sd": state.weight_sd.copy()}

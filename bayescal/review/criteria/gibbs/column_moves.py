@@ -10,7 +10,8 @@ from bayescal.inference.kernels.univariate import draw_normal
 from bayescal.review.criteria.gibbs.coefficient_moves import blank_coefficients, some_of
 from bayescal.review.criteria.gibbs.family_moves import draw_family, draw_noise
 from bayescal.review.criteria.state import (
-    SLIP,
+    BACKWARDS_BELOW,
+    LEAST_FOR_LOADINGS,
     SLIP_SD,
     Design,
     Family,
@@ -33,6 +34,13 @@ def cell_variance(design: Design, state: State, c: int) -> float:
     return state.noise[c] ** 2 + design.floor[c] ** 2
 
 
+@inlined
+def merit(state: State, c: int, i: int) -> float:
+    """Return what an item adds to a column."""
+    own = state.theme_loading[c] * state.theme[i] + state.item_profile[c, i]
+    return state.loading[c] * state.item[i] + own
+
+
 @helper
 def find_residuals(design: Design, state: State, residual: Floats) -> None:
     """Work out how far each score lies from what the state expects of it."""
@@ -40,8 +48,8 @@ def find_residuals(design: Design, state: State, residual: Floats) -> None:
     for c in range(len(state.mean)):
         for n in range(len(design.item)):
             i, j = design.item[n], design.rater[n]
-            merit = state.loading[c] * state.item[i] + state.item_profile[c, i]
-            expected = state.slope[j] * merit + state.rater_profile[c, j]
+            expected = state.slope[j] * merit(state, c, i) + state.rater_profile[c, j]
+            expected += design.mirror[c] * (state.slope[j] < BACKWARDS_BELOW)
             for a in range(len(design.covariates)):
                 expected += state.mean[c, a] * design.covariates[a, n]
             if c < criteria:
@@ -53,10 +61,12 @@ def find_residuals(design: Design, state: State, residual: Floats) -> None:
 
 
 @inlined
-def slips(rng: np.random.Generator, value: float, residual: float, variance: float) -> bool:
+def slips(
+    rng: np.random.Generator, chance: float, value: float, residual: float, variance: float
+) -> bool:
     """Draw whether a score is a slip."""
     log_ratio = (residual**2 / variance - (value / SLIP_SD) ** 2) / 2
-    odds = SLIP / (1 - SLIP) * math.sqrt(variance) / SLIP_SD * math.exp(min(log_ratio, 50.0))
+    odds = chance / (1 - chance) * math.sqrt(variance) / SLIP_SD * math.exp(min(log_ratio, 50.0))
     return rng.random() * (1 + odds) < odds
 
 
@@ -90,27 +100,35 @@ def draw_profiles(
         )
         for a in range(terms):
             state.mean[c, a] = fixed.values[a]
-        if len(fixed.values) > terms:
+        if count_criteria(state) >= LEAST_FOR_LOADINGS:
+            state.theme_loading[c] = fixed.values[-1]
+        if c == count_criteria(state):
             _draw_weights(rng, design, state, priors, fixed, seen)
 
 
 @helper
 def _coefficients(design: Design, state: State, priors: Priors, c: int) -> Fixed:
-    """Return a column's mean and shifts, and for the overall score the weights and the halo."""
-    terms, size = len(design.covariates), len(design.item)
-    fixed = blank_coefficients(design, priors, (c + 1) * (c == count_criteria(state)), size)
+    """Return a column's mean and shifts, any weights and halo, and any loading of the theme."""
+    terms, size, criteria = len(design.covariates), len(design.item), count_criteria(state)
+    overall, themed = c == criteria, criteria >= LEAST_FOR_LOADINGS
+    fixed = blank_coefficients(design, priors, (c + 1) * overall + themed, size)
     for a in range(terms):
         fixed.values[a] = state.mean[c, a]
-    if len(fixed.values) > terms:
+    if overall:
         for k in range(c):
             fixed.values[terms + k] = state.weight[k]
             fixed.mu[terms + k], fixed.sigma[terms + k] = priors.weight_mu, priors.weight
             for n in range(size):
                 fixed.factors[terms + k, n] = state.value[k, n]
-        fixed.values[-1], fixed.mu[-1] = state.loading[c], priors.halo_mu
-        fixed.sigma[-1] = priors.halo
+        halo = terms + c
+        fixed.values[halo], fixed.mu[halo] = state.loading[c], priors.halo_mu
+        fixed.sigma[halo] = priors.halo
         for n in range(size):
-            fixed.factors[-1, n] = state.slope[design.rater[n]] * state.item[design.item[n]]
+            fixed.factors[halo, n] = state.slope[design.rater[n]] * state.item[design.item[n]]
+    if themed:
+        fixed.values[-1], fixed.sigma[-1] = state.theme_loading[c], priors.theme_loading
+        for n in range(size):
+            fixed.factors[-1, n] = state.slope[design.rater[n]] * state.theme[design.item[n]]
     return fixed
 
 
@@ -125,7 +143,7 @@ def _draw_weights(
 ) -> None:
     """Draw each rater's own weights, and keep the overall score's `fixed` coefficients."""
     terms = len(design.covariates)
-    state.loading[-1] = fixed.values[-1]
+    state.loading[-1] = fixed.values[terms + len(state.weight)]
     for k in range(len(state.weight)):
         family = Family(state.rater_weight[k], design.rater, state.value[k], priors.weight_sd)
         usual = some_of(fixed, terms + k, terms + k + 1, fixed.scales)
@@ -145,7 +163,8 @@ def draw_overall(
     variance = cell_variance(design, state, last)
     for n in range(len(design.item)):
         if design.stated[last, n]:
-            seen.used[n] = not slips(rng, state.value[last, n], seen.residual[n], variance)
+            value, residue = state.value[last, n], seen.residual[n]
+            seen.used[n] = not slips(rng, design.slip[last], value, residue, variance)
     state.noise[last] = draw_noise(rng, seen, state.noise[last], priors.noise)
 
 

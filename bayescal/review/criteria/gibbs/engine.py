@@ -14,7 +14,7 @@ from bayescal.review.checks.design import twins
 from bayescal.review.criteria import verdicts
 from bayescal.review.criteria.equations import Equations
 from bayescal.review.criteria.gibbs.chain import CriteriaChain, read_priors
-from bayescal.review.criteria.state import SLIP, SLIP_SD
+from bayescal.review.criteria.state import SLIP_SD
 from bayescal.review.gibbs.engine import ScoreEngine
 from bayescal.review.models.bins import bin_of, is_discrete, log_normal_mass, midpoints
 from bayescal.review.models.robust.adjustments import circumstances
@@ -26,7 +26,8 @@ DIMS = {
     **dict.fromkeys(("mean", "noise", "item_profile_sd", "rater_profile_sd"), ("question",)),
     **dict.fromkeys(("loading_shift", "weight", "weight_sd"), ("criterion",)),
     **dict.fromkeys(("offset_z", "slope"), ("rater",)),
-    "item_z": ("item",),
+    **dict.fromkeys(("item_z", "theme_z"), ("item",)),
+    "theme_loading": ("question",),
     "item_profile_z": ("question", "item"),
     "rater_profile_z": ("question", "rater"),
     "weight_z": ("criterion", "rater"),
@@ -105,10 +106,10 @@ class CriteriaEngine(ScoreEngine["Criteria"]):
                 return log_normal_mass((low - mean) / sd, (high - mean) / sd)
             return -0.5 * ((value - mean) / sd) ** 2 - np.log(unit * sd * np.sqrt(2 * np.pi))
 
-        slip = np.log(SLIP) + normal(0.0, SLIP_SD)
+        slip = np.log(equations.slip_chance) + normal(0.0, SLIP_SD)
         for mean, sd, weight in map(equations.moments, draws):
             sound = normal(mean + equations.carried(weight, value), sd)
-            yield np.logaddexp(np.log1p(-SLIP) + sound, slip)
+            yield np.logaddexp(np.log1p(-equations.slip_chance) + sound, slip)
 
     def replicas(
         self, model: "Criteria", data: Scores, draws: Iterator[Arrays], rng: np.random.Generator
@@ -116,7 +117,7 @@ class CriteriaEngine(ScoreEngine["Criteria"]):
         """Yield the criteria anew, and overall scores that follow from them."""
         equations = Equations(data, model.adjust)
         for mean, sd, weight in map(equations.moments, draws):
-            slip, z = rng.random(len(data)) < SLIP, rng.standard_normal(len(data))
+            slip, z = rng.random(len(data)) < equations.slip_chance, rng.standard_normal(len(data))
             alone = np.where(slip, SLIP_SD * z, mean + sd * z)
             yield equations.to_scores(alone + ~slip * equations.carried(weight, alone))
 

@@ -16,12 +16,19 @@ from bayescal.review.criteria.state import Family, Fixed, Observations
 
 # One logarithm serves all the factors that can be multiplied without passing this.
 _HUGE = 1e200
+_FEW = 100  # observations
 
 
 @inlined
 def precision_of(seen: Observations, noise: float, n: int) -> float:
     """Return the precision of one observation."""
     return seen.used[n] / (noise**2 * seen.scale[n] + seen.known[n])
+
+
+@inlined
+def _width(observations: int, most: float) -> float:
+    """Return a slice's width. Narrower ones need fewer tries where the data hold an SD close."""
+    return most * min(1.0, math.sqrt(_FEW / observations))
 
 
 @helper
@@ -101,7 +108,7 @@ def _rotation_step(step: float, context: Any) -> float:
 @helper
 def draw_noise(rng: np.random.Generator, seen: Observations, noise: float, prior: float) -> float:
     """Draw the noise, whose prior is half-normal."""
-    return noise * math.exp(_noise_step(rng, 2.0, (seen, noise, prior)))
+    return noise * math.exp(_noise_step(rng, _width(len(seen.residual), 2.0), (seen, noise, prior)))
 
 
 @helper
@@ -122,7 +129,7 @@ def draw_family(
     _hold(family, seen, 1.0)
     weights, pulls = np.zeros(len(family.effects)), np.zeros(len(family.effects))
     context = (family, seen, weights, pulls, sd, noise, noise_prior)
-    sd, noise = _rotated(sd, noise, _rotation_step(rng, 1.0, context))
+    sd, noise = _rotated(sd, noise, _rotation_step(rng, _width(len(seen.residual), 1.0), context))
     _gather(family, seen, noise, weights, pulls)
     sd *= math.exp(_sd_step(rng, 3.0, (weights, pulls, sd, family.prior)))
     _draw_fixed(rng, family, fixed, seen, weights, pulls, sd, noise)

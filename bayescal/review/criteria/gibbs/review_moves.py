@@ -5,16 +5,16 @@ import math
 import numpy as np
 
 from bayescal.core.types import Floats, Mask
-from bayescal.inference.kernels.compiling import helper, inlined
+from bayescal.inference.kernels.compiling import helper
 from bayescal.inference.kernels.univariate import (
     accepts,
     draw_normal,
 )
-from bayescal.review.criteria.gibbs.column_moves import cell_variance, count_criteria, slips
+from bayescal.review.criteria.gibbs.column_moves import cell_variance, count_criteria, merit, slips
 from bayescal.review.criteria.gibbs.family_moves import draw_noise
 from bayescal.review.criteria.state import (
+    BACKWARDS_BELOW,
     REVIEW,
-    SLIP,
     SLIP_SD,
     SLOPE_SD,
     SLOPE_SHARES,
@@ -77,7 +77,8 @@ def draw_slips(
             seen.known[n] = design.floor[c] ** 2 + state.loading[c] ** 2 * doubt
             if design.stated[c, n]:
                 variance = state.noise[c] ** 2 + seen.known[n]
-                seen.used[n] = not slips(rng, state.value[c, n], seen.residual[n], variance)
+                value, residue = state.value[c, n], seen.residual[n]
+                seen.used[n] = not slips(rng, design.slip[c], value, residue, variance)
         state.noise[c] = draw_noise(rng, seen, state.noise[c], priors.noise)
         _add_column(design, state, residual, c, 1.0, sums)
 
@@ -125,42 +126,84 @@ def _review_fit(
             weight += state.loading[c] ** 2 / own
             pull += state.loading[c] * residual[c, n] / own
         elif design.stated[c, n]:
-            twice += 2 * math.log(SLIP / (1 - SLIP) / SLIP_SD) - (state.value[c, n] / SLIP_SD) ** 2
+            odds = design.slip[c] / (1 - design.slip[c])
+            twice += 2 * math.log(odds / SLIP_SD) - (state.value[c, n] / SLIP_SD) ** 2
     return (twice + pull**2 / weight - math.log(weight)) / 2
 
 
 @helper
 def draw_slopes(rng: np.random.Generator, design: Design, state: State, residual: Floats) -> None:
     """Draw how steeply each rater's scores follow the items: soundly, backwards or not at all."""
+    sums = _slope_sums(design, state, residual)
+    for j in range(len(state.slope)):
+        weight, cross, mirror = sums[j, 0, 0], sums[j, 0, 1], sums[j, 1, 1]
+        turned = state.slope[j] < BACKWARDS_BELOW
+        pull = sums[j, 0, 2] + weight * state.slope[j] + cross * turned
+        gain = sums[j, 1, 2] + cross * state.slope[j] + mirror * (turned - 0.5)
+        weight += 1 / SLOPE_SD**2
+        # Which of the slopes is drawn by Gumbel's trick.
+        chosen, best = 0.0, -math.inf
+        for k in range(len(SLOPES)):
+            turns = SLOPES[k] < BACKWARDS_BELOW
+            own = pull - cross * turns + SLOPES[k] / SLOPE_SD**2
+            fit = (own**2 / weight - (SLOPES[k] / SLOPE_SD) ** 2) / 2 + gain * turns
+            score = fit + math.log(SLOPE_SHARES[k] / rng.standard_exponential())
+            if score > best:
+                chosen, best = own, score
+        state.slope[j] = draw_normal(rng, chosen, weight)
+
+
+@helper
+def _slope_sums(design: Design, state: State, residual: Floats) -> Floats:
+    """Return by rater the products of merit and mirror with merit, mirror and residual.
+
+    They are taken under the precision of each review's scores.
+    """
     criteria, scales = count_criteria(state), review_scales(design, state)
-    weights, pulls = np.zeros(len(state.slope)), np.zeros(len(state.slope))
-    sums = evidence(design, state, residual)
+    sums, terms, along = np.zeros((len(state.slope), 2, 3)), np.zeros(3), np.zeros(3)
     for n in range(len(design.item)):
-        i, j, along = design.item[n], design.rater[n], 0.0
+        i, j = design.item[n], design.rater[n]
+        weight = 1 / (scales[n] * state.general_sd[REVIEW] ** 2)
+        along[0] = along[1] = along[2] = 0.0
         for c in range(len(state.mean)):
-            merit = state.loading[c] * state.item[i] + state.item_profile[c, i]
-            leverage = state.trusted[c, n] * merit / cell_variance(design, state, c)
-            weights[j] += leverage * merit
-            pulls[j] += leverage * residual[c, n]
+            precision = state.trusted[c, n] / cell_variance(design, state, c)
+            shared = state.loading[c] * (c < criteria)
+            terms[0], terms[1], terms[2] = merit(state, c, i), design.mirror[c], residual[c, n]
+            weight += precision * shared**2
+            for b in range(3):
+                along[b] += precision * shared * terms[b]
+                for a in range(2):
+                    sums[j, a, b] += precision * terms[a] * terms[b]
+        for a in range(2):
+            for b in range(3):
+                sums[j, a, b] -= along[a] * along[b] / weight
+    return sums
+
+
+@helper
+def draw_themes(rng: np.random.Generator, design: Design, state: State, residual: Floats) -> None:
+    """Draw where each item stands on the theme, keeping the residuals true."""
+    criteria, scales = count_criteria(state), review_scales(design, state)
+    sums, steps = evidence(design, state, residual), np.zeros(len(state.theme))
+    weights, pulls = np.zeros(len(steps)), np.zeros(len(steps))
+    for n in range(len(design.item)):
+        i, along = design.item[n], 0.0
+        for c in range(len(state.mean)):
+            factor = state.slope[design.rater[n]] * state.theme_loading[c]
+            leverage = state.trusted[c, n] * factor / cell_variance(design, state, c)
+            weights[i] += leverage * factor
+            pulls[i] += leverage * residual[c, n]
             along += leverage * state.loading[c] * (c < criteria)
         doubt = 1 / (sums[0, n] + 1 / (scales[n] * state.general_sd[REVIEW] ** 2))
-        weights[j] -= along**2 * doubt
-        pulls[j] -= along * sums[1, n] * doubt
-    for j in range(len(state.slope)):
-        pull, weight = pulls[j] + weights[j] * state.slope[j], weights[j] + 1 / SLOPE_SD**2
-        state.slope[j] = draw_normal(rng, pull + _kind(rng, pull, weight) / SLOPE_SD**2, weight)
-
-
-@inlined
-def _kind(rng: np.random.Generator, pull: float, weight: float) -> float:
-    """Draw which of `SLOPES` a rater's slope is near, by Gumbel's trick."""
-    chosen, best = 0.0, -math.inf
-    for k in range(len(SLOPES)):
-        fit = (pull + SLOPES[k] / SLOPE_SD**2) ** 2 / weight - (SLOPES[k] / SLOPE_SD) ** 2
-        score = fit / 2 + math.log(SLOPE_SHARES[k] / rng.standard_exponential())
-        if score > best:
-            chosen, best = SLOPES[k], score
-    return chosen
+        weights[i] -= along**2 * doubt
+        pulls[i] -= along * sums[1, n] * doubt
+    for i in range(len(steps)):
+        steps[i] = draw_normal(rng, pulls[i] - state.theme[i], weights[i] + 1)
+        state.theme[i] += steps[i]
+    for c in range(len(state.mean)):
+        for n in range(len(design.item)):
+            seen = state.slope[design.rater[n]] * steps[design.item[n]]
+            residual[c, n] -= state.theme_loading[c] * seen
 
 
 @helper

@@ -24,6 +24,7 @@ from bayescal.review.criteria.gibbs.review_moves import (
     draw_impressions,
     draw_slips,
     draw_slopes,
+    draw_themes,
     reassign_slips,
 )
 from bayescal.review.criteria.state import (
@@ -55,6 +56,8 @@ def sweep(
         find_residuals(design, state, residual)
         draw_slopes(rng, design, state, residual)
         find_residuals(design, state, residual)
+        if criteria >= LEAST_FOR_LOADINGS:
+            draw_themes(rng, design, state, residual)
         draw_impressions(rng, design, state, residual)
 
         if criteria >= LEAST_FOR_LOADINGS:
@@ -69,6 +72,8 @@ def sweep(
         _trade(rng, state.item, sd[ITEM], state.item_profile, state.item_profile_sd, loading)
         shared = loading[:criteria]
         _trade(rng, state.offset, sd[OFFSET], state.rater_profile, state.rater_profile_sd, shared)
+        if criteria >= LEAST_FOR_LOADINGS:
+            _trade_theme(rng, state, priors)
         _trade_slopes(rng, state, priors)
         add_pools(design, state, 1.0)
 
@@ -96,6 +101,22 @@ def _trade(
             profile[c, g] -= loading[c] * step
 
 
+@helper
+def _trade_theme(rng: np.random.Generator, state: State, priors: Priors) -> None:
+    """Move the theme against the profiles and the general merit, and perhaps turn its sign."""
+    theme, loading = state.theme, state.theme_loading
+    _trade(rng, theme, 1.0, state.item_profile, state.item_profile_sd, loading)
+    of_item, of_loading = state.general_sd[ITEM] ** -2, priors.theme_loading**-2
+    pull = dot(state.item, theme) * of_item - dot(loading, state.loading) * of_loading
+    weight = dot(theme, theme) * of_item + dot(state.loading, state.loading) * of_loading
+    step, sign = draw_normal(rng, pull, weight), 1.0 if rng.random() < 0.5 else -1.0
+    for i in range(len(theme)):
+        state.item[i] -= step * theme[i]
+        theme[i] *= sign
+    for c in range(len(loading)):
+        loading[c] = sign * (loading[c] + step * state.loading[c])
+
+
 @slice_sampler
 def _slope_step(step: float, context: Any) -> float:
     slope, shrinking, scaled, squares = context
@@ -119,8 +140,11 @@ def _trade_slopes(rng: np.random.Generator, state: State, priors: Priors) -> Non
     width = 6 * SLOPE_SD / math.sqrt(len(state.slope))
     pool = state.pool[0]
     squares = dot(pool, pool) / state.pool_scale[0] ** 2 if len(pool) else 0.0
-    context = (state.slope, 1 + len(state.mean) + len(pool), scaled, squares)
+    squares += dot(state.theme_loading, state.theme_loading) / priors.theme_loading**2
+    by_column = 1 + (count_criteria(state) >= LEAST_FOR_LOADINGS)
+    context = (state.slope, 1 + by_column * len(state.mean) + len(pool), scaled, squares)
     factor = math.exp(_slope_step(rng, width, context))
+    transform(state.theme_loading, 1 / factor, 0.0)
     transform(pool, 1 / factor, 0.0)
     transform(state.slope, factor, 0.0)
     transform(state.item, 1 / factor, 0.0)
