@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from bayescal.core.errors import DataError
-from bayescal.core.types import Floats
+from bayescal.core.types import Codes, Floats
 from bayescal.core.wording import option
 from bayescal.data import Scores
 from bayescal.data.coding.scale import usual_range
@@ -29,6 +29,10 @@ _LEAST_NOISE = 0.01
 # The chances of a slip. A criterion far from its review's others is mostly meant, as the one flaw
 # that the rater found, so it takes far more to set one aside.
 _OVERALL_SLIP, _CRITERION_SLIP = 0.002, 0.00002
+# The chance of being backwards, and that of being erratic.
+_ROGUE = 0.005
+# One or two damning reviews are far more often meant than written backwards.
+_LEAST_FOR_BACKWARDS, _NEVER = 3, 1e-30
 # Shifts and patterns are drawn together, at a cost of the reviews times their number squared.
 _MOST_SHIFTS = 40
 _MOST_PATTERNS, _PATTERNS_TIMES_REVIEWS = 16, 40_000
@@ -62,7 +66,7 @@ class Equations:
         mirror = 2 * (_middles(basis(data)) - self.centre) / self.unit * self.is_criterion
         slip = np.where(self.is_criterion, _CRITERION_SLIP, _OVERALL_SLIP)
         self.design = Design(
-            item, rater, level, stated, blank, floor, slip, mirror, terms, *patterns
+            item, rater, level, stated, blank, floor, slip, _kinds(rater), mirror, terms, *patterns
         )
         self.slip_chance = slip[self.column]
 
@@ -239,6 +243,12 @@ def _patterns(reviews: Scores, adjustments: Sequence[Adjustment]) -> list[Floats
     most = np.clip(_PATTERNS_TIMES_REVIEWS // len(reviews), 1, _MOST_PATTERNS)
     kept = np.argsort(-sides[0].power(2).sum(axis=1).round(6), kind="stable")[:most]
     return [np.ascontiguousarray(side[kept].toarray()) for side in sides]
+
+
+def _kinds(rater: Codes) -> Floats:
+    """Return each rater's chances of being sound, backwards and erratic."""
+    backwards = np.where(np.bincount(rater) >= _LEAST_FOR_BACKWARDS, _ROGUE, _NEVER)
+    return np.column_stack([1 - backwards - _ROGUE, backwards, np.full_like(backwards, _ROGUE)])
 
 
 def _middles(data: Scores) -> Floats:

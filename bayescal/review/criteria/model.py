@@ -17,7 +17,6 @@ from bayescal.review.criteria.state import (
     SHIFT_SD,
     SLIP_SD,
     SLOPE_SD,
-    SLOPE_SHARES,
     SLOPES,
     WILD,
     WILD_FACTOR,
@@ -103,7 +102,7 @@ class Criteria(ScoreModel):
         with self._new_model(data) as model:
             self._add("mean", "noise", "impression_sd")
             self._add_effects("item", "offset", "item_profile", "rater_profile")
-            pm.NormalMixture("slope", SLOPE_SHARES, SLOPES, sigma=SLOPE_SD, dims="rater")
+            pm.NormalMixture("slope", equations.design.kinds, SLOPES, sigma=SLOPE_SD, dims="rater")
             wild = {"w": [1 - WILD, WILD], "mu": np.zeros(2), "sigma": [1.0, WILD_FACTOR]}
             pm.NormalMixture("impression_z", **wild, dims="review")
             if equations.has_loadings:

@@ -13,7 +13,7 @@ SLIP_SD = 1.5
 #: The chance that a whole review is wild, and how many times the usual SD it then strays.
 WILD, WILD_FACTOR = 0.01, 3.0
 #: A rater's slope is near one of these: sound, backwards or erratic.
-SLOPES, SLOPE_SHARES, SLOPE_SD = (1.0, -1.0, 0.0), (0.99, 0.005, 0.005), 0.05
+SLOPES, SLOPE_SD = (1.0, -1.0, 0.0), 0.05
 #: A rater whose slope is below this reads the scale from its other end.
 BACKWARDS_BELOW = -0.5
 #: The SD of the prior of a shift that is adjusted for.
@@ -35,6 +35,7 @@ class Design(NamedTuple):
     blank: Mask  # (column, review)
     floor: Floats  # (column,), the SD of rounding
     slip: Floats  # (column,), the chance that a score is a slip
+    kinds: Floats  # (rater, slope), the chance of each of SLOPES
     mirror: Floats  # (column,), how far the mean score moves if the scale is turned round
     covariates: Floats  # (term, review): ones, then the centred columns that are adjusted for
     item_pattern: Floats  # (pattern, item)

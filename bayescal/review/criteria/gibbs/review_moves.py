@@ -17,7 +17,6 @@ from bayescal.review.criteria.state import (
     REVIEW,
     SLIP_SD,
     SLOPE_SD,
-    SLOPE_SHARES,
     SLOPES,
     WILD_FACTOR,
     Design,
@@ -147,7 +146,7 @@ def draw_slopes(rng: np.random.Generator, design: Design, state: State, residual
             turns = SLOPES[k] < BACKWARDS_BELOW
             own = pull - cross * turns + SLOPES[k] / SLOPE_SD**2
             fit = (own**2 / weight - (SLOPES[k] / SLOPE_SD) ** 2) / 2 + gain * turns
-            score = fit + math.log(SLOPE_SHARES[k] / rng.standard_exponential())
+            score = fit + math.log(design.kinds[j, k] / rng.standard_exponential())
             if score > best:
                 chosen, best = own, score
         state.slope[j] = draw_normal(rng, chosen, weight)

@@ -32,7 +32,6 @@ from bayescal.review.criteria.state import (
     LEAST_FOR_LOADINGS,
     OFFSET,
     SLOPE_SD,
-    SLOPE_SHARES,
     SLOPES,
     Design,
     Priors,
@@ -74,7 +73,7 @@ def sweep(
         _trade(rng, state.offset, sd[OFFSET], state.rater_profile, state.rater_profile_sd, shared)
         if criteria >= LEAST_FOR_LOADINGS:
             _trade_theme(rng, state, priors)
-        _trade_slopes(rng, state, priors)
+        _trade_slopes(rng, design, state, priors)
         add_pools(design, state, 1.0)
 
 
@@ -119,20 +118,20 @@ def _trade_theme(rng: np.random.Generator, state: State, priors: Priors) -> None
 
 @slice_sampler
 def _slope_step(step: float, context: Any) -> float:
-    slope, shrinking, scaled, squares = context
+    slope, kinds, shrinking, scaled, squares = context
     factor = math.exp(step)
     density = (len(slope) - shrinking) * step - scaled / factor - squares / factor**2 / 2
     for j in range(len(slope)):
         mixed = 0.0
         for k in range(len(SLOPES)):
             distance = (factor * slope[j] - SLOPES[k]) / SLOPE_SD
-            mixed += SLOPE_SHARES[k] * math.exp(-(distance**2) / 2)
+            mixed += kinds[j, k] * math.exp(-(distance**2) / 2)
         density += math.log(mixed)
     return density
 
 
 @helper
-def _trade_slopes(rng: np.random.Generator, state: State, priors: Priors) -> None:
+def _trade_slopes(rng: np.random.Generator, design: Design, state: State, priors: Priors) -> None:
     """Make all the slopes steeper and the items less apart, or the reverse."""
     scaled = state.general_sd[ITEM] / priors.general_sd[ITEM]
     for sd in state.item_profile_sd:
@@ -142,7 +141,8 @@ def _trade_slopes(rng: np.random.Generator, state: State, priors: Priors) -> Non
     squares = dot(pool, pool) / state.pool_scale[0] ** 2 if len(pool) else 0.0
     squares += dot(state.theme_loading, state.theme_loading) / priors.theme_loading**2
     by_column = 1 + (count_criteria(state) >= LEAST_FOR_LOADINGS)
-    context = (state.slope, 1 + by_column * len(state.mean) + len(pool), scaled, squares)
+    shrinking = 1 + by_column * len(state.mean) + len(pool)
+    context = (state.slope, design.kinds, shrinking, scaled, squares)
     factor = math.exp(_slope_step(rng, width, context))
     transform(state.theme_loading, 1 / factor, 0.0)
     transform(pool, 1 / factor, 0.0)
