@@ -1,6 +1,7 @@
 """Compiling with Numba, under a cache that knows all of a kernel's source."""
 
 import ast
+import gc
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,21 +9,62 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from numba import njit
+from numba import njit, version_info
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 _ROOT = Path(__file__).parents[3]
 # Sums may be reordered, but infinities keep their meaning.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"arcp", "contract", "reassoc"}}
+# `_Linker` reaches into Numba, so other versions than this take the ordinary, slower way.
+_KNOWN_NUMBA = (0, 68)
+
+
+class _Unoptimized(JITCodeLibrary):
+    """LLVM code that is only ever linked into a kernel, which optimises it and makes it run."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _Linker(Compiler):
+    """Compiles a helper for linking. Numba would make machine code of it anew for each caller."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        state, collecting = self.state, gc.isenabled()
+        state.flags.no_compile = True
+        state.library = _Unoptimized(state.targetctx.codegen(), function.__qualname__)
+        gc.disable()  # compiling makes millions of objects and frees few
+        try:
+            result = super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
+        # Numba knows a function by its entry point, which must be built in. This one raises.
+        entry = f"{{only a kernel can call {function.__name__}}}".format
+        state.targetctx.insert_user_function(entry, result.fndesc, [result.library])
+        return result._replace(entry_point=entry)
+
+
+_LINKED: dict[str, Any] = {
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "pipeline_class": _Linker if version_info.short == _KNOWN_NUMBA else Compiler,
+}
 
 #: For a function that only kernels call. It is cached inside them, and quicker to compile.
-helper = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+helper = njit(**_LINKED, **_OPTIONS)
 #: For a helper so short that calling it would cost more than running it.
 inlined = njit(inline="always", **_OPTIONS)
 #: For a helper of an inner loop that makes no array, and so need not count references to any.
-lean = njit(
-    no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, _nrt=False, **_OPTIONS
-)
+lean = njit(forceinline=True, _nrt=False, **_LINKED, **_OPTIONS)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
