@@ -69,7 +69,8 @@ class RobustChain(ScoreChain):
         """Make sweeps and discard them, and attend more to the raters whose kind is in doubt."""
         extras, count = self.scores, min(sweeps, self.trusting)
         doubts = extras.doubts
-        held = np.where(np.arange(4) == extras.readings.kind[:, None], 0.0, -np.inf)
+        kinds = np.arange(doubts.log_kind.shape[1])
+        held = np.where(kinds == extras.readings.kind[:, None], 0.0, -np.inf)
         trusting = doubts._replace(log_kind=held, slip_odds=1e-9 * doubts.slip_odds)
         self.scores, self.trusting = extras._replace(doubts=trusting), self.trusting - count
         super().tune(count)
@@ -100,7 +101,7 @@ def make_doubts(data: Scores, layout: Layout) -> Doubts:
     scale, mistakes, load = layout.scale, layout.mistakes, np.bincount(data.rater)
     option = bin_of(scale.options, data.score)
     guess = mistakes.guess[:, option]
-    fixed = np.vstack([np.full(guess.shape, 1 - mistakes.slip), guess])
+    fixed = np.vstack([np.full((2, len(data)), 1 - mistakes.slip), guess])
     segment = np.searchsorted(scale.knots[1:-1], mistakes.edges, side="right")
     turned = scale.edges[0] + scale.edges[-1] - 2 * data.score / scale.unit
     return Doubts(

@@ -14,8 +14,8 @@ from bayescal.core.types import Codes, Floats
 from bayescal.inference.kernels.compiling import helper, lean
 from bayescal.inference.kernels.univariate import draw_truncated
 
-#: The kinds of rater. The last two ignore the item, and guess evenly or as the panel scores.
-CAREFUL, BACKWARDS, GUESSING, HABITUAL = range(4)
+#: The first two kinds of rater. The others' scores ignore the item.
+CAREFUL, BACKWARDS = range(2)
 
 
 class Doubts(NamedTuple):
@@ -163,7 +163,7 @@ def _draw_kind(
     """
     turn = doubts.turn[j] * (rng.random() < 0.5)
     unturned, best = known.offset[j] - turn * (readings.kind[j] == BACKWARDS), -math.inf
-    for kind in range(HABITUAL + 1):
+    for kind in range(doubts.log_kind.shape[1]):
         offset, product = unturned + turn * (kind == BACKWARDS), 1.0
         log = doubts.log_kind[j, kind] - (offset / offset_sd) ** 2 / 2
         if kind <= BACKWARDS:

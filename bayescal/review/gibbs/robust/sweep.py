@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayescal.core.types import Floats
+from bayescal.core.types import Codes, Floats
 from bayescal.inference.kernels.compiling import helper, kernel
 from bayescal.inference.kernels.univariate import dot, transform
 from bayescal.review.gibbs.curve_moves import draw_rater_logs, trade_log_gaps, trade_stretch
@@ -66,19 +66,20 @@ class Extras(NamedTuple):
 
 
 @helper
-def _trusted(design: Design, extras: Extras, zones: int) -> tuple:  # type: ignore[type-arg]
+def _trusted(
+    design: Design, readings: Readings, knots: Floats, zone: Codes, zones: int, top: int
+) -> tuple[Codes, Design, Floats, Codes, Floats, Floats]:
     """Return the scores in use, with their design, places and options as `Monotone` holds them.
 
     Last come the counts of their inner bins, by rater and zone, and by segment.
     """
-    readings, knots, zone = extras.readings, extras.doubts.knots, extras.bins.zone
     size, used = len(zone), 0
     for n in range(len(design.item)):
         used += readings.used[n]
     codes, places = np.empty((5, used), np.int64), np.empty((used, size + 1))
     counts, all_counts = np.zeros((len(design.rater_part), zones)), np.zeros((1, size))
     rows, item, rater, level, option = codes[0], codes[1], codes[2], codes[3], codes[4]
-    k, top = 0, len(extras.bins.edge) - 1
+    k = 0
     for n in range(len(design.item)):
         if not readings.used[n]:
             continue
@@ -154,13 +155,20 @@ def _draw_trusted(
     full: Design,
     state: State,
     priors: Priors,
-    extras: Extras,
+    readings: Readings,
+    scale: tuple[Floats, Codes, int],
+    curves: int,
     slopes: Floats,
 ) -> Floats:
-    """Make the monotone model's moves. Set the errors, and return the heights, of all scores."""
-    bins, readings, size = extras.bins, extras.readings, len(state.bend)
-    rows, design, places, option, counts, all_counts = _trusted(full, extras, state.shape.shape[1])
-    slide_extreme_items(rng, design, state, option, len(bins.edge) - 1, places)
+    """Make the monotone model's moves. Set the errors, and return the heights, of all scores.
+
+    `scale` holds the knots' places, the segments' zones and the position of the top option.
+    """
+    (knots, zone, top), size = scale, len(state.bend)
+    rows, design, places, option, counts, all_counts = _trusted(
+        full, readings, knots, zone, state.shape.shape[1], top
+    )
+    slide_extreme_items(rng, design, state, option, top, places)
     ones, seen = np.empty(len(rows)), np.zeros(len(state.item))
     for n in range(len(rows)):
         places[n, size] -= readings.shift[rows[n]]
@@ -176,15 +184,14 @@ def _draw_trusted(
         (OFFSET_SD, state.offset, design.rater),
     ):
         if which == OFFSET_SD:
-            if extras.curves == 2:
-                deviates = draw_rater_curves(rng, design, state, priors, bins.zone, places, counts)
+            if curves == 2:
+                deviates = draw_rater_curves(rng, design, state, priors, zone, places, counts)
             else:
-                learned = extras.curves == 1
                 deviates = _draw_stretches(
-                    rng, design, state, priors, residual, height, counts, learned
+                    rng, design, state, priors, residual, height, counts, curves == 1
                 )
-            if extras.curves:
-                residual, height = _residuals(design, state, rater_slopes(state, bins.zone), places)
+            if curves:
+                residual, height = _residuals(design, state, rater_slopes(state, zone), places)
         draw_effects(rng, design, state, priors, which, effects, group, ones, residual, deviates)
     draw_mean(rng, design, state, priors, residual)
     heights = np.zeros(len(full.item))
@@ -199,10 +206,12 @@ def _draw_terms(
     design: Design,
     state: State,
     priors: Priors,
-    extras: Extras,
+    terms: Terms,
+    own: Coefficients,
+    readings: Readings,
     height: Floats,
 ) -> None:
-    terms, own, readings, scalars = extras.terms, extras.own, extras.readings, state.scalars
+    scalars = state.scalars
     weight, error = _by_score(design, level_precision(state, priors)), readings.error
     for n in range(len(weight)):
         weight[n] *= readings.used[n]
@@ -223,9 +232,15 @@ def _draw_terms(
 
 
 @helper
-def _rescale(rng: np.random.Generator, state: State, priors: Priors, extras: Extras) -> None:
+def _rescale(
+    rng: np.random.Generator,
+    state: State,
+    priors: Priors,
+    terms: Terms,
+    own: Coefficients,
+    error: Floats,
+) -> None:
     """Change the unit of the latent scale, with the terms and the impressions."""
-    terms, own = extras.terms, extras.own
     shifts = own.values[2 * terms.pools :]
     count, grow = len(shifts), dot(shifts, shifts) / SHIFT_SD**2
     if terms.pools:
@@ -234,7 +249,7 @@ def _rescale(rng: np.random.Generator, state: State, priors: Priors, extras: Ext
         count += 1
         grow += 2 * rng.standard_exponential() * square / (terms.scales[0] ** 2 + square)
     factor = rescale(rng, state, priors, count, grow)
-    for values in own.values, own.sds, extras.readings.error:
+    for values in own.values, own.sds, error:
         transform(values, factor, 0.0)
 
 
@@ -247,35 +262,42 @@ def _by_score(design: Design, by_level: Floats) -> Floats:
 
 
 @helper
-def _add_up_terms(design: Design, state: State, extras: Extras) -> None:
+def _add_up_terms(
+    design: Design, state: State, terms: Terms, own: Coefficients, readings: Readings
+) -> None:
     """Set what the terms add to each impression, and by what they multiply its cut points."""
-    terms, values, zoom, size = extras.terms, extras.own.values, extras.own.zoom, len(design.item)
+    values, zoom, size = own.values, own.zoom, len(design.item)
     items = combine(terms.columns[ITEMS], values, len(state.item), 0, len(values))
     raters = combine(terms.columns[RATERS], values, len(state.offset), 0, len(values))
     scores = combine(terms.columns[SCORES], values, size, 0, len(values))
     logs = combine(terms.zoomed, zoom, size, 0, len(zoom))
     for n in range(size):
-        extras.readings.shift[n] = items[design.item[n]] + raters[design.rater[n]] + scores[n]
-        extras.readings.factor[n] = math.exp(logs[n]) if len(zoom) else 1.0
+        readings.shift[n] = items[design.item[n]] + raters[design.rater[n]] + scores[n]
+        readings.factor[n] = math.exp(logs[n]) if len(zoom) else 1.0
 
 
 @helper
 def _quality(
-    design: Design, state: State, priors: Priors, extras: Extras, slopes: Floats
+    design: Design,
+    state: State,
+    priors: Priors,
+    terms: Terms,
+    own: Coefficients,
+    shifts: Floats,
+    bins: Bins,
+    slopes: Floats,
 ) -> Floats:
     """Return quality above the lowest option, with the pools, and at the average covariates."""
-    terms, values, size = extras.terms, extras.own.values, len(design.item)
+    values, size = own.values, len(design.item)
     items = combine(terms.columns[ITEMS], values, len(state.item), 0, terms.pools)
     offsets = combine(
         terms.columns[RATERS], values, len(state.offset), terms.pools, 2 * terms.pools
     )
     shift = zoom = 0.0
     for n in range(size):
-        shift += (
-            extras.readings.shift[n] - items[design.item[n]] - offsets[design.rater[n]]
-        ) / size
-    for z in range(len(extras.own.zoom)):
-        zoom += extras.own.zoom[z] * (terms.zoomed.start[z + 1] - terms.zoomed.start[z]) / size
+        shift += (shifts[n] - items[design.item[n]] - offsets[design.rater[n]]) / size
+    for z in range(len(own.zoom)):
+        zoom += own.zoom[z] * (terms.zoomed.start[z + 1] - terms.zoomed.start[z]) / size
     # Dividing all the rest is as good as multiplying the cut points.
     unit, precision = math.exp(-zoom), level_precision(state, priors)
     for i in range(len(items)):
@@ -284,7 +306,7 @@ def _quality(
         offsets[j] = unit * (offsets[j] + state.offset[j])
     transform(precision, unit**-2, 0.0)
     mean = unit * (state.scalars[MEAN] + shift)
-    return quality_of(mean, items, offsets, extras.bins, precision, slopes)
+    return quality_of(mean, items, offsets, bins, precision, slopes)
 
 
 @kernel
@@ -298,28 +320,29 @@ def sweep(
     kept: Floats,
 ) -> None:
     """Sample into `trace`, and the terms' values, zooms and SDs, end to end, into `kept`."""
-    scalars, own, zone = state.scalars, extras.own, extras.bins.zone
+    bins, curves, doubts, terms, readings, own = extras
+    scalars, zone = state.scalars, bins.zone
+    scale = doubts.knots, zone, len(bins.edge) - 1
     slopes = rater_slopes(state, zone)
     for step in range(1, len(trace.quality) * trace.sweeps + 1):
         precision = _by_score(design, level_precision(state, priors))
         effects, sds = (state.item, state.offset), (scalars[ITEM_SD], scalars[OFFSET_SD])
-        draw_readings(
-            rng, extras.doubts, extras.readings, scalars[MEAN], effects, sds, precision, slopes
-        )
-        height = _draw_trusted(rng, design, state, priors, extras, slopes)
+        draw_readings(rng, doubts, readings, scalars[MEAN], effects, sds, precision, slopes)
+        height = _draw_trusted(rng, design, state, priors, readings, scale, curves, slopes)
         if len(own.values):
-            _draw_terms(rng, design, state, priors, extras, height)
+            _draw_terms(rng, design, state, priors, terms, own, readings, height)
         recentre(rng, design, state, priors)
-        if extras.curves == 2:
+        if curves == 2:
             trade_log_gaps(rng, state, priors, zone)
-        elif extras.curves == 1:
+        elif curves == 1:
             trade_stretch(rng, state, priors)
-        _rescale(rng, state, priors, extras)
-        _add_up_terms(design, state, extras)
+        _rescale(rng, state, priors, terms, own, readings.error)
+        _add_up_terms(design, state, terms, own, readings)
         slopes = rater_slopes(state, zone)
         if step % trace.sweeps == 0:
             draw, k = step // trace.sweeps - 1, 0
-            record(trace, draw, state, _quality(design, state, priors, extras, slopes))
+            quality = _quality(design, state, priors, terms, own, readings.shift, bins, slopes)
+            record(trace, draw, state, quality)
             for values in own:
                 for value in values:
                     kept[draw, k] = value

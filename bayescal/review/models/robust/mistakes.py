@@ -1,4 +1,4 @@
-"""The equations of mistaken scores: slips, and raters who reverse the scale or guess.
+"""The equations of mistaken scores: slips, and raters who reverse the scale, guess or scheme.
 
 Where a function takes `xp`, that is NumPy or PyTensor.
 """
@@ -17,6 +17,8 @@ from bayescal.review.models.segments import Segments
 
 # In SDs of noise, an edge this far away stands for an open end; infinity has no gradient.
 _OPEN = 100.0
+# The chances that a strategic rater gives the worst score, the best, and any at random.
+_WORST, _BEST, _ANY = 0.8, 0.17, 0.03
 
 
 class Perception(NamedTuple):
@@ -32,8 +34,9 @@ class Perception(NamedTuple):
 class Mistakes:
     """How scores come about if they are not a careful rater's impressions.
 
-    A rater is careful, or reads the scale backwards, or guesses: evenly over the scale, or with
-    the habits of the panel. The first two kinds may slip, and a slip is an even guess.
+    A rater is careful, or reads the scale backwards, or ignores quality: by guessing evenly over
+    the scale, by guessing with the habits of the panel, or by giving the best score to a few items
+    and the worst to the rest. The first two kinds may slip, and a slip is an even guess.
 
     Attributes
     ----------
@@ -43,9 +46,9 @@ class Mistakes:
     slip : float
         The chance of a slip.
     kinds : numpy.ndarray
-        The chances of the four kinds.
+        The chances of the five kinds.
     guess : numpy.ndarray
-        Each option's chance as an even guess, and in a second row as a habitual one.
+        Each option's chance under each of the last three kinds.
     edges : numpy.ndarray
         The scale's edges, and in a second row their mirror images, both rising.
     """
@@ -67,9 +70,11 @@ class Mistakes:
         ]
         given = stretch[bin_of(scale.options, basis(data).score)]
         habit = (np.bincount(given, minlength=len(scale) + 2) + 0.5)[stretch]
-        guess = np.array([width, habit * width / np.bincount(stretch, width)[stretch]])
+        tactics = _ANY * width / width.sum()
+        tactics[[0, -1]] += (_WORST, _BEST)[:: data.sign]
+        guess = np.array([width, habit * width / np.bincount(stretch, width)[stretch], tactics])
         both = np.array([edges, (edges[0] + edges[-1] - edges)[::-1]])
-        kinds = np.array([1 - 3 * rogue, rogue, rogue, rogue])
+        kinds = np.r_[1 - 4 * rogue, np.full(4, rogue)]
         return cls(scale, data.rater, slip, kinds, guess / guess.sum(axis=1, keepdims=True), both)
 
     def places(self, xp: Any, option: Any) -> Any:
@@ -143,8 +148,8 @@ class Mistakes:
             height < starts[:, 0], -np.inf, scale.edges[0] + covered.sum(axis=1) + 1e-9
         )
         stated, mirrored = (np.searchsorted(edges, reached) for edges in self.edges)
-        even, habitual = (rng.choice(len(row), size, p=row) for row in self.guess)
-        option = np.choose(kind, [stated, len(scale.edges) - mirrored, even, habitual])
+        even, *others = (rng.choice(len(row), size, p=row) for row in self.guess)
+        option = np.choose(kind, [stated, len(scale.edges) - mirrored, even, *others])
         return scale.options[np.where((kind < 2) & (rng.random(size) < self.slip), even, option)]
 
 

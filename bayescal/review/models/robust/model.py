@@ -31,7 +31,8 @@ class Robust(EffectsModel):
     raters who cross between groups decide which it is.
 
     **Mistakes.** One score in 250 is taken to be a slip, which says nothing of its item. One rater
-    in 500 is taken to read the scale backwards, and two to guess. The scores decide which.
+    in 500 is taken to read the scale backwards, two to guess, and one to mark down all but a
+    favourite. The scores decide which.
 
     Parameters
     ----------
@@ -59,7 +60,7 @@ class Robust(EffectsModel):
         "pool_ratio": Prior("HalfCauchy", beta=0.2),
     }
     gibbs = RobustEngine()
-    #: The chance of a slip, and of each of the three kinds of rater who are not careful.
+    #: The chance of a slip, and of each of the four kinds of rater who are not careful.
     _slip: ClassVar[float] = 0.004
     _rogue: ClassVar[float] = 0.002
 
