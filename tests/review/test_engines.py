@@ -3,7 +3,7 @@
 import pytest
 
 import bayescal as bc
-from bayescal.review import Affine, Monotone, Offset
+from bayescal.review import Affine, Monotone, Offset, Robust
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")]
 
@@ -13,7 +13,7 @@ CASES = {
     "offset": (Offset(priors=PRIORS), {"scale": None}),
     "affine": (Affine(), LEVELS),
     "monotone-gaps": (Monotone(priors=PRIORS), {"scale": (1, 3, 5, 6, 8, 10), **LEVELS}),
-    "monotone-continuous": (Monotone(), {"scale": None}),
+    "robust-continuous": (Robust(), {"scale": None, "assignment": "blocks", "blocks": 2}),
 }
 
 
