@@ -6,6 +6,7 @@ from bayescal.core.wording import counted, quoted
 from bayescal.decisions.budget import money
 from bayescal.decisions.decision import Decision
 from bayescal.decisions.pools import Evidence, Places, Purse
+from bayescal.decisions.selection import ranks
 from bayescal.decisions.terms import Terms
 
 
@@ -49,6 +50,7 @@ def describe_standing(
     row = int(np.searchsorted(terms.items, item))
     outcome = decision.outcome.iloc[row]
     pool = next(pool for pool in terms.pools if item in pool.items)
+    n_items = len(evidence.merit)
     at, evidence = int(np.searchsorted(pool.items, item)), evidence.of(pool.items)
 
     rivals = counted(len(pool.items), "candidate")
@@ -63,6 +65,8 @@ def describe_standing(
     else:
         sentences = [f"It was one of {rivals} for {counted(pool.k, 'place')}."]
 
+    if len(pool.items) < n_items:
+        sentences[0] += f" Its rank among them is {ranks(evidence.merit)[at]:,}."
     bar = pool.bar(evidence, at)
     gap = evidence.merit[at] - bar
     if np.isinf(bar):

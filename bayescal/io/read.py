@@ -338,7 +338,7 @@ def _with_weights(scores: Scores, weights: Any, earlier: Scores | None) -> Score
     criteria = scores.criteria
     if criteria is not None and len(criteria) + scores.has_overall < 2:
         raise DataError(
-            f"There is only one criterion, {listed(scores.questions)}. Read it as a plain score, "
+            f"There is only one criterion, {listed(criteria)}. Read it as a plain score, "
             f"or add others in {option('criteria')}."
         )
     if weights is None:

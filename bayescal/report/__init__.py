@@ -10,6 +10,7 @@ from bayescal.core.errors import BayescalWarning
 from bayescal.core.files import PathLike, check_no_table, replacing
 from bayescal.crowd.questions.fit import QuestionsFit
 from bayescal.decisions.terms import Conditions, Quota
+from bayescal.inference import BayesianFit
 from bayescal.plots.checks import require_bayesian
 from bayescal.report.page import render
 from bayescal.report.questions import describe_questions
@@ -18,7 +19,7 @@ from bayescal.report.view import View
 
 
 def write_report(
-    fit: Any,
+    fit: BayesianFit,
     path: PathLike,
     *,
     k: Quota = None,

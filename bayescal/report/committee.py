@@ -14,9 +14,10 @@ from bayescal.report.page import Table, figures, spans
 from bayescal.report.ranking import Track
 from bayescal.report.view import View
 from bayescal.review import BayesianScoreFit
+from bayescal.review.criteria.fit import CriteriaFit
 
 _EXPLAINED, _EXPLAINED_IN_ALL = 6, 40
-_NEXT_REVIEWS = 15
+_NEXT_REVIEWS, _NEXT_REVIEWS_PER_TRACK = 15, 3
 
 
 def with_reasons(
@@ -41,10 +42,9 @@ def with_reasons(
 
 def criteria(fit: BayesianScoreFit, view: View, items: pd.DataFrame, spec: str) -> dict[str, Any]:
     """Return the weights of any criteria, and the quality of these items on each."""
-    try:
-        by_item, weights = fit.criteria.loc[items.index], fit.weights
-    except (AttributeError, DataError):  # there are no criteria, or the model gives them no quality
+    if not isinstance(fit, CriteriaFit) or fit._by_criterion is None:
         return {"criteria": None}
+    by_item, weights = fit.criteria.loc[items.index], fit.weights
     columns = {"Criterion": [str(name) for name in weights.index]}
     columns["Weight"] = figures(weights["weight"], "z.2f")
     if learned := "rater_sd" in weights:
@@ -91,7 +91,8 @@ def planning(
 def _next_reviews(
     fit: BayesianScoreFit, view: View, terms: Terms, k: Quota, conditions: Conditions
 ) -> Table:
-    plan = fit.next_reviews(k, _NEXT_REVIEWS, **conditions)
+    tracks = 1 if terms.tracks is None else len(terms.tracks)
+    plan = fit.next_reviews(k, max(_NEXT_REVIEWS, _NEXT_REVIEWS_PER_TRACK * tracks), **conditions)
     plan = plan[plan["item"].isin(view.items) & plan["rater"].isin(view.rater_names.index)]
     plan = plan[plan["gain"] >= 0.005]
     columns = view.naming(pd.Index(plan["item"]))

@@ -8,6 +8,7 @@ import pandas as pd
 from bayescal.data.comparisons import LEFT, RIGHT, TIE
 from bayescal.decisions.terms import Conditions, Quota, optional_terms
 from bayescal.pairwise.checks.design import item_groups
+from bayescal.pairwise.results.bayesian import BayesianComparisonFit
 from bayescal.report.item_tables import LISTED, ItemTables
 from bayescal.report.page import Figures, Table, figures, spans
 from bayescal.report.ranking import describe_ranking
@@ -18,7 +19,11 @@ _FORMATS = {"discrimination": "z.2f", "lean": "+z.2f", "tie_width": ".2f"}
 
 
 def describe_comparisons(
-    fit: Any, view: View, k: Quota, lottery_seed: int | None, **conditions: Unpack[Conditions]
+    fit: BayesianComparisonFit,
+    view: View,
+    k: Quota,
+    lottery_seed: int | None,
+    **conditions: Unpack[Conditions],
 ) -> dict[str, Any]:
     """Return the context of ``comparisons.html``."""
     data = fit.data
@@ -40,7 +45,7 @@ def describe_comparisons(
         rates = ("" if np.isnan(value) else f"{value:.0%}" for value in rate.loc[items.index])
         return columns | {"Win rate": Figures(rates)}
 
-    raters, levels = view.of_raters(fit.raters), shown_levels(fit, view)
+    raters, levels = view.of_raters(fit.raters), shown_levels(fit.levels, view)
     if "discrimination" in raters:
         raters = raters.sort_values("discrimination", kind="stable")
     flagged = raters[raters["flag"] != ""]

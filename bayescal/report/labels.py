@@ -10,6 +10,8 @@ from bayescal.core.errors import DataError
 from bayescal.crowd.gold.known import truth_decides
 from bayescal.crowd.models.grouping import group
 from bayescal.crowd.models.pooled import PooledModel
+from bayescal.crowd.results.bayesian import BayesianLabelFit
+from bayescal.data import Labels
 from bayescal.gold.means import LEAST_GOLD
 from bayescal.plots.confusion import draw_confusion, pooled_confusion, size_for
 from bayescal.plots.probabilities import draw_reliability, outcomes
@@ -24,7 +26,7 @@ _MOST_VOTES_LISTED = 4
 _FLAGS = {"spammer": "no better than guessing", "backwards": "answers backwards"}
 
 
-def describe_labels(fit: Any, view: View, **selection: Any) -> dict[str, Any]:
+def describe_labels(fit: BayesianLabelFit, view: View, **selection: Any) -> dict[str, Any]:
     """Return the context of ``labels.html``."""
     answers = describe_answers(fit, view, **selection)
     data, shown, items = fit.data, view.rating_shown, view.of_items(fit.items)
@@ -47,7 +49,7 @@ def describe_labels(fit: Any, view: View, **selection: Any) -> dict[str, Any]:
     }
 
 
-def describe_answers(fit: Any, view: View, **selection: Any) -> dict[str, Any]:
+def describe_answers(fit: BayesianLabelFit, view: View, **selection: Any) -> dict[str, Any]:
     """Return what any page says of the answers to one question."""
     if any(given is not None for given in selection.values()):
         raise DataError("k= selects the best items by their scores, and this is a fit of labels.")
@@ -68,21 +70,21 @@ def describe_answers(fit: Any, view: View, **selection: Any) -> dict[str, Any]:
     }
 
 
-def _classes_shown(fit: Any, view: View) -> pd.Index:
+def _classes_shown(fit: BayesianLabelFit, view: View) -> pd.Index:
     # A class that only hidden items have would give their answers away.
     data = fit.data
     in_use = data.classes.isin(data.classes[np.unique(data.label[view.rating_shown])])
     return data.classes[in_use | data.classes.isin(view.of_items(fit.labels))]
 
 
-def _uses_expertise(fit: Any) -> bool:
+def _uses_expertise(fit: BayesianLabelFit) -> bool:
     pooled = isinstance(fit.rule, PooledModel)
     return fit.data.n_levels > 1 and (
         not pooled or group(fit.data, fit.rule.use_expertise).by_level
     )
 
 
-def _classes(fit: Any, view: View, items: pd.DataFrame) -> Table:
+def _classes(fit: BayesianLabelFit, view: View, items: pd.DataFrame) -> Table:
     classes = _classes_shown(fit, view)
     groups = items.groupby(classes.get_indexer(items["label"]))["probability"]
     codes = range(len(classes))
@@ -106,7 +108,7 @@ def _classes(fit: Any, view: View, items: pd.DataFrame) -> Table:
     return Table(columns, 20)
 
 
-def _votes(data: Any, items: pd.Index) -> list[list[tuple[int, int]]]:
+def _votes(data: Labels, items: pd.Index) -> list[list[tuple[int, int]]]:
     """Return each item's (class code, count) pairs, commonest first and never in raters' order."""
     start = data.item_start
     return [
@@ -115,7 +117,7 @@ def _votes(data: Any, items: pd.Index) -> list[list[tuple[int, int]]]:
     ]
 
 
-def _count_unanimous(data: Any, items: pd.DataFrame) -> int:
+def _count_unanimous(data: Labels, items: pd.DataFrame) -> int:
     """Count the items, gold ones apart, whose two or more labels all agree."""
     items = items[(items["n"] > 1) & ~_is_gold(items)]
     return sum(len(votes) == 1 for votes in _votes(data, items.index))
@@ -125,7 +127,7 @@ def _is_gold(items: pd.DataFrame) -> np.ndarray:
     return items["gold"].to_numpy() if "gold" in items else np.zeros(len(items), dtype=bool)
 
 
-def _answers(fit: Any, view: View, items: pd.DataFrame, open_rows: int) -> Table:
+def _answers(fit: BayesianLabelFit, view: View, items: pd.DataFrame, open_rows: int) -> Table:
     names = [str(name) for name in fit.data.classes]
     given = [
         ", ".join(f"{names[code]} (×{count})" for code, count in votes[:_MOST_VOTES_LISTED])
@@ -150,7 +152,7 @@ def rater_notes(raters: pd.DataFrame, view: View) -> list[str]:
     return ["; ".join(filter(None, pair)) for pair in zip(flags, copies, strict=True)]
 
 
-def _raters(fit: Any, view: View) -> dict[str, Any]:
+def _raters(fit: BayesianLabelFit, view: View) -> dict[str, Any]:
     raters = view.of_raters(fit.raters).sort_values("accuracy", kind="stable")
     notes = rater_notes(raters, view)
     columns = _accuracies("Rater", raters)
@@ -160,7 +162,7 @@ def _raters(fit: Any, view: View) -> dict[str, Any]:
         "raters": Table(columns, 25),
         "n_noted": sum(map(bool, notes)),
         "raters_picture": rater_picture(raters),
-        "levels": Table(_accuracies("Expertise", shown_levels(fit, view))),
+        "levels": Table(_accuracies("Expertise", shown_levels(fit.levels, view))),
     }
 
 
@@ -173,7 +175,7 @@ def _accuracies(heading: str, table: pd.DataFrame) -> dict[str, list[str]]:
     }
 
 
-def _gold(fit: Any, view: View) -> dict[str, Any]:
+def _gold(fit: BayesianLabelFit, view: View) -> dict[str, Any]:
     if not _is_gold(view.of_items(fit.items)).any():
         return {"n_gold": 0}
     held_out = view.of_items(outcomes(fit))

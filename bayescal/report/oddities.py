@@ -61,20 +61,24 @@ def describe_surprises(
     note = np.select([decisive, slip], ["decides the result", "set aside"], "")
     odd = odd.assign(note=note).iloc[np.lexsort((~slip, ~decisive))]
     return found | {
-        "surprises": _table(fit, view, odd, spec),
+        "surprises": _table(fit, view, terms, odd, spec),
         "n_slips": odd.index[odd["note"] == "set aside"].nunique(),
         "n_decisive": odd.index[odd["note"] == "decides the result"].nunique(),
     }
 
 
-def _table(fit: BayesianScoreFit, view: View, odd: pd.DataFrame, spec: str) -> Table:
+def _table(
+    fit: BayesianScoreFit, view: View, terms: Terms | None, odd: pd.DataFrame, spec: str
+) -> Table:
     columns = view.naming(pd.Index(odd["item"]))
+    if terms is not None and terms.track is not None:  # an item that is no candidate has none
+        columns["Track"] = [str(terms.track.get(item, "")) for item in odd["item"]]
     if not view.anonymous:  # a code beside an item and a score would give its rater away
         columns["Rater"] = [str(rater) for rater in odd["rater"]]
     if "question" in odd:
         columns["Criterion"] = [str(name) or "all" for name in odd["question"]]
-    columns["Score"] = Figures(map(score_text, odd["score"]))
-    columns["Expected"] = figures(odd["expected"], spec)
+    columns["Score"] = Figures(score_text(score, spec) for score in odd["score"])
+    columns["Expected"] = figures(odd["expected"].clip(*fit.data.combined.options[[0, -1]]), spec)
     if not view.hides and fit._correction is None:  # these ranks count the hidden items too
         columns["Rank of all"] = figures(fit.items["rank"].loc[odd["item"]])
         columns["Without this score"] = figures(odd["rank_without"])

@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -40,6 +41,15 @@ class Table:
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
+
+    def of_track(self, name: str) -> "Table":
+        """Keep the rows of one track."""
+        own = [track == name for track in self.columns["Track"]]
+        columns = {
+            heading: type(cells)(compress(cells, own)) for heading, cells in self.columns.items()
+        }
+        del columns["Track"]
+        return Table(columns, self.open_rows)
 
     @property
     def numeric(self) -> list[bool]:

@@ -3,7 +3,7 @@
 from base64 import b64encode
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,9 @@ from bayescal.plots import style
 from bayescal.plots.ranks import draw_ranks, ranking
 from bayescal.report.item_tables import LISTED, ItemTables
 from bayescal.report.page import Figures, Table, figures, picture
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 #: An item is in doubt if its chance lies between these.
 _IN_DOUBT = (0.1, 0.9)
@@ -179,8 +182,14 @@ def _track(
 
 
 def _picture(items: pd.DataFrame, tables: ItemTables, most: int, cut: int | None) -> Markup:
-    height = style.height_for(min(len(items), most)) - 0.4
-    return picture(lambda ax: draw_ranks(items, tables.view.titles, most, ax, cut), height)
+    start = max(0, min((cut or 0) - most // 2, len(items) - most))
+    nearest = items.iloc[start : start + most]
+
+    def draw(ax: "Axes") -> None:
+        draw_ranks(nearest, tables.view.titles, None, ax, cut)
+        ax.set_xlabel(f"Rank of {len(items):,} (1 is best), with its 90% interval")
+
+    return picture(draw, style.height_for(len(nearest)) - 0.4)
 
 
 def _overview(tracks: list[Track], terms: Terms, selected: pd.Series, hides: bool) -> Table:

@@ -5,6 +5,7 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+from markupsafe import Markup
 
 from bayescal.data import Scores
 from bayescal.decisions.terms import Conditions, Quota, optional_terms
@@ -16,6 +17,7 @@ from bayescal.report.page import Figures, Table, figures, picture, spans
 from bayescal.report.ranking import describe_ranking
 from bayescal.report.shared import rater_picture, shown_levels
 from bayescal.report.view import View
+from bayescal.review import BayesianScoreFit
 from bayescal.review.committee.explanation import number_format, score_text
 from bayescal.review.results.variation import explain_variation
 
@@ -24,15 +26,19 @@ _MOST_LISTED = 6
 
 
 def describe_scores(
-    fit: Any, view: View, k: Quota, lottery_seed: int | None, **conditions: Unpack[Conditions]
+    fit: BayesianScoreFit,
+    view: View,
+    k: Quota,
+    lottery_seed: int | None,
+    **conditions: Unpack[Conditions],
 ) -> dict[str, Any]:
     """Return the context of ``scores.html``."""
-    data = view.data
+    data = fit.data.combined
     terms = optional_terms(data, k, conditions, lottery_seed)
     spec = number_format(data.score[view.rating_shown])
 
     def evidence(items: pd.DataFrame) -> dict[str, list[str]]:
-        scores = (_scores(data, code) for code in data.items.get_indexer(items.index))
+        scores = (_scores(data, code, spec) for code in data.items.get_indexer(items.index))
         return {"Raw mean": figures(items["raw_mean"], spec), "Scores": Figures(scores)}
 
     ranking = describe_ranking(
@@ -47,6 +53,7 @@ def describe_scores(
         "variation": explain_variation(fit.variation, data),
         "reason": fit.reason,
         "scale": list(data.scale) if data.scale is not None and data.positional else [],
+        "averaged": fit.data.criteria is not None and not fit.data.has_overall,
         "uses_expertise": data.n_levels > 1,
         **describe_design(fit, view),
         **describe_surprises(fit, view, terms, spec),
@@ -55,11 +62,11 @@ def describe_scores(
     }
 
 
-def _scores(data: Scores, item: int) -> str:
+def _scores(data: Scores, item: int, spec: str) -> str:
     """List an item's scores, or tally them if they are many, or else give their range."""
     # In rising order, since the order of the rows would tell which rater gave which.
     scores = np.sort(data.score[slice(*data.item_start[item : item + 2])])
-    texts = list(map(score_text, scores))
+    texts = [score_text(score, spec) for score in scores]
     tally = [text if n == 1 else f"{text} ({n}×)" for text, n in Counter(texts).items()]
     for listing in [texts, tally] if len(texts) <= _MOST_LISTED else [tally, texts]:
         if len(text := ", ".join(listing)) <= _LONGEST_SCORES:
@@ -67,8 +74,8 @@ def _scores(data: Scores, item: int) -> str:
     return f"{len(scores):,} scores, {texts[0]} to {texts[-1]}"
 
 
-def _raters(fit: Any, view: View, spec: str) -> dict[str, Any]:
-    raters, levels = view.of_raters(fit.raters), shown_levels(fit, view)
+def _raters(fit: BayesianScoreFit, view: View, spec: str) -> dict[str, Any]:
+    raters, levels = view.of_raters(fit.raters), shown_levels(fit.levels, view)
     calibrated = "harshness" in raters
     if calibrated:
         raters = raters.sort_values("harshness", ascending=False, kind="stable")
@@ -100,7 +107,7 @@ def _estimate(table: pd.DataFrame, name: str, spec: str) -> dict[str, list[str]]
     }
 
 
-def _curves_picture(fit: Any, view: View) -> Any:
+def _curves_picture(fit: BayesianScoreFit, view: View) -> Markup:
     # Drawn over the qualities shown, as the fit's own grid may end at a hidden item's.
     curves, quality = view.of_raters(fit.curves), fit.quality.loc[view.items]
     ends = np.clip([quality.min(), quality.max()], curves.columns.min(), curves.columns.max())

@@ -1,14 +1,18 @@
 """What the pages of both jobs say: what was read, the checks and the method."""
 
+import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from markupsafe import Markup
 
 from bayescal import __version__
 from bayescal.core.errors import DataError
 from bayescal.core.wording import counted
 from bayescal.data import Labels, Scores
+from bayescal.data.ratings import Ratings
+from bayescal.inference import BayesianFit
 from bayescal.interrater import agreement
 from bayescal.plots import style
 from bayescal.plots.raters import draw_intervals
@@ -17,9 +21,10 @@ from bayescal.report.view import View
 
 _RATERS_DRAWN = 36
 _RATERS_NAMED = 5
+_FINDINGS_TOLD = 2
 
 
-def describe_fit(fit: Any, view: View) -> dict[str, Any]:
+def describe_fit(fit: BayesianFit, view: View) -> dict[str, Any]:
     """Return the part of the templates' context that does not depend on the job."""
     diagnosis = fit.diagnose()
     chains = fit.posterior.shape[0]
@@ -48,7 +53,7 @@ def describe_fit(fit: Any, view: View) -> dict[str, Any]:
     }
 
 
-def agreement_line(data: Any, view: View) -> str:
+def agreement_line(data: Ratings, view: View) -> str:
     """Say how far the raters agree on the items shown, or why that cannot be measured."""
     if not isinstance(data, Labels | Scores):
         return ""
@@ -58,7 +63,7 @@ def agreement_line(data: Any, view: View) -> str:
         return "No item has two raters, so their agreement cannot be measured."
 
 
-def rater_picture(raters: pd.DataFrame) -> Any:
+def rater_picture(raters: pd.DataFrame) -> Markup:
     """Draw the raters at both extremes."""
     rows = min(len(raters), _RATERS_DRAWN + 1)
     return picture(
@@ -66,10 +71,10 @@ def rater_picture(raters: pd.DataFrame) -> Any:
     )
 
 
-def shown_levels(fit: Any, view: View) -> pd.DataFrame:
+def shown_levels(levels: pd.DataFrame, view: View) -> pd.DataFrame:
     """Return the rows of ``fit.levels`` that rated an item shown; none if there is one level."""
-    counts = np.bincount(view.data.level[view.rating_shown], minlength=fit.data.n_levels)
-    return fit.levels.assign(n=counts)[(counts > 0) & (len(counts) > 1)]
+    counts = np.bincount(view.data.level[view.rating_shown], minlength=view.data.n_levels)
+    return levels.assign(n=counts)[(counts > 0) & (len(counts) > 1)]
 
 
 def _convergence(table: pd.DataFrame) -> Table:
@@ -83,9 +88,10 @@ def _convergence(table: pd.DataFrame) -> Table:
     return Table(columns)
 
 
-def _predictive_checks(fit: Any, view: View) -> dict[str, Any]:
-    # The check's own explanation names raters, so the verdicts are worded from its table.
-    table = fit.check_predictions().table
+def _predictive_checks(fit: BayesianFit, view: View) -> dict[str, Any]:
+    # The check's own explanation may name raters, so the verdicts are worded from its table.
+    diagnosis = fit.check_predictions()
+    table = diagnosis.table
     checks, verdicts = [], []
     for check, rows in table.groupby("check", sort=False):
         failed = rows[~rows["ok"]]
@@ -98,10 +104,15 @@ def _predictive_checks(fit: Any, view: View) -> dict[str, Any]:
         else:
             more = ", …" if len(names) > _RATERS_NAMED else ""
             named = ", ".join(names.iloc[:_RATERS_NAMED]) + more
-            verdict = f"unexpected for {counted(len(names), 'rater')}: {named}"
+            verdict = f"unexpected for {counted(len(names), 'rater')} ({named})"
         checks.append(str(check).capitalize())
         verdicts.append(verdict)
+    findings = " ".join(re.split(r"(?<=\.) (?=[A-Z])", diagnosis.explanation)[:_FINDINGS_TOLD])
+    if view.hides or view.anonymous:
+        told = [f"{c}: {v}." for c, v in zip(checks, verdicts, strict=True) if v != "as expected"]
+        findings = " ".join(told[:_FINDINGS_TOLD])
     return {
+        "findings": findings,
         "predicts": bool(table["ok"].all()),
         "predictions_table": Table({"Check": checks, "In the real ratings": verdicts}),
     }

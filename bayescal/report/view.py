@@ -11,6 +11,7 @@ import pandas as pd
 from bayescal.core.errors import DataError
 from bayescal.core.wording import listed, option
 from bayescal.data import Scores
+from bayescal.data.ratings import Ratings
 from bayescal.inference import Posterior
 from bayescal.plots.checks import known
 
@@ -36,7 +37,7 @@ class View:
 
     def __init__(
         self,
-        data: Any,
+        data: Ratings,
         posterior: Posterior,
         *,
         titles: Mapping[Any, str] | pd.Series | None,
@@ -64,7 +65,7 @@ class View:
         )[counts > 0]
         self.rater_names = names.sort_values() if anonymize else names
 
-    def of_part(self, data: Any) -> Self:
+    def of_part(self, data: Ratings) -> Self:
         """Return the view of some of the ratings, in which raters go by the same names."""
         part, shown = copy(self), data.items.isin(self.items)
         part.data, part.items, part.rating_shown = data, data.items[shown], shown[data.item]

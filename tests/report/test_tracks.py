@@ -28,7 +28,10 @@ def test_each_track_has_its_decision_and_the_lottery_can_be_repeated(tmp_path):
         assert (row["Spent"], row["Selected"]) == (f"{COST @ own:,}", str(own.sum()))
         assert row["Left"] == f"{TERMS['budget'][row['Track']] - COST @ own:,}"
         rows = page.rows[f"track-{number}"]
-        assert {row["Item"] for row in rows if "Selected" not in row} == set(own.index[own])
+        assert {row["Item"] for row in rows if "Chance" in row and "Selected" not in row} == set(
+            own.index[own]
+        )
+        assert {row["Item"] for row in rows} <= set(TRACK.index[row["Track"] == TRACK])
         assert "Review 1 gave" in page.text[f"track-{number}"]
     assert "script" not in {tag for tag, _ in page.tags}
     (link,) = (attrs["href"] for _, attrs in page.tags if "download" in attrs)
@@ -61,23 +64,26 @@ def test_borderline_items_are_the_nearest_to_the_cut_in_order_and_a_close_call_i
 def test_take_care_has_its_reason_beside_it(tmp_path):
     rng = np.random.default_rng(0)
     rows = [(i, r, rng.choice([1, 10, 10, 10, 9])) for i in range(60) for r in range(4)]
-    page = page_of(quietly(bc.review.Offset(), scores_of(*rows)), tmp_path)
+    fit = quietly(bc.review.Offset(), scores_of(*rows))
+    page = page_of(fit, tmp_path)
     failed = [row for row in page.rows["checks"] if "than" in row.get("In the real ratings", "")]
-    assert "Take care" in page.text[""]
-    assert f"{failed[0]['Check']}: {failed[0]['In the real ratings']}" in page.text[""]
+    assert f"Take care. {fit.check_predictions().explanation[:50]}" in page.text[""]
+    coded = page_of(fit, tmp_path, anonymize=True)
+    assert f"Take care. {failed[0]['Check']}: {failed[0]['In the real ratings']}" in coded.text[""]
 
 
 @pytest.mark.parametrize(
     ("given", "text"),
     [
         ([5, 4, 5], "4, 5, 5"),
+        ([14 / 3, 5], "4.67, 5"),
         ([5] * 12, "5 (12×)"),
         ([4, *[5] * 9], "4, 5 (9×)"),
         (range(1, 21), "20 scores, 1 to 20"),
     ],
 )
 def test_many_scores_are_tallied(given, text):
-    assert _scores(scores_of(*[("a", *pair) for pair in enumerate(given)]), 0) == text
+    assert _scores(scores_of(*[("a", *pair) for pair in enumerate(given)]), 0, ".2f") == text
 
 
 @pytest.fixture(scope="module")
@@ -95,12 +101,21 @@ def troubled():
 def test_a_flagged_rater_and_a_slip_stand_at_the_top(troubled, tmp_path):
     fit, best = troubled
     page = page_of(fit, tmp_path, k=5)
-    assert "other end of the scale: name0." in page.text[""]
+    assert "other end of the scale: rater name0." in page.text[""]
     assert "See Odd scores" in page.text[""]
     first = page.rows["surprises"][0]
     assert (first["Item"], first["Score"]) == (best, "1")
     assert first["Note"] in ("set aside", "decides the result")
     assert first["Rater"] == fit.surprises().query("item == @best")["rater"].iloc[0]
+
+
+def test_an_explanation_says_why_a_score_was_turned_round_or_set_aside(troubled):
+    fit, best = troubled
+    table = fit.data.to_frame()
+    turned = fit.explain(table.query("rater == 'name0'")["item"].iloc[0]).splitlines()
+    assert [line.split()[2] for line in turned if "turned round" in line] == ["name0"]
+    (slip,) = (line for line in fit.explain(best).splitlines() if "likely slip" in line)
+    assert "gave 1." in slip
 
 
 def test_they_give_away_no_name_and_no_hidden_item(troubled, tmp_path):

@@ -113,7 +113,7 @@ def worked_out(own: Floats, others: Floats, bar: float) -> str | None:
 def _statistics(cells: Floats) -> Iterator[tuple[str, Floats]]:
     low, high = np.nanmin(cells, axis=1), np.nanmax(cells, axis=1)
     yield from (("highest", high), ("lowest", low), ("range", high - low))
-    yield from (("agreement", 1.0 * (high == low)), ("disagreement", 1.0 * (high > low)))
+    yield from (("agreement", 1 - np.sign(high - low)), ("disagreement", np.sign(high - low)))
     for ddof in 0, 1:
         yield "variance", np.nanvar(cells, axis=1, ddof=ddof)
         yield "standard deviation", np.nanstd(cells, axis=1, ddof=ddof)

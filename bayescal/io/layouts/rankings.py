@@ -22,7 +22,7 @@ def holds_rankings(column: Column) -> bool:
     def is_list(cell: object) -> bool:
         return bool(re.search(",.*," if looks_numeric(cell) else "[>=;|,]", str(cell)))
 
-    return 2 * column.holds(is_list).sum() > (~column.blank).sum()
+    return bool(2 * column.holds(is_list).sum() > (~column.blank).sum())
 
 
 def split_rankings(rows: Rows, coding: Coding, log: Log) -> tuple[Rows, Column]:

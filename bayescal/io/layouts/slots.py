@@ -61,7 +61,7 @@ def _hold_answers(raters: list[Column]) -> bool:
 def _holds_prose(column: Column) -> bool:
     """Tell whether a column such as ``response1`` is what was rated: words that never recur."""
     unique = len(column.values) == np.count_nonzero(~column.blank) >= 8
-    return unique and not any(map(looks_numeric, column.values))
+    return bool(unique) and not any(map(looks_numeric, column.values))
 
 
 def _find_slots(table: Table, request: Request) -> list[dict[str, Hashable]]:

@@ -6,15 +6,21 @@ import pandas as pd
 from bayescal.core.wording import counted, quoted
 from bayescal.data import Scores
 
+_REASONS = {
+    "backwards": " This rater’s scores run against the others’, and were turned round.",
+    "erratic": " This rater’s scores bear little relation to the others’, and were set aside.",
+    "slip": " It lies so far from the others that it was set aside as a likely slip.",
+}
+
 
 def number_format(score: np.ndarray) -> str:
     """Return the format with the decimals that the range of these scores calls for."""
     return f"z,.{max(0, int(np.ceil(2.2 - np.log10(np.ptp(score) or 1))))}f"
 
 
-def score_text(score: float) -> str:
-    """Write one score as it was given, or to four digits."""
-    return f"{score:.4g}" if abs(score) < 1e4 else f"{score:.0f}"
+def score_text(score: float, spec: str) -> str:
+    """Write one score as it was given, or in the format `spec` if it is a mean that never ends."""
+    return f"{score:.10g}" if round(score, 3) == score else f"{score:{spec}}"
 
 
 def describe_estimate(items: pd.DataFrame, position: int, data: Scores, spec: str) -> str:
@@ -34,12 +40,16 @@ def describe_estimate(items: pd.DataFrame, position: int, data: Scores, spec: st
     )
 
 
-def describe_scores(data: Scores, reviews: pd.DataFrame, spec: str, *, anonymize: bool) -> str:
-    """List `reviews`, which has ``rater``, ``score`` and any ``correction`` and ``weight``."""
+def describe_scores(
+    data: Scores, reviews: pd.DataFrame, spec: str, *, averaged: bool, anonymize: bool
+) -> str:
+    """List `reviews`: ``rater``, ``score``, ``doubt``, and any ``correction`` and ``weight``."""
     opening = f"It has {counted(len(reviews), 'score')}"
     if len(reviews) > 1:
         opening += f", with a plain mean of {reviews['score'].mean():{spec}}"
     lines = [f"{opening}."]
+    if averaged:
+        lines[0] += " Each is one review’s weighted mean of the criteria."
     if "correction" in reviews:
         lines[0] += " A score is corrected for how its rater uses the scale on all of their items."
     if "weight" in reviews:
@@ -47,14 +57,14 @@ def describe_scores(data: Scores, reviews: pd.DataFrame, spec: str, *, anonymize
     # By score, since the order of the raters would give them away.
     for number, (_, review) in enumerate(reviews.sort_values([*reviews.columns[1:]]).iterrows(), 1):
         who = f"Review {number}" if anonymize else f"Rater {review['rater']}"
-        line = f"- {who} gave {_as_given(data, review['score'])}."
+        line = f"- {who} gave {_as_given(data, review['score'], spec)}."
         if "correction" in reviews:
             corrected = review["score"] + review["correction"]
             signed = f"{review['correction']:+{spec}}"
             line += f" The correction is {signed}, so it counts as {corrected:{spec}}."
         if "weight" in reviews:
             line += f" Its weight is {review['weight']:.0%}."
-        lines.append(line)
+        lines.append(line + _REASONS.get(review["doubt"], ""))
     return "\n".join(lines)
 
 
@@ -83,11 +93,17 @@ def describe_shrinkage(reviews: pd.DataFrame, quality: float, average: float, sp
     )
 
 
+def describe_criteria(quality: pd.Series, spec: str) -> str:
+    """State an item's quality on each criterion."""
+    each = "; ".join(f"{name}, {value:{spec}}" for name, value in quality.items())
+    return f" On the criteria, its estimates are: {each}."
+
+
 def _as_printed(value: float, spec: str) -> float:
     return float(format(value, spec).replace(",", ""))
 
 
-def _as_given(data: Scores, score: float) -> str:
+def _as_given(data: Scores, score: float, spec: str) -> str:
     if data.scale is None or not data.positional:
-        return score_text(score)
+        return score_text(score, spec)
     return f"{quoted(data.scale[int(score) - 1])}, which is {score:.0f} on the scale"

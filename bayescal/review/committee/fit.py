@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -22,12 +22,14 @@ from bayescal.review.checks.design import group_mean
 from bayescal.review.committee import explanation
 from bayescal.review.committee.reliability import overlaps, reliability_of_mean, review_counts
 
+#: A score that is trusted less than this was set aside.
+LEAST_TRUST = 0.1
+
 
 class CommitteeFit(QualityFit):
     """The part of `ScoreFit` that explains, and that plans further reviews."""
 
     data: Scores
-    rule: Any
     _summaries: Mapping[str, np.ndarray]
 
     @property
@@ -86,7 +88,13 @@ class CommitteeFit(QualityFit):
         own = slice(*data.item_start[at : at + 2])
         given = {"rater": data.raters[data.rater[own]].astype(object), "score": data.score[own]}
         readings = self._readings.iloc[own].filter(["correction", "weight"])
-        reviews = pd.DataFrame(given, readings.index).join(readings)
+        reviews = (
+            pd.DataFrame(given, readings.index).join(readings).assign(doubt=self._doubts_of(own))
+        )
+        averaged = self.data.criteria is not None and not self.data.has_overall
+        estimate = explanation.describe_estimate(self.items, at, data, spec)
+        if (criteria := self._by_criterion) is not None:
+            estimate += explanation.describe_criteria(criteria.iloc[at], spec)
         if terms:
             decision = self._decide(terms)
             cut = describe_standing(decision, self._evidence, at, self._sign, lottery_seed, spec)
@@ -96,8 +104,10 @@ class CommitteeFit(QualityFit):
             reviews = reviews[["rater", "score"]]
         quality = self._quality
         paragraphs = [
-            explanation.describe_estimate(self.items, at, data, spec),
-            explanation.describe_scores(data, reviews, spec, anonymize=anonymize),
+            estimate,
+            explanation.describe_scores(
+                data, reviews, spec, averaged=averaged, anonymize=anonymize
+            ),
             note or explanation.describe_shrinkage(reviews, quality[at], quality.mean(), spec),
             cut,
         ]
@@ -221,6 +231,21 @@ class CommitteeFit(QualityFit):
             weight = np.abs(spread) / self._noise()[data.level] ** 2
             readings["weight"] = weight / np.bincount(data.item, weight)[data.item]
         return readings
+
+    def _doubts_of(self, scores: slice) -> np.ndarray:
+        """For these scores, their rater's flag, or ``"slip"`` for one set aside, or nothing."""
+        flags = np.asarray(self.raters.get("flag", np.full(self.data.n_raters, "")))
+        flag = flags[self.data.combined.rater[scores]]
+        trust = self._readings["trust"].to_numpy()[scores] if "trust" in self._readings else 1.0
+        return np.where((flag == "") & (trust < LEAST_TRUST), "slip", flag)
+
+    @cached_property
+    def _by_criterion(self) -> pd.DataFrame | None:
+        """Each item's quality on each criterion, if there are any and the rule estimates them."""
+        try:
+            return getattr(self, "criteria", None)
+        except DataError:
+            return None
 
     def _variance_shares(self) -> Floats:
         """Return draws of the shares of the scores' variance due to items, raters and noise."""

@@ -13,12 +13,10 @@ from bayescal.decisions.terms import Terms
 from bayescal.inference import Posterior
 from bayescal.review.checks import doubts, surprises
 from bayescal.review.checks.surprises import LeftOut
-from bayescal.review.committee.fit import read_curves
+from bayescal.review.committee.fit import LEAST_TRUST, read_curves
 from bayescal.review.results.fit import ScoreFit
 
 _MOST_P = 0.05
-#: A score that is trusted less than this was set aside.
-_LEAST_TRUST = 0.1
 
 
 class OddityFit(ScoreFit):
@@ -114,7 +112,7 @@ class OddityFit(ScoreFit):
     def _mistaken(self) -> np.ndarray:
         """By score, whether it was set aside or its rater is flagged."""
         trust = self._summaries.get("trust", 1.0)
-        return (trust < _LEAST_TRUST) | self._flagged[self.data.combined.rater]
+        return (trust < LEAST_TRUST) | self._flagged[self.data.combined.rater]
 
     @cached_property
     def _slips(self) -> pd.DataFrame:
