@@ -189,11 +189,9 @@ def test_no_miscalibration_touches_the_comparisons():
 
 
 def test_scores_can_be_compared_within_rounds_only():
-    data = scores(
-        "a x 9 one/a y 2 one/a z 5 two/a y 7 two", covariates=["round"], duplicates="keep"
-    )
+    data = scores("a x 9 one/a y 2 one/a z 5 two/a w 7 two", covariates=["round"])
     pairs = rows(bc.Comparisons.from_scores(data, within="round"), "winner", "loser")
-    assert sorted(pairs) == [["x", "y"], ["y", "z"]]
+    assert sorted(pairs) == [["w", "z"], ["x", "y"]]
 
 
 def test_an_item_whose_rater_scored_nothing_else_is_named():

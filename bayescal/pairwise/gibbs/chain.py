@@ -9,7 +9,7 @@ from scipy import sparse
 from bayescal.core.types import Arrays, Floats
 from bayescal.data.comparisons import LEFT, RIGHT, TIE, Comparisons
 from bayescal.inference import Prior
-from bayescal.pairwise.gibbs.likelihood import LEAN, N_FAMILIES, Design, information
+from bayescal.pairwise.gibbs.likelihood import LEAN, LONGEST_RUN, N_FAMILIES, Design, information
 from bayescal.pairwise.gibbs.moves import Guide, Priors, State, sweep
 from bayescal.pairwise.models.effects import FAMILIES, means, shares
 
@@ -18,7 +18,7 @@ SCALARS = [*(f"{name}_sd" for name in FAMILIES), "lean_mean", "tie_mean"]
 _ABSENT = [*[1.0] * N_FAMILIES, 0.0, -50.0]
 # The guide is made anew after these shares of the tuning.
 _WINDOW_ENDS = (0.05, 0.12, 0.25, 0.45, 0.75)
-_ACCEPTANCE = 0.8
+_ACCEPTANCE = 0.85
 # Turning the items costs their number squared, which may be this much for each comparison.
 _TURNING_PER_COMPARISON, _MOST_TURNED = 10, 1000
 
@@ -27,8 +27,9 @@ def make_design(data: Comparisons) -> Design:
     """Lay out the comparisons and the effects for the kernels."""
     order = np.lexsort((data.level, data.rater))
     rater, level, outcome = data.rater[order], data.level[order], data.outcome[order]
-    weight, share = data.weight[order], shares(data)
+    weight, share = data.weight[order].astype(np.float32), shares(data)
     first = np.flatnonzero(np.diff(rater * data.n_levels + level, prepend=-1))
+    first = np.union1d(first, np.arange(0, len(data), LONGEST_RUN))
     return Design(
         left=data.left[order].astype(np.uint32),
         right=data.right[order].astype(np.uint32),
@@ -37,7 +38,7 @@ def make_design(data: Comparisons) -> Design:
         run_start=np.append(first, len(data)).astype(np.uint32),
         run_rater=rater[first],
         run_level=level[first],
-        run_ties=np.add.reduceat(weight * (outcome == TIE), first),
+        run_ties=np.add.reduceat(weight * (outcome == TIE), first, dtype=float),
         start=np.cumsum([0, *(len(share.get(name, ())) for name in FAMILIES)]),
         share=np.concatenate(list(share.values())),
     )
@@ -77,7 +78,7 @@ class PairChain:
         scalars = np.where(self.used, [*scalars, 0.0, math.log(tied / (1 - tied))], _ABSENT)
         z = rng.standard_normal(design.start[-1])
         z[: data.n_items] = quality / scalars[0] + 0.1 * z[: data.n_items]
-        self.state = State(z, np.ones(len(z)), scalars)
+        self.state = State(z, np.ones(len(z)), scalars, np.array([np.nan]))
 
         self.step = len(z) ** -0.25
         self._ends = sorted({math.ceil(share * tuning) for share in _WINDOW_ENDS})

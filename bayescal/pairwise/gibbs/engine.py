@@ -15,7 +15,7 @@ from bayescal.pairwise.models.effects import FAMILIES, named_outputs, shares
 from bayescal.pairwise.models.outcomes import OUTPUTS
 
 # A sweep passes over the comparisons about ten times, each much quicker than a Gibbs visit.
-_VISITS_PER_COMPARISON = 2
+_VISITS_PER_COMPARISON = 1
 _MOST_FOR_FOUR_CHAINS, _MOST_FOR_LONG_CHAINS = 50_000, 250_000
 
 

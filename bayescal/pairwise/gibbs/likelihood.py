@@ -9,10 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bayescal.inference.kernels.compiling import helper, inlined, kernel
+from bayescal.inference.kernels.compiling import lean as light
 from bayescal.inference.kernels.univariate import dot
 
 ITEM, SLOPE, EXPERTISE, LEAN, TIE, N_FAMILIES = range(6)
 LEAN_MEAN, TIE_MEAN = -2, -1
+#: The most comparisons in a run.
+LONGEST_RUN = 256
 
 
 class Design(NamedTuple):
@@ -37,7 +40,8 @@ class Design(NamedTuple):
 
 
 @helper
-def _centres(design: Design, x: np.ndarray) -> np.ndarray:
+def centres(design: Design, x: np.ndarray) -> np.ndarray:
+    """Return the weighted mean by which each family is centred."""
     centre = np.zeros(N_FAMILIES)
     for family in range(N_FAMILIES):
         first, last = design.start[family], design.start[family + 1]
@@ -45,7 +49,7 @@ def _centres(design: Design, x: np.ndarray) -> np.ndarray:
     return centre
 
 
-@helper
+@light
 def _of_run(
     design: Design, x: np.ndarray, centre: np.ndarray, run: int
 ) -> tuple[float, float, float, float]:
@@ -59,12 +63,12 @@ def _of_run(
     )
 
 
-@helper
+@light
 def _effect(start: np.ndarray, x: np.ndarray, centre: np.ndarray, family: int, at: int) -> float:
     return x[start[family] + at] - centre[family] if start[family] < start[family + 1] else 0.0
 
 
-@helper
+@light
 def _add_run(design: Design, run: int, terms: tuple[float, ...], sums: np.ndarray) -> None:
     """Add a run's terms for its slope, level, lean and tie to the effects that they concern."""
     for family in range(SLOPE, N_FAMILIES):
@@ -77,49 +81,80 @@ def _add_run(design: Design, run: int, terms: tuple[float, ...], sums: np.ndarra
 
 @inlined
 def _misses(advantage: float, threshold: float) -> tuple[float, float]:
-    """Return the chances that the left does not win, and that the right does not."""
-    odds = math.exp(advantage)
-    return threshold / (odds + threshold), 1 - 1 / (1 + odds * threshold)
+    """Return the chances that the left does not win, and that the right does not.
+
+    They only steer the chain, so a polynomial stands in for ``exp``, which does not vectorise.
+    """
+    t = (-24.0 if advantage < -24 else 24.0 if advantage > 24 else advantage) / 32
+    odds = (1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t / 720)))))) ** 32
+    left, right = odds + threshold, 1 + odds * threshold
+    both = threshold / (left * right)
+    return both * right, both * odds * left
 
 
-@helper
-def log_likelihood(design: Design, x: np.ndarray) -> float:
-    """Return the weighted log-likelihood."""
-    centre, total = _centres(design, x), 0.0
-    for run in range(len(design.run_rater)):
+@light
+def log_likelihood_of(
+    design: Design, x: np.ndarray, centre: np.ndarray, first: int, last: int
+) -> float:
+    """Return the weighted log-likelihood of the runs from `first` up to `last`."""
+    total, weight, against = 0.0, 1.0, 1.0
+    for run in range(first, last):
         slope, factor, lean, tie = _of_run(design, x, centre, run)
         threshold = 1 + 2 * tie
         if design.run_ties[run]:
             total += design.run_ties[run] * math.log(4 * tie * (1 + tie))
         for n in range(design.run_start[run], design.run_start[run + 1]):
+            for_left, for_right = design.for_left[n], design.for_right[n]
+            # One logarithm serves for many comparisons of the same weight.
+            if max(for_left, for_right) != weight or against > 1e100:
+                total -= weight * math.log(against)
+                weight, against = max(for_left, for_right), 1.0
             odds = math.exp(lean + slope * factor * (x[design.left[n]] - x[design.right[n]]))
-            against_left = 1 + threshold / odds if design.for_left[n] else 1.0
-            against_right = 1 + threshold * odds if design.for_right[n] else 1.0
-            weight = max(design.for_left[n], design.for_right[n])
-            total -= weight * math.log(against_left * against_right)
-    return total
+            against *= (1 + (for_left > 0) * threshold / odds) * (
+                1 + (for_right > 0) * threshold * odds
+            )
+    return total - weight * math.log(against)
+
+
+@helper
+def log_likelihood(design: Design, x: np.ndarray) -> float:
+    """Return the weighted log-likelihood."""
+    return log_likelihood_of(design, x, centres(design, x), 0, len(design.run_rater))
+
+
+@light
+def _add_gradient(
+    design: Design, x: np.ndarray, centre: np.ndarray, pull: np.ndarray, scratch: np.ndarray
+) -> None:
+    for run in range(len(design.run_rater)):
+        slope, factor, lean, tie = _of_run(design, x, centre, run)
+        steep, threshold = slope * factor, 1 + 2 * tie
+        rows = slice(design.run_start[run], design.run_start[run + 1])
+        left, right = design.left[rows], design.right[rows]
+        for_left, for_right = design.for_left[rows], design.for_right[rows]
+        on_steep = on_lean = on_width = 0.0
+        # In three loops, so that the arithmetic can be done several comparisons at a time.
+        for n in range(len(left)):
+            scratch[n] = x[left[n]] - x[right[n]]
+        for n in range(len(left)):
+            left_miss, right_miss = _misses(lean + steep * scratch[n], threshold)
+            up, down = for_left[n] * left_miss, for_right[n] * right_miss
+            on_steep += scratch[n] * (up - down)
+            on_lean += up - down
+            on_width += up + down
+            scratch[n] = steep * (up - down)
+        for n in range(len(left)):
+            pull[left[n]] += scratch[n]
+            pull[right[n]] -= scratch[n]
+        on_tie = design.run_ties[run] * threshold / (1 + tie) - on_width * 2 * tie / threshold
+        _add_run(design, run, (on_steep * factor, on_steep * steep, on_lean, on_tie), pull)
 
 
 @helper
 def gradient(design: Design, x: np.ndarray) -> np.ndarray:
     """Return the gradient of `log_likelihood`."""
-    centre, pull = _centres(design, x), np.zeros(len(x))
-    left, right, for_left, for_right = design.left, design.right, design.for_left, design.for_right
-    for run in range(len(design.run_rater)):
-        slope, factor, lean, tie = _of_run(design, x, centre, run)
-        steep, threshold = slope * factor, 1 + 2 * tie
-        on_steep = on_lean = on_width = 0.0
-        for n in range(design.run_start[run], design.run_start[run + 1]):
-            gap = x[left[n]] - x[right[n]]
-            left_miss, right_miss = _misses(lean + steep * gap, threshold)
-            up, down = for_left[n] * left_miss, for_right[n] * right_miss
-            pull[left[n]] += steep * (up - down)
-            pull[right[n]] -= steep * (up - down)
-            on_steep += gap * (up - down)
-            on_lean += up - down
-            on_width += up + down
-        on_tie = design.run_ties[run] * threshold / (1 + tie) - on_width * 2 * tie / threshold
-        _add_run(design, run, (on_steep * factor, on_steep * steep, on_lean, on_tie), pull)
+    pull = np.zeros(len(x))
+    _add_gradient(design, x, centres(design, x), pull, np.zeros(LONGEST_RUN))
     for family in range(SLOPE, N_FAMILIES):
         on_centre = 0.0
         for k in range(design.start[family], design.start[family + 1]):
@@ -132,7 +167,7 @@ def gradient(design: Design, x: np.ndarray) -> np.ndarray:
 @kernel
 def information(design: Design, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return about how much the data say of each effect but the items', and of each pair's gap."""
-    centre, of_effect = _centres(design, x), np.zeros(len(x))
+    centre, of_effect = centres(design, x), np.zeros(len(x))
     of_gap = np.zeros(len(design.left))
     for run in range(len(design.run_rater)):
         slope, factor, lean, tie = _of_run(design, x, centre, run)

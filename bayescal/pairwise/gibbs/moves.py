@@ -3,8 +3,9 @@
 The Hamiltonian move runs in coordinates that make the posterior nearly a standard normal. A
 `Guide` says roughly what the data tell of each effect. Given its family's SD, that yields a rough
 posterior mean and SD of the effect, and the coordinate is the distance from that mean in those
-SDs. So there is no funnel, whether raters differ widely or not at all. The guide sets only the
-speed: any guide leaves the posterior exact.
+SDs. So there is no funnel, whether raters differ widely or not at all. Motion under a standard
+normal is a rotation, which is followed exactly, so steps stay long however many raters there are.
+The guide sets only the speed: any guide leaves the posterior exact.
 """
 
 import math
@@ -20,8 +21,10 @@ from bayescal.pairwise.gibbs.likelihood import (
     LEAN_MEAN,
     N_FAMILIES,
     Design,
+    centres,
     gradient,
     log_likelihood,
+    log_likelihood_of,
 )
 
 #: The scalars are each family's SD, then the two means.
@@ -29,6 +32,8 @@ N_SCALARS = N_FAMILIES + 2
 # A quarter of a turn, pi / 2, makes a draw independent of the last.
 _SHORTEST, _LONGEST = 1.1, 2.3
 _MOST_STEPS = 64
+# Leaps are for effects so many SDs out, of raters with at most so many comparisons.
+_OUTLYING, _MOST_TO_LEAP, _LEAPS = 1.5, 50, 4
 
 
 class State(NamedTuple):
@@ -38,6 +43,8 @@ class State(NamedTuple):
     #: Drawn so as to give a family its heavy tails; 1 in a normal family.
     stretch: np.ndarray
     scalars: np.ndarray
+    #: One number, kept since it is dear to compute; NaN until it is.
+    log_likelihood: np.ndarray
 
 
 class Priors(NamedTuple):
@@ -122,12 +129,11 @@ def _effects(
 
 
 @helper
-def _log_density(
+def _log_prior(
     design: Design, priors: Priors, guide: Guide, stretch: np.ndarray, position: np.ndarray
 ) -> float:
-    size = len(stretch)
-    z, x = _effects(design, guide, stretch, position)
-    total = log_likelihood(design, x) - dot(z, z) / 2
+    size, z = len(stretch), _effects(design, guide, stretch, position)[0]
+    total = -dot(z, z) / 2
     for family in range(N_FAMILIES):
         for k in range(design.start[family], design.start[family + 1]):
             sd = position[size + family] * stretch[k]
@@ -143,7 +149,7 @@ def _log_density(
 def _force(
     design: Design, priors: Priors, guide: Guide, stretch: np.ndarray, position: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the gradient of `_log_density`, the effects, and their likelihood's gradient."""
+    """Return the log-density's gradient, the effects, and their likelihood's gradient."""
     size = len(stretch)
     z, x = _effects(design, guide, stretch, position)
     on_x = gradient(design, x)
@@ -169,6 +175,14 @@ def _force(
 
 
 @helper
+def _kick(momentum: np.ndarray, position: np.ndarray, force: np.ndarray, pace: np.ndarray) -> None:
+    """Apply for half a step the part of the force that a standard normal does not explain."""
+    for k in range(len(position)):
+        explained = -position[k] if k < len(position) - N_SCALARS else 0.0
+        momentum[k] += pace[k] * (force[k] - explained) / 2
+
+
+@helper
 def _glide(
     rng: np.random.Generator,
     design: Design,
@@ -186,19 +200,29 @@ def _glide(
     for k in range(len(position)):
         momentum[k] = rng.standard_normal()
         pace[k] = min(step, time / steps) * (1.0 if k < size else guide.scales[k - size])
-    before = _log_density(design, priors, guide, stretch, position) - dot(momentum, momentum) / 2
+    before = _log_prior(design, priors, guide, stretch, position) - dot(momentum, momentum) / 2
     at_start = _force(design, priors, guide, stretch, position)
-    force = at_start[0]
+    force, x, _ = at_start
+    if math.isnan(state.log_likelihood[0]):
+        state.log_likelihood[0] = log_likelihood(design, x)
+    cos, sin = math.cos(pace[0]), math.sin(pace[0])
     for _ in range(steps):
-        for k in range(len(position)):
-            momentum[k] += pace[k] * force[k] / 2
+        _kick(momentum, position, force, pace)
+        for k in range(size):
+            position[k], momentum[k] = (
+                cos * position[k] + sin * momentum[k],
+                cos * momentum[k] - sin * position[k],
+            )
+        for k in range(size, len(position)):
             position[k] += pace[k] * momentum[k]
-        force = _force(design, priors, guide, stretch, position)[0]
-        for k in range(len(position)):
-            momentum[k] += pace[k] * force[k] / 2
-    after = _log_density(design, priors, guide, stretch, position) - dot(momentum, momentum) / 2
+        force, x, _ = _force(design, priors, guide, stretch, position)
+        _kick(momentum, position, force, pace)
+    after = _log_prior(design, priors, guide, stretch, position) - dot(momentum, momentum) / 2
+    likelihood = log_likelihood(design, x)
+    after += likelihood - state.log_likelihood[0]
     chance = math.exp(min(after - before, 0.0)) if math.isfinite(after) else 0.0
     if rng.random() < chance:
+        state.log_likelihood[0] = likelihood
         z = _turned_back(guide.axes, _effects(design, guide, stretch, position)[0])
         # An SD may pass through zero, since changing its sign and z's changes nothing.
         for family in range(N_FAMILIES):
@@ -208,6 +232,43 @@ def _glide(
         for k in range(LEAN_MEAN, 0):
             state.scalars[k] = position[k]
     return chance, at_start[0], at_start[1], at_start[2]
+
+
+@helper
+def _leap(rng: np.random.Generator, design: Design, priors: Priors, state: State) -> None:
+    """Try multiples of each outlying lean and tie effect, with its stretch summed out.
+
+    A rater who gave the same answer a few times may lie anywhere in a long tail, along which the
+    other moves only creep.
+    """
+    x = np.zeros(len(state.z) + 2)
+    for family in range(N_FAMILIES):
+        for k in range(design.start[family], design.start[family + 1]):
+            x[k] = state.scalars[family] * state.stretch[k] * state.z[k]
+    x[-2], x[-1] = state.scalars[-2], state.scalars[-1]
+    centre, first, runs = centres(design, x), 0, len(design.run_rater)
+    for last in range(1, runs + 1):
+        if last < runs and design.run_rater[last] == design.run_rater[first]:
+            continue
+        few = design.run_start[last] - design.run_start[first] <= _MOST_TO_LEAP
+        for family in range(LEAN, N_FAMILIES):
+            k, sd = design.start[family] + design.run_rater[first], state.scalars[family]
+            if not few or k >= design.start[family + 1] or abs(x[k]) < _OUTLYING * sd:
+                continue
+            nu, now = priors.freedom[family], log_likelihood_of(design, x, centre, first, last)
+            for _ in range(_LEAPS):
+                old, log_factor = x[k], rng.standard_normal()
+                x[k] *= math.exp(log_factor)
+                gain = log_likelihood_of(design, x, centre, first, last) - now
+                thinning = math.log((nu * sd**2 + x[k] ** 2) / (nu * sd**2 + old**2))
+                log_ratio = gain + log_factor - (nu + 1) / 2 * thinning
+                if abs(x[k]) >= _OUTLYING * sd and math.log(rng.random()) < log_ratio:
+                    now += gain
+                    state.log_likelihood[0] += gain
+                else:
+                    x[k] = old
+            state.z[k] = x[k] / (sd * state.stretch[k])
+        first = last
 
 
 @helper
@@ -252,6 +313,7 @@ def sweep(
 ) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
     """Update the state, and return what `_glide` does, by which the chain is tuned."""
     found = _glide(rng, design, priors, guide, state, step)
+    _leap(rng, design, priors, state)  # the stretches that it sums out are drawn anew below
     for family in range(ITEM, N_FAMILIES):
         first, last = design.start[family], design.start[family + 1]
         if first < last:

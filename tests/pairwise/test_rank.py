@@ -1,0 +1,202 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import bayescal as bc
+from bayescal.simulate import Tournament
+from tests.report.pages import page_of
+from tests.support import z_limit
+
+ROGUES = {0: "backwards", 1: "erratic", 2: "favours left"}
+
+
+@pytest.fixture(scope="module")
+def study():
+    tournament = Tournament(
+        20,
+        10,
+        3000,
+        discrimination_sd=0.1,
+        ties=0.2,
+        expertise={"low": 0.6, "high": 1.4},
+        backwards=1,
+        guessing=1,
+        left_leaning=1,
+    )
+    data, truth = tournament.sample(seed=0)
+    return bc.rank(data, seed=0, chains=2), truth
+
+
+@pytest.fixture(scope="module")
+def fit(study):
+    return study[0]
+
+
+def test_recovers_quality_and_expertise(study):
+    fit, truth = study
+    z = (fit.quality - truth.quality) / fit.quality_draws.std(axis=0)
+    assert z.abs().max() < z_limit(len(z))
+    levels = fit.levels
+    assert levels.loc["low", "discrimination_upper"] < levels.loc["high", "discrimination_lower"]
+    assert fit.diagnose().ok
+    assert fit.check_predictions().ok
+
+
+def test_flags_the_rogues_and_nobody_else(fit):
+    flag = fit.raters["flag"]
+    assert flag[flag != ""].to_dict() == ROGUES
+    assert "Flagged 'favours left', and allowed for: 2." in fit.explain()
+
+
+def test_swapping_the_sides_turns_the_flag(fit):
+    frame = fit.data.to_frame()
+    frame["outcome"] = frame["outcome"].replace({"left": "right", "right": "left"})
+    swapped = bc.read_comparisons(frame, left="right", right="left", outcomes=["left", "right"])
+    assert bc.rank(swapped, seed=0, chains=1).raters.loc[2, "flag"] == "favours right"
+
+
+def test_raters_who_are_alike_are_left_alike():
+    data = Tournament(20, 10, 2000, discrimination_sd=0).sample(seed=0)[0]
+    raters = bc.rank(data, seed=0, chains=1).raters
+    # Alone, a rater's 200 comparisons would fix either figure to about 0.17.
+    assert raters["discrimination"].std() < 0.17 / 2
+    assert raters["lean"].std() < 0.17 / 2
+
+
+def test_two_items_have_the_posterior_that_quadrature_gives():
+    frame = pd.DataFrame({"winner": ["x", "y"], "loser": ["y", "x"], "count": [7, 1]})
+    fit = bc.rank(frame, seed=0, draws=2000)
+    prior = fit.rule.default_priors["item_sd"]
+    z, log_sd = np.meshgrid(*[np.linspace(-6, 6, 401)] * 2)
+    gap = np.sqrt(2) * z * np.exp(prior["mu"] + prior["sigma"] * log_sd)
+    density = np.exp(-(z**2 + log_sd**2) / 2) * expit(gap) ** 7 * expit(-gap)
+    drawn = -np.diff(fit.quality_draws).ravel()
+    error = z_limit(2) / np.sqrt(fit.diagnose().table["min_ess"].min())
+    assert drawn.mean() == pytest.approx(np.average(gap, weights=density), abs=error * drawn.std())
+    chance = fit.predict({"left": ["x"], "right": ["y"]}).loc[0, "left"]
+    exact = np.average(expit(gap), weights=density)
+    assert chance == pytest.approx(exact, abs=error * expit(drawn).std())
+
+
+def test_the_order_of_rows_changes_nothing():
+    frame = Tournament(8, 3, 80, ties=0.2).sample(seed=0)[0].to_frame()
+    first, second = (bc.rank(rows, seed=0, chains=1) for rows in (frame, frame[::-1]))
+    pd.testing.assert_frame_equal(first.items, second.items)
+
+
+def test_groups_that_never_meet_are_named_in_a_warning_and_on_the_page(tmp_path):
+    frame = pd.DataFrame({"winner": [*"abcd"], "loser": [*"badc"]})
+    with pytest.warns(bc.ResultWarning, match=r"never meet: \{'a', 'b'\}; \{'c', 'd'\}"):
+        fit = bc.rank(frame, seed=0)
+    assert "2 groups that never meet" in page_of(fit, tmp_path).text[""]
+
+
+def test_preferences_that_run_in_a_circle_fail_the_check():
+    frame = pd.DataFrame({"winner": [*"abc"], "loser": [*"bca"], "count": 30})
+    check = bc.rank(frame, seed=0).check_predictions()
+    assert not check.ok
+    assert "circles" in check.explanation
+
+
+def test_predictions_match_how_often_each_outcome_happened(fit):
+    frame = fit.data.to_frame()
+    chances = fit.predict(frame)
+    assert chances.sum(axis=1).to_numpy() == pytest.approx(1)
+    happened = pd.get_dummies(frame["outcome"])[chances.columns]
+    groups = [frame["rater"], chances["left"] > chances["right"]]
+    surplus = (happened - chances).groupby(groups).sum()
+    z = surplus / np.sqrt((chances * (1 - chances)).groupby(groups).sum())
+    assert z.abs().max(axis=None) < z_limit(z.size)
+
+
+def test_a_pair_without_a_rater_gets_the_average_of_the_raters(fit):
+    pair = {"left": fit.quality.idxmax(), "right": fit.quality.idxmin()}
+    each = fit.predict(pd.DataFrame(pair | {"rater": fit.data.raters}))
+    anyone = fit.predict(pd.DataFrame(pair, index=["final"]))
+    expected = np.average(each, weights=fit.raters["n"], axis=0)
+    assert anyone.loc["final"].to_numpy() == pytest.approx(expected, abs=0.01)
+    assert each.loc[0, "right"] > 0.5 > each.loc[3, "right"]
+
+
+def test_predict_says_what_it_does_not_know(fit):
+    with pytest.warns(bc.DataWarning, match="no comparisons of 'new'"):
+        chances = fit.predict({"left": [fit.quality.idxmax()], "right": ["new"]}).loc[0]
+    assert chances["left"] > chances["right"] > 0
+    for pairs, message in [
+        ({"a": [0], "b": [1]}, "columns 'left' and 'right'"),
+        ({"left": ["p"], "right": ["q"]}, "no comparisons of 'p', 'q'"),
+        ({"left": [0], "right": [None]}, "blank"),
+        ({"left": [0], "right": [1], "expertise": ["vast"]}, "'vast' is not among"),
+    ]:
+        with pytest.raises(bc.DataError, match=message):
+            fit.predict(pairs)
+    with pytest.raises(bc.DataError, match="WinRate gives no chances"):
+        bc.rank(fit.data, model="win-rate").predict({"left": [0], "right": [1]})
+
+
+def test_selection_and_lottery_follow_the_draws(fit):
+    among_best = ((-fit.quality_draws).argsort().argsort() < 5).mean(axis=0)
+    lottery = fit.lottery(5, seed=0)
+    assert lottery["p_top"].to_numpy() == pytest.approx(among_best)
+    assert lottery["selected"].sum() == 5
+
+
+def test_a_saved_fit_gives_the_same_answers(fit, tmp_path):
+    fit.save(tmp_path / "fit.nc")
+    loaded, pairs = bc.load(tmp_path / "fit.nc"), fit.data.to_frame()[:20]
+    for table in "items", "raters", "levels":
+        pd.testing.assert_frame_equal(getattr(loaded, table), getattr(fit, table))
+    pd.testing.assert_frame_equal(loaded.predict(pairs), fit.predict(pairs))
+    pd.testing.assert_frame_equal(loaded.data.to_frame(), fit.data.to_frame())
+
+
+@pytest.mark.filterwarnings("ignore::bayescal.ResultWarning")
+def test_leave_one_out_leaves_out_a_comparison_or_a_whole_ranking(tmp_path):
+    for ranked in 2, 4:
+        fit = bc.rank(Tournament(8, 3, 40, ranked=ranked).sample(seed=0)[0], seed=0, chains=1)
+        fit.save(tmp_path / "fit.nc")
+        loo = bc.load(tmp_path / "fit.nc").loo()
+        assert loo.n_data_points == 40
+
+
+def test_the_log_likelihood_is_that_of_the_predicted_outcome():
+    fit = bc.rank(Tournament(8, 3, 60, ties=0.2).sample(seed=0)[0], seed=0)
+    frame = fit.data.to_frame()
+    log_p = fit.add_log_likelihood()["log_likelihood"]["outcome"].sortby("row")
+    seen = (fit.predict(frame) * pd.get_dummies(frame["outcome"])).sum(axis=1)
+    assert np.exp(log_p).mean(("chain", "draw")).to_numpy() == pytest.approx(seen, abs=1e-5)
+
+
+def test_the_plots_name_items_and_raters(fit):
+    def labels(ax):
+        return [label.get_text() for label in ax.get_yticklabels()]
+
+    assert str(fit.quality.idxmax()) in labels(bc.plots.rank_intervals(fit, 3))
+    assert set(labels(bc.plots.rater_intervals(fit))) == set(map(str, range(10)))
+
+
+def test_the_report_gives_records_and_flags(fit, tmp_path):
+    page = page_of(fit, tmp_path)
+    assert "flags 3 raters" in page.text[""]
+    assert set(page.column("raters", "Flag")) == {"", *ROGUES.values()}
+    won, tied, lost = (sum(map(int, page.column("items", c))) for c in ("Won", "Tied", "Lost"))
+    assert won == lost == len(fit.data) - tied / 2
+
+
+def test_the_report_hides_what_it_is_asked_to(tmp_path):
+    frame = Tournament(6, 4, 600, left_leaning=1).sample(seed=0)[0].to_frame()
+    frame[["left", "right"]] = "<b>entry" + frame[["left", "right"]].astype(str)
+    fit = bc.rank(frame.assign(rater="judge" + frame["rater"].astype(str)), seed=0, chains=1)
+    page = page_of(fit, tmp_path, hide=["<b>entry0"], anonymize=True)
+    assert "flags 1 rater" in page.text[""]
+    assert "&lt;b&gt;entry1" in page.source
+    assert not any(text in page.source for text in ("<b>entry", "entry0", "judge0"))
+
+
+@pytest.mark.slow
+def test_the_public_arena_is_read_and_ranked(shared):
+    fit = bc.rank(shared / "data/comparisons/llmfao.csv", seed=0)
+    assert fit.diagnose().ok
+    assert (len(fit.data), fit.data.n_items, fit.data.n_raters) == (8931, 59, 124)
+    assert fit.quality.idxmax() == "GPT 4"
