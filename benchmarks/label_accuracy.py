@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 from crowdkit.aggregation import DawidSkene
-from label_measures import MEASURES, measure, print_table, timed, vote
+from label_measures import MEASURES, groups_of, measure, print_table, public_sets, timed, vote
 
 import bayescal as bc
 
@@ -20,40 +20,38 @@ def crowd_kit(frame):
     return DawidSkene(n_iter=100).fit_predict_proba(renamed)
 
 
-def run_set(folder, options):
-    seed = options.seed
-    model = options.subtypes and bc.crowd.DawidSkene(subtypes=options.subtypes)
-    frame = pd.read_csv(folder / "labels.csv")
-    truth = pd.read_csv(folder / "truth.csv").set_index("item")["truth"]
+def smoothed_vote(frame):
+    counts = pd.crosstab(frame["item"], frame["label"])
+    return (counts + 1 / counts.shape[1]).div(counts.sum(axis=1) + 1, axis=0)
 
-    def default():
-        fit = bc.aggregate(frame, model=model, seed=seed)
+
+def run_set(frame, truth, seed, ordered):
+    def default(frame):
+        fit = bc.aggregate(bc.read_labels(frame, ordered=ordered), seed=seed)
         return fit, fit.proba
 
-    (fit, proba), seconds = timed(default)
-    untempered = pd.DataFrame(fit.posterior.summaries["proba"], proba.index, proba.columns)
+    (fit, proba), seconds = timed(default, frame)
+    unhedged = pd.DataFrame(fit.posterior.summaries["proba"], proba.index, proba.columns)
     results = {
         "bayescal": (proba, seconds),
-        "bayescal, untempered": (untempered, seconds),
+        "bayescal, unhedged": (unhedged, seconds),
         "crowd-kit": timed(crowd_kit, frame),
         "vote": timed(vote, frame),
+        "smoothed vote": timed(smoothed_vote, frame),
     }
     scores = pd.DataFrame(
         {name: measure(p, truth) | {"seconds": t} for name, (p, t) in results.items()}
     ).T.rename_axis("method")
     row = {
-        "subtypes": getattr(fit.rule, "subtypes", 1),
+        "vote": scores.loc["vote", "accuracy"],
+        "crowd-kit": scores.loc["crowd-kit", "accuracy"],
+        **scores.loc["bayescal", ["accuracy", "log loss", "ECE", "seconds"]],
+        "doubt": float(fit.posterior.summaries["doubt"]),
         "converged": "yes" if fit.diagnose().ok else "no",
-        **scores.loc["bayescal", MEASURES],
-        "crowd-kit accuracy": scores.loc["crowd-kit", "accuracy"],
-        "vote accuracy": scores.loc["vote", "accuracy"],
     }
-    if options.second_seed:
-        again = bc.aggregate(frame, model=model, seed=seed + 1)
-        row["seed gap"] = (again.proba - proba).abs().mean(axis=None)
     if "expertise" in frame:
-        blind = bc.aggregate(frame.drop(columns="expertise"), model=model, seed=seed)
-        row["log loss without expertise"] = measure(blind.proba, truth)["log loss"]
+        blind = default(frame.drop(columns="expertise"))[1]
+        row["log loss without expertise"] = measure(blind, truth)["log loss"]
     return row, scores
 
 
@@ -61,23 +59,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--second-seed", action="store_true", help="compare with the next seed")
-    parser.add_argument("--subtypes", type=int, help="use so many on every set")
+    parser.add_argument("--ordered", nargs="+", metavar="SET", help="run only these, as ordered")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    folders = sorted(path.parent for path in options.folder.glob("*/labels.csv"))
-    if not folders:
+    sets = public_sets(options.folder)
+    if not sets:
         parser.error(f"{options.folder} holds no folder with a labels.csv")
-    bc.aggregate(pd.read_csv(folders[0] / "labels.csv"), draws=10)  # imports and compiles
+    bc.aggregate(next(iter(sets.values()))[0], draws=10)  # imports and compiles
 
     rows, scores = {}, {}
-    for folder in folders:
-        rows[folder.name], scores[folder.name] = run_set(folder, options)
+    for name in options.ordered or sets:
+        rows[name], scores[name] = run_set(*sets[name], options.seed, bool(options.ordered))
     print_table(pd.DataFrame.from_dict(rows, orient="index").rename_axis("set"))
 
-    groups = pd.Series("all", index=list(rows))
-    if (sources := options.folder / "sources.csv").exists():
-        groups.update(pd.read_csv(sources).set_index("name")["group"])
+    groups = groups_of(options.folder)[list(rows)]
     for group, names in groups.groupby(groups).groups.items():
         table = pd.concat([scores[name] for name in names], keys=names)
         by_method = table.groupby("method")

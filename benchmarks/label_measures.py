@@ -3,9 +3,29 @@
 import time
 
 import numpy as np
+import pandas as pd
 
 MEASURES = ["accuracy", "log loss", "Brier", "ECE"]
 BINS = 10
+
+
+def public_sets(folder):
+    """Return the labels and the truth of each set in a folder, by name."""
+    return {
+        path.parent.name: (
+            pd.read_csv(path),
+            pd.read_csv(path.with_name("truth.csv")).set_index("item")["truth"],
+        )
+        for path in sorted(folder.glob("*/labels.csv"))
+    }
+
+
+def groups_of(folder):
+    """Return each set's group, as sources.csv gives it, or else the folder's name."""
+    groups = pd.Series(folder.name, [path.parent.name for path in folder.glob("*/labels.csv")])
+    if (sources := folder / "sources.csv").exists():
+        groups.update(pd.read_csv(sources).set_index("name").get("group", groups))
+    return groups
 
 
 def measure(proba, truth):

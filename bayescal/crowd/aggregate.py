@@ -7,12 +7,12 @@ import numpy as np
 from bayescal.core.errors import ResultWarning, warn
 from bayescal.core.types import Seed
 from bayescal.core.validation import resolve_seed
-from bayescal.crowd.checks.dependence import camps
 from bayescal.crowd.estimators.em import EM
 from bayescal.crowd.estimators.exact_mle import ExactMLE
 from bayescal.crowd.estimators.plug_in import PlugIn
 from bayescal.crowd.estimators.voting import FollowExpert, MajorityVote
 from bayescal.crowd.gold.known import for_first_stage
+from bayescal.crowd.models.cautious import Cautious
 from bayescal.crowd.models.dawid_skene import DawidSkene
 from bayescal.crowd.models.expertise import Expertise
 from bayescal.crowd.models.one_coin import OneCoin
@@ -21,10 +21,10 @@ from bayescal.crowd.votes import as_labels, gold_codes
 from bayescal.data import Labels
 from bayescal.gold.sample import check_random_gold
 from bayescal.inference.rules import Choice, fit_rule
-from bayescal.inference.sampling import Sampling
 
 #: The rules that have a name, for `aggregate` and the command line.
 MODELS: dict[str, Any] = {
+    "cautious": Cautious,
     "dawid-skene": DawidSkene,
     "one-coin": OneCoin,
     "expertise": Expertise,
@@ -35,14 +35,6 @@ MODELS: dict[str, Any] = {
     "follow-expert": FollowExpert,
 }
 
-# The pilot's seed is fixed, so that the choice of model depends on the labels alone.
-_PILOT = Sampling(draws=30, tune=30, chains=1, seed=0)
-_SUBTYPES = 3
-# Camps: correlations differ among pairs of raters by this much, by this multiple of their mean,
-# and by this many standard errors. The limits were chosen on public and simulated crowds.
-_LEAST_SPREAD = 0.09
-_LEAST_RATIO = 1.5
-_LEAST_Z = 4.0
 #: So many items must have gold, a third label or two at one level, to learn the levels' order.
 _LEAST_TELLING = 30
 
@@ -56,9 +48,8 @@ def aggregate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any
         The labels. Use `bayescal.read_labels` first if they need any of its options.
     model : rule or str, optional
         A model or estimator, or its name, such as ``"one-coin"`` or ``"majority-vote"``. The
-        default is `DawidSkene`, with three subtypes if camps of raters err together, or
-        `Expertise` if only their stated order can tell the levels apart. ``fit.rule`` is
-        the choice, and ``fit.reason`` says why.
+        default is `Cautious`, or `Expertise` if only their stated order can tell the levels
+        apart. ``fit.rule`` is the choice, and ``fit.reason`` says why.
     seed : int, optional
         The same seed gives the same fit.
     **options
@@ -100,13 +91,8 @@ def _choose(labels: Labels) -> Choice:
         )
         warn(f"{reason} Gold answers would test it.", ResultWarning)
         return Choice(Expertise(), reason)
-    # Add subtypes only for camps: tempering answers for errors that all raters share alike.
-    pilot = DawidSkene.gibbs.sample(DawidSkene(use_expertise=False), labels, _PILOT)
-    found = camps(labels, pilot.summaries["proba"])
-    if found.spread > max(_LEAST_SPREAD, _LEAST_RATIO * found.mean) and found.z > _LEAST_Z:
-        reason = "DawidSkene was given subtypes of items because camps of raters err together."
-        return Choice(DawidSkene(subtypes=_SUBTYPES), reason)
-    return Choice(DawidSkene(), "DawidSkene was chosen because it learns each rater's mistakes.")
+    reason = "Cautious was chosen: it allows for raters who err together, or meet unlike items."
+    return Choice(Cautious(), reason)
 
 
 def _only_order_tells_levels_apart(labels: Labels) -> bool:

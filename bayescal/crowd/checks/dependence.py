@@ -1,113 +1,87 @@
-"""How far raters err together, and the tempering that allows for it.
+"""How far raters err together, beyond what a fitted model allows for.
 
-A label's residual is the answer given, less the rater's usual answers on items of that class.
-If raters are independent given the class, residuals on one item are uncorrelated.
+A label's residual is the answer given, less the chances that the model gave each answer, at one
+draw of its parameters and of the item's hidden state. If the model is right, the residuals of
+two labels are uncorrelated.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
-from bayescal.core.types import Codes, Floats
-from bayescal.crowd.votes import softmax
+from bayescal.core.types import Floats
+from bayescal.crowd.models.mixture import Evidence, Mixtures, categorical
 from bayescal.data import Labels
 
-# The discount's ceiling, and the correlation that earns half of it, were chosen on public crowds.
-_MOST_DISCOUNT = 0.8
-_HALF_CORRELATION = 0.01
-#: A correlation within so many standard errors of zero counts as none.
-_DOUBT = 1.5
-#: Pairs are formed among so many raters, those with the most labels...
-_PROLIFIC = 600
-#: ...on a sample of the items that holds about so many pairs of labels.
-_LABEL_PAIRS = 4 * 10**6
+_DRAWS = 8
+#: Before the labels are seen, the odds that errors are shared, and their mean correlation if so.
+_PRIOR_ODDS, _USUAL_CORRELATION = 1 / 3, 0.04
+_GRID = np.linspace(0, 0.5, 2001)[1:]
+#: Pairs are formed among so many raters, those with the most labels, if they share enough items.
+_BUSIEST, _LEAST_SHARED = 12, 30
+_CLASSES_FOR_PAIRS = 20
+#: The pairs' misfit is believed from this many standard errors.
+_CLEAR_MISFIT = 4.0
 
 
-class Camps(NamedTuple):
-    """The correlation of errors between pairs of raters."""
+class Dependence(NamedTuple):
+    """The chance that raters share errors which the model lacks, and their correlation if so."""
 
-    mean: float
-    spread: float  # the standard deviation among pairs, less what chance would give
-    z: float  # that excess in standard errors
-
-
-def _truths(labels: Labels, proba: Floats) -> Iterator[Codes]:
-    """Yield a class for the item of each label, for a few draws from `proba`."""
-    # The stream is fixed because the result is a statistic of `proba`, not a sample.
-    rng = np.random.default_rng(0)
-    bounds = proba.cumsum(axis=1)[:, :-1]
-    for _ in range(int(np.clip(200_000 // len(labels), 1, 6))):
-        yield (rng.random((labels.n_items, 1)) >= bounds).sum(axis=1)[labels.item]
+    chance: float
+    correlation: float
 
 
-def _residual(labels: Labels, source: Codes, truth: Codes, answered: Any) -> Floats:
-    """Take from each 0 or 1 in `answered` its rate for that source and true class."""
-    row = source * labels.n_classes + truth
-    crowd = np.bincount(truth, answered) / np.maximum(np.bincount(truth), 1)
-    return answered - (np.bincount(row, answered)[row] + crowd[truth]) / (np.bincount(row)[row] + 1)
+def measure_dependence(labels: Labels, mixtures: Mixtures) -> Dependence:
+    """Weigh the residuals' mean correlation, and the misfit of single pairs of raters."""
+    # The stream is fixed because the result is a statistic of the posterior, not a sample.
+    rng, evidence, measures = np.random.default_rng(0), Evidence(labels, mixtures.source), []
+    for mixture in mixtures.draws(_DRAWS):
+        state = categorical(evidence.states(mixture)[0], labels.n_items, rng)
+        residual = -mixture.of_states(mixtures.source, state[labels.item]).astype(float)
+        residual[np.arange(len(labels)), labels.label] += 1
+        measures.append([*_mean_correlation(labels, residual), *_pair_misfit(labels, residual)])
+    estimate, error, squared_misfit, z = np.mean(measures, axis=0)
+    if not error:
+        return Dependence(0.0, 0.0)
+    prior = np.log(_PRIOR_ODDS * _GRID[0] / _USUAL_CORRELATION) - _GRID / _USUAL_CORRELATION
+    log_odds = prior + _GRID * (estimate - _GRID / 2) / error**2
+    correlation = float(special.softmax(log_odds) @ _GRID)
+    if z > _CLEAR_MISFIT:
+        return Dependence(1.0, max(correlation, float(np.sqrt(squared_misfit))))
+    return Dependence(float(special.expit(special.logsumexp(log_odds))), correlation)
 
 
-def error_correlation(labels: Labels, source: Codes, proba: Floats) -> float:
-    """Return the correlation between two raters' residuals on one item, or 0 if none is clear."""
+def _mean_correlation(labels: Labels, residual: Floats) -> tuple[float, float]:
+    """Return the correlation of two residuals on one item, and its standard error."""
     n = np.diff(labels.item_start)
-    pairs = n * (n - 1.0)
-    products, squares = np.zeros(labels.n_items), 0.0
-    for truth in _truths(labels, proba):
-        for given in range(labels.n_classes):
-            residual = _residual(labels, source, truth, labels.label == given)
-            own = np.bincount(labels.item, residual**2)
-            products += np.bincount(labels.item, residual) ** 2 - own
-            squares += own.sum()
-    if not pairs.any() or products.sum() <= 0:
-        return 0.0
-    products *= len(labels) / squares
+    pairs, own = n * (n - 1.0), np.bincount(labels.item, (residual**2).sum(axis=1))
+    if not pairs.any() or not own.any():
+        return 0.0, 0.0
+    products = (np.add.reduceat(residual, labels.item_start[:-1]) ** 2).sum(axis=1) - own
+    products *= len(labels) / own.sum()
     estimate = products.sum() / pairs.sum()
-    error = np.linalg.norm(products - estimate * pairs) / pairs.sum()
-    return float(max(0.0, estimate - (_DOUBT * error) ** 2 / estimate))
+    return estimate, float(np.linalg.norm(products - estimate * pairs) / pairs.sum())
 
 
-def tempered(proba: Floats, labels: Labels, correlation: float) -> Floats:
-    """Flatten each item's probabilities, as if its labels were fewer. The order is kept."""
-    if correlation <= 0:
-        return proba
-    discount = _MOST_DISCOUNT * correlation / (correlation + _HALF_CORRELATION)
-    power = np.diff(labels.item_start) ** -discount
-    return softmax(power[:, None] * np.log(np.maximum(proba, np.finfo(float).tiny)))
+def _pair_misfit(labels: Labels, residual: Floats) -> tuple[float, float]:
+    """Return the mean squared correlation of busy raters' residuals, and its standard errors.
 
-
-def camps(labels: Labels, proba: Floats) -> Camps:
-    """Measure how much the correlation of errors differs from one pair of raters to another."""
-    workload = np.bincount(labels.rater)
-    rank = np.argsort(np.argsort(-workload, kind="stable"))[labels.rater]
-    # A rater who labels an item twice counts once.
-    once = np.unique(labels.item * labels.n_raters + labels.rater, return_index=True)[1]
-    kept = once[rank[once] < _PROLIFIC]
-    pairs_of_labels = (np.bincount(labels.item[kept]) ** 2).sum()
-    sampled = np.random.default_rng(0).random(labels.n_items) < _LABEL_PAIRS / pairs_of_labels
-    sampled[labels.item[kept[0]]] = True
-    kept = kept[sampled[labels.item[kept]]]
-    where = labels.item[kept], rank[kept]
-
-    def over_shared_items(values: Floats) -> Floats:
-        table = sparse.csr_array((values[kept], where))
-        return (table.T @ table).toarray()
-
-    shared = over_shared_items(np.ones(len(labels)))
-    pairs = np.triu(shared > 1, 1)
-    if not pairs.any():
-        return Camps(0.0, 0.0, 0.0)
-    n = shared[pairs]
-    measures = []
-    for truth in _truths(labels, proba):
-        residual = _residual(labels, labels.rater, truth, labels.label == truth)
-        residual /= residual.std() or 1.0
-        total, squares = over_shared_items(residual)[pairs], over_shared_items(residual**2)[pairs]
-        mean = total.sum() / n.sum()
-        noise = squares - 2 * mean * total + mean**2 * n
-        excess = (((total - mean * n) ** 2 - noise) / n).sum()
-        error = np.sqrt(2 * ((noise / n) ** 2).sum()) or 1.0
-        measures.append((mean, excess / (n - 1).sum(), excess / error))
-    mean, variance, z = np.mean(measures, axis=0)
-    return Camps(float(mean), float(np.sqrt(max(variance, 0))), float(z))
+    A few raters with matrices of their own can fit the mean correlation, but not every pair's.
+    """
+    classes = labels.n_classes
+    if classes > _CLASSES_FOR_PAIRS:
+        return 0.0, 0.0
+    place = np.argsort(np.argsort(-np.bincount(labels.rater), kind="stable"))[labels.rater]
+    busy = np.flatnonzero(place < _BUSIEST)
+    cell, shape = labels.item[busy] * _BUSIEST + place[busy], (labels.n_items, _BUSIEST)
+    summing = sparse.csr_array((np.ones(len(busy)), (cell, busy)), (np.prod(shape), len(labels)))
+    table, rated = (summing @ residual).reshape(shape[0], -1), summing.sum(axis=1).reshape(shape)
+    shared = np.kron(np.triu(np.sign(rated).T @ np.sign(rated), 1), np.ones((classes, classes)))
+    if not (tested := shared > _LEAST_SHARED).any():
+        return 0.0, 0.0
+    total, variance = (table.T @ table)[tested], (table.T**2 @ table**2)[tested]
+    # The half keeps a cell with next to no variance from passing for a large deviate.
+    excess = ((total**2 - variance) / (variance + 0.5)).sum()
+    error = np.sqrt(2 * tested.sum()) * classes / (classes - 1)
+    return excess / shared[tested].sum(), excess / error

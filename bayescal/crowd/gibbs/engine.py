@@ -29,7 +29,11 @@ class LabelEngine[M: Any](Engine[M, Labels]):
         if "proba" not in summaries:
             mixtures = self.mixtures(model, data, posterior, Given.of(data))
             summaries["proba"] = mixtures.proba(data)
-        summaries |= model._derived(data, summaries["proba"])
+        summaries |= model._derived(
+            data,
+            summaries["proba"],
+            lambda kept: self.mixtures(model, data, posterior, Given.of(data, kept)),
+        )
         return replace(posterior, summaries=summaries)
 
     def outputs(
@@ -45,7 +49,7 @@ class LabelEngine[M: Any](Engine[M, Labels]):
 
 
 def gathered(by_chain: list[Floats]) -> Arrays:
-    """Join the class probabilities that each chain summed, and say how often their answers agree."""
+    """Join the class probabilities that each chain summed, and say how often the answers agree."""
     proba = np.array(by_chain)
     summaries = {"proba": proba.sum(axis=0) / proba[:, 0].sum()}
     if len(proba) > 1:

@@ -1,6 +1,7 @@
 """The base of the Bayesian label models."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from bayescal.core.types import Arrays, Floats
 from bayescal.crowd.gold.fit import CorrectedFit
 from bayescal.crowd.gold.known import for_first_stage, truth_decides
 from bayescal.crowd.models import named_outputs
+from bayescal.crowd.models.hedge import MixturesOf
 from bayescal.crowd.models.observed import NAME, unpadded
 from bayescal.crowd.results.bayesian import BayesianLabelFit
 from bayescal.crowd.votes import as_labels, vote_counts
@@ -32,7 +34,7 @@ class LabelModel(Model[Labels, BayesianLabelFit]):
         Replacements for the class's `default_priors`, which `build` reads by `add_prior`.
     """
 
-    def _derived(self, labels: Labels, proba: Floats) -> Arrays:
+    def _derived(self, labels: Labels, proba: Floats, mixtures_of: MixturesOf) -> Arrays:
         """Return any summaries that follow from the class probabilities."""
         return {}
 
@@ -49,8 +51,8 @@ class LabelModel(Model[Labels, BayesianLabelFit]):
     def _summarized(self, data: Labels, posterior: Posterior, model: "pm.Model") -> Posterior:
         posterior = replace(posterior, summaries=named_outputs.layout_of(model))
         proba = named_outputs.of_fitted(data, posterior).proba(data)
-        summaries = {**posterior.summaries, "proba": proba, **self._derived(data, proba)}
-        return replace(posterior, summaries=summaries)
+        derived = self._derived(data, proba, partial(named_outputs.of_fitted, data, posterior))
+        return replace(posterior, summaries={**posterior.summaries, "proba": proba, **derived})
 
     def _make_fit(self, data: Labels, posterior: Posterior, seed: int) -> BayesianLabelFit:
         return BayesianLabelFit(data, self, posterior, seed)

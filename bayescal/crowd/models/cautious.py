@@ -7,14 +7,17 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from bayescal.core.errors import DataError
+from bayescal.core.types import Arrays, Floats
 from bayescal.crowd.gibbs.cautious.engine import CautiousEngine
 from bayescal.crowd.models.base import LabelModel
 from bayescal.crowd.models.design import Design, design
+from bayescal.crowd.models.hedge import MixturesOf, hedged, learn_hedge
 from bayescal.crowd.models.kinds import FORKS
 from bayescal.crowd.models.mixture import Given
 from bayescal.crowd.models.observed import observe
+from bayescal.crowd.results.bayesian import BayesianLabelFit
 from bayescal.data import Labels
-from bayescal.inference import Prior
+from bayescal.inference import Posterior, Prior
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -37,9 +40,9 @@ class Cautious(LabelModel):
         pool_shares[p] ~ Dirichlet(mixing shares)
         class[i]       ~ pool_shares[pool of i] + pull[r] on the class of each rule r that spoke
 
-    A share ``unclear`` of the items are hard for everyone. On those, most labels come from the
-    rater's ``fallback``, whatever the class. That is a blind guess, unless the raters form camps:
-    then it is learned, so that a camp can be wrong together.
+    A share ``unclear`` of the items are hard for everyone, and most of their labels are blind
+    guesses. If some raters form a camp, a share ``disputed`` of the items mislead either the camp
+    or all the others, and the labels cannot say which.
 
     A term is left out where the labels have no room for it. With so many classes that matrices
     would not fit, each rater has only their ways, and the cost follows the number of labels.
@@ -55,7 +58,7 @@ class Cautious(LabelModel):
         together. The class shares and ``fit.idata`` stay as they are.
     priors : mapping, optional
         Replacements for the priors of ``shares``, ``typical``, ``likeness``, ``evenness``,
-        ``concentration``, ``mixing``, ``pull``, ``unclear`` and ``fallback``.
+        ``concentration``, ``mixing``, ``pull``, ``unclear`` and ``disputed``.
 
     References
     ----------
@@ -79,11 +82,11 @@ class Cautious(LabelModel):
         "shares": Prior("Dirichlet", a=3),
         "typical": Prior("Dirichlet", a=2),
         "likeness": Prior("LogNormal", mu=1.6, sigma=1),
-        "evenness": Prior("LogNormal", mu=1.6, sigma=1),
+        "evenness": Prior("LogNormal", mu=2, sigma=1),
         "concentration": Prior("LogNormal", mu=3, sigma=1.5),
         "mixing": Prior("LogNormal", mu=2, sigma=1.5),
         "pull": Prior("Gamma", alpha=1, beta=0.25),
-        "unclear": Prior("Beta", alpha=1, beta=9),
+        "unclear": Prior("Beta", alpha=1, beta=30),
         "disputed": Prior("Beta", alpha=1, beta=4),
     }
 
@@ -150,6 +153,17 @@ class Cautious(LabelModel):
 
     def _design(self, labels: Labels) -> Design:
         return design(labels, self.use_expertise)
+
+    def _derived(self, labels: Labels, proba: Floats, mixtures_of: MixturesOf) -> Arrays:
+        return self._design(labels).arrays() | learn_hedge(labels, proba, mixtures_of)
+
+    def _adjust(self, proba: Floats, labels: Labels, posterior: Posterior) -> Floats:
+        return hedged(proba, labels, posterior.summaries) if self.hedge else proba
+
+    def _make_fit(self, data: Labels, posterior: Posterior, seed: int) -> BayesianLabelFit:
+        # A saved fit keeps the design that it was drawn under.
+        design(data, self.use_expertise, posterior.summaries)
+        return super()._make_fit(data, posterior, seed)
 
     def _coords(self, data: Labels) -> dict[str, Any]:
         return super()._coords(data) | self._design(data).coords(data)

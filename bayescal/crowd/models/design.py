@@ -28,8 +28,9 @@ _NEARLY_ALL = 0.95
 #: Fewer labels of an item than this cannot tell an unclear item from careless raters.
 _LABELS_TO_SHOW_UNCLEAR = 3.5
 #: With two classes a rater's ways and habit already span every matrix above chance, so the labels
-#: cannot show how far matrices stray from them. The mean is then worth this many labels.
-_BINARY_CONCENTRATION = 20.0
+#: cannot show how far matrices stray from them. The mean is then worth many labels, or few if
+#: somebody is below chance.
+_TIGHT, _LOOSE = 500.0, 20.0
 #: Disputes add two states for each pair of classes, which beyond so many cost too much.
 _CLASSES_FOR_CAMPS = 10
 #: The prior that the smaller side of a dispute is the one misled is worth so many disputes.
@@ -50,6 +51,8 @@ class Design:
         Whether each source has a matrix and a habit. If not, there are no pools or unclear items.
     has_unclear : bool
         Whether items may be unclear.
+    has_contrarian : bool
+        Whether there are two classes, and some rater clearly answers against the others.
     camp : numpy.ndarray
         Whether each rater is in the clearest camp, with a further False for a rater who is new.
     camp_share : float
@@ -66,6 +69,7 @@ class Design:
     ordered: bool
     detailed: bool
     has_unclear: bool
+    has_contrarian: bool
     camp: Mask
     camp_share: float
     rule: Codes
@@ -125,7 +129,9 @@ class Design:
     @property
     def fixed_concentration(self) -> float | None:
         """The concentration of the matrices, unless it is learned."""
-        return _BINARY_CONCENTRATION if self.n_classes == 2 else None
+        if self.n_classes > 2:
+            return None
+        return _LOOSE if self.has_contrarian else _TIGHT
 
     @property
     def dims(self) -> dict[str, tuple[str, ...]]:
@@ -170,7 +176,7 @@ class Design:
         return {f"design_{name}": np.asarray(getattr(self, name)) for name in _FOUND}
 
 
-_FOUND = ("detailed", "has_unclear", "camp", "camp_share", "rule", "named", "pool")
+_FOUND = ("detailed", "has_unclear", "has_contrarian", "camp", "camp_share", "rule", "named", "pool")
 _known: WeakKeyDictionary[Labels, dict[bool | None, Design]] = WeakKeyDictionary()
 
 
@@ -207,6 +213,7 @@ def _find(labels: Labels, n_sources: int) -> dict[str, Any]:
     return {
         "detailed": detailed,
         "has_unclear": searched and bool(n @ n / n.sum() >= _LABELS_TO_SHOW_UNCLEAR),
+        "has_contrarian": labels.n_classes == 2 and _has_contrarian(labels),
         "camp": camp,
         "camp_share": camp[labels.rater].sum() / max(n.sum(), 1),
         "rule": _positions(rules, labels.n_raters),
@@ -219,6 +226,15 @@ def _positions(chosen: Codes, n_raters: int) -> Codes:
     position = np.full(n_raters + 1, NONE)
     position[chosen] = np.arange(len(chosen))
     return position
+
+
+def _has_contrarian(labels: Labels) -> bool:
+    """Say whether some rater's labels, of two classes, fall as the others' on the item rise."""
+    item, rater = labels.item, labels.rater
+    own = labels.label - (np.bincount(rater, labels.label) / np.bincount(rater))[rater]
+    products = own * (np.bincount(item, own)[item] - own)
+    z = np.bincount(rater, products) / np.sqrt(np.bincount(rater, products**2) + 1)
+    return bool(special.ndtr(z.min()) < _BY_CHANCE)
 
 
 def _rules(labels: Labels) -> tuple[Codes, Codes]:

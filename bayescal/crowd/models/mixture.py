@@ -111,8 +111,8 @@ class Mixture:
 
     def simulate(self, labels: Labels, source: Codes, rng: np.random.Generator) -> Codes:
         """Draw new states for the items, and a new label for each of their ratings."""
-        state = _categorical(self.item_weights(labels), labels.n_items, rng)
-        return _categorical(self.of_states(source, state[labels.item]), len(labels), rng)
+        state = categorical(self.item_weights(labels), labels.n_items, rng)
+        return categorical(self.of_states(source, state[labels.item]), len(labels), rng)
 
 
 @dataclass(frozen=True)
@@ -164,7 +164,8 @@ def allowed_states(gold: Codes, state_class: Codes) -> NDArray[np.bool_]:
     return (gold[:, None] == NO_GOLD) | (gold[:, None] == state_class)
 
 
-def _categorical(proba: Floats, size: int, rng: np.random.Generator) -> Codes:
+def categorical(proba: Floats, size: int, rng: np.random.Generator) -> Codes:
+    """Draw `size` positions, from a row of probabilities each or from one for all."""
     return (rng.random((size, 1)) >= proba.cumsum(axis=1)[:, :-1]).sum(axis=1)
 
 

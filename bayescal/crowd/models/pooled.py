@@ -8,9 +8,10 @@ import numpy as np
 
 from bayescal.core.errors import DataError
 from bayescal.core.types import Arrays, Floats
-from bayescal.crowd.checks.dependence import error_correlation, tempered
 from bayescal.crowd.models.base import LabelModel
 from bayescal.crowd.models.grouping import Grouping, group
+from bayescal.crowd.models.hedge import MixturesOf, hedged, learn_hedge
+from bayescal.crowd.votes import softmax
 from bayescal.data import Labels
 from bayescal.inference import Posterior, Prior
 
@@ -54,13 +55,24 @@ class PooledModel(LabelModel):
         offset = self.add_prior("rater_sd") * pm.Normal("rater_z", dims="rater")
         return pm.math.invlogit(typical[grouping.level] + offset[grouping.rater])
 
-    def _derived(self, labels: Labels, proba: Floats) -> Arrays:
-        correlation = error_correlation(labels, self._grouping(labels).source, proba)
-        return {"error_correlation": np.array(correlation)}
+    def _derived(self, labels: Labels, proba: Floats, mixtures_of: MixturesOf) -> Arrays:
+        return learn_hedge(labels, proba, mixtures_of)
 
     def _correlation(self, posterior: Posterior) -> float:
-        """Return the correlation of errors that the model leaves unexplained."""
+        """Return the correlation of errors by which a fit in format version 1 was tempered."""
         return float(posterior.summaries["error_correlation"])
 
     def _adjust(self, proba: Floats, labels: Labels, posterior: Posterior) -> Floats:
-        return tempered(proba, labels, self._correlation(posterior)) if self.temper else proba
+        if not self.temper:
+            return proba
+        if "doubt" in posterior.summaries:
+            return hedged(proba, labels, posterior.summaries)
+        return _tempered(proba, labels, self._correlation(posterior))
+
+
+def _tempered(proba: Floats, labels: Labels, correlation: float) -> Floats:
+    """Flatten whole posteriors, so that a fit in format version 1 keeps its probabilities."""
+    if correlation <= 0:
+        return proba
+    power = np.diff(labels.item_start) ** -(0.8 * correlation / (correlation + 0.01))
+    return softmax(power[:, None] * np.log(np.maximum(proba, np.finfo(float).tiny)))
