@@ -23,6 +23,8 @@ def summarize_labels(terminal: Terminal, fit: Any) -> None:
         f"{(items['label'] != items['vote']).sum():,} of {len(items):,} {noun}."
     )
     if hasattr(fits[0], "diagnose"):
+        # Where it is in doubt, a warning has said this already.
+        terminal.say(*{one._consensus for one in fits} - {"", *fits[0]._doubts})
         _say_convergence(terminal, fit)
     terminal.heading("Least sure")
     terminal.table(items.nsmallest(_SHOWN, "probability")[["label", "probability", "vote", "n"]])

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayescal.core.errors import DataError
 from bayescal.crowd.gold.known import truth_decides
+from bayescal.crowd.models.cautious import Cautious
 from bayescal.crowd.models.grouping import group
 from bayescal.crowd.models.pooled import PooledModel
 from bayescal.crowd.results.bayesian import BayesianLabelFit
@@ -37,7 +38,7 @@ def describe_labels(fit: BayesianLabelFit, view: View, **selection: Any) -> dict
     chosen = data.classes.isin(classes)
     return {
         **answers,
-        "tempered": getattr(fit.rule, "temper", False),
+        "tempered": getattr(fit.rule, "temper", False) or getattr(fit.rule, "hedge", False),
         "uses_expertise": _uses_expertise(fit),
         "subtypes": getattr(fit.rule, "subtypes", 1),
         "all_items": _answers(fit, view, listed, 60),
@@ -58,6 +59,8 @@ def describe_answers(fit: BayesianLabelFit, view: View, **selection: Any) -> dic
     overruled = items[items["overruled"]].sort_values("probability", ascending=False, kind="stable")
     names = pd.Index(view.rater_names.astype(object).reindex(data.raters, fill_value="one rater"))
     source = "the random gold" if data.reference is None else "the reference raters"
+    # The shares of the classes count hidden items too.
+    doubts = [*([] if view.hides else fit._doubts), fit._consensus]
     return {
         "classes": _classes(fit, view, items),
         "expected_wrong": (1 - items["probability"]).sum(),
@@ -66,6 +69,7 @@ def describe_answers(fit: BayesianLabelFit, view: View, **selection: Any) -> dic
         "overruled": _answers(fit, view, overruled, 25),
         "n_unanimous_overruled": _count_unanimous(data, overruled),
         "clash": fit._clash.sentence(names) if fit._clash else "",
+        "doubts": list(dict.fromkeys(filter(None, doubts))),
         "corrected": source if truth_decides(data) else "",
     }
 
@@ -78,10 +82,9 @@ def _classes_shown(fit: BayesianLabelFit, view: View) -> pd.Index:
 
 
 def _uses_expertise(fit: BayesianLabelFit) -> bool:
-    pooled = isinstance(fit.rule, PooledModel)
-    return fit.data.n_levels > 1 and (
-        not pooled or group(fit.data, fit.rule.use_expertise).by_level
-    )
+    if isinstance(fit.rule, PooledModel | Cautious):
+        return fit.data.n_levels > 1 and group(fit.data, fit.rule.use_expertise).by_level
+    return fit.data.n_levels > 1
 
 
 def _classes(fit: BayesianLabelFit, view: View, items: pd.DataFrame) -> Table:

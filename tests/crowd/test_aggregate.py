@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import bayescal as bc
-from bayescal.crowd import DawidSkene, MajorityVote, OneCoin
+from bayescal.crowd import Cautious, DawidSkene, MajorityVote, OneCoin
 from tests.crowd.crowds import independent, log_loss, with_camp, with_hard_items
 from tests.support import z_limit
 
@@ -57,14 +57,16 @@ def test_a_bad_model_is_refused(frame, options, message):
 
 
 @pytest.mark.parametrize("simulate", [independent, with_hard_items])
-def test_raters_without_camps_get_no_subtypes(simulate):
-    assert bc.aggregate(simulate(0)[0], **SHORT).rule == DawidSkene()
+def test_independent_raters_and_hard_items_make_no_camp(simulate):
+    fit = bc.aggregate(simulate(0)[0], **SHORT)
+    assert fit.rule == Cautious()
+    assert "disputed" not in fit.posterior.draws
 
 
-def test_a_camp_gets_subtypes_and_better_answers():
+def test_a_camp_is_found_and_gets_better_answers():
     labels, truth = with_camp(0)
     fit, plain = bc.aggregate(labels, **SHORT), DawidSkene().fit(labels, **SHORT)
-    assert fit.rule.subtypes == 3
+    assert "disputed" in fit.posterior.draws
     assert (fit.labels != truth).sum() < (plain.labels != truth).sum()
     assert log_loss(fit, truth) < log_loss(plain, truth)
 
@@ -107,7 +109,7 @@ def test_one_novice_and_one_expert_are_told_apart_by_their_order():
         fit = bc.aggregate(labels, seed=0)
     assert fit.labels.equals(bc.crowd.FollowExpert().fit(labels).labels)
     with_gold = bc.read_labels(labels, gold=truth.labels[:50])
-    assert bc.aggregate(with_gold, **SHORT).rule == DawidSkene()
+    assert bc.aggregate(with_gold, **SHORT).rule == Cautious()
 
 
 def test_predict_says_where_the_readers_options_go(frame):

@@ -1,40 +1,85 @@
+"""The measure of shared errors, and the hedge that follows from it."""
+
 import numpy as np
 import pytest
 
-from bayescal.crowd import DawidSkene
-from bayescal.crowd.checks.dependence import error_correlation, tempered
-from tests.crowd.crowds import independent, labelled, log_loss, with_hard_items
+import bayescal as bc
+from bayescal.crowd import Cautious, DawidSkene
+from bayescal.crowd.checks.dependence import measure_dependence
+from bayescal.crowd.models.hedge import _lean_by_gold, hedged
+from bayescal.crowd.models.mixture import Evidence, Mixture, Mixtures, one_coin
+from bayescal.inference import Posterior
+from benchmarks.label_crowds import hard_negatives
+from tests.crowd.crowds import answers, design, independent, labelled, log_loss, with_hard_items
 
-pytestmark = pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
 
 SHORT = {"seed": 0, "draws": 200, "chains": 2}
 
 
+def at_accuracy(labels, accuracy):
+    mixture = Mixture(np.full(2, 0.5), one_coin(np.array([accuracy]), 2))
+    posterior = Posterior(draws={"unused": np.zeros((1, 8))}, dims={})
+    return Mixtures(posterior, lambda _: mixture, np.zeros(len(labels), int), 1)
+
+
 def test_correlation_matches_its_closed_form_when_the_truth_is_known():
     labels, truth = with_hard_items(0, items=20_000)
+    labels = labelled(labels.item, labels.rater, labels.label, 2, gold=truth)
     between, accuracy = 0.2 * 0.8 * 0.45**2, 0.2 * 0.45 + 0.8 * 0.9
-    found = error_correlation(labels, labels.rater, np.eye(2)[truth])
-    assert found == pytest.approx(between / (accuracy * (1 - accuracy)), abs=0.015)
+    found = measure_dependence(labels, at_accuracy(labels, accuracy))
+    assert found.chance == pytest.approx(1)
+    assert found.correlation == pytest.approx(between / (accuracy * (1 - accuracy)), abs=0.015)
 
 
-def test_independent_raters_are_left_calibrated():
+def test_the_true_model_leaves_little_doubt():
+    labels, _ = independent(0, items=5000, accuracy=(0.8, 0.8))
+    assert measure_dependence(labels, at_accuracy(labels, 0.8)).chance < 0.25  # the prior
+
+
+@pytest.mark.parametrize("model", [Cautious(), DawidSkene()], ids=["default", "matrices"])
+def test_independent_raters_are_left_calibrated(model):
     labels, truth = independent(0, items=8000, accuracy=(0.55, 0.85))
-    fit = DawidSkene().fit(labels, **SHORT)
+    fit = model.fit(labels, **SHORT)
     sure, right = fit.items["probability"].to_numpy(), fit.labels.to_numpy() == truth
     assert np.abs(np.bincount((10 * sure).astype(int), right - sure)).sum() / len(sure) < 0.03
 
 
-def test_tempering_helps_on_hard_items_and_touches_neither_labels_nor_draws():
+def test_tempering_helps_on_hard_items_and_touches_neither_shares_nor_draws():
     labels, truth = with_hard_items(0)
     fit, raw = (DawidSkene(temper=temper).fit(labels, **SHORT) for temper in (True, False))
     assert log_loss(fit, truth) < 0.8 * log_loss(raw, truth)
-    assert fit.labels.equals(raw.labels)
+    assert np.allclose(fit.proba.mean(), raw.proba.mean(), atol=3 / labels.n_items)
     assert np.array_equal(fit.posterior.draws["confusion"], raw.posterior.draws["confusion"])
     assert np.allclose(raw.proba, raw.posterior.summaries["proba"])
 
 
-def test_an_item_is_flattened_by_its_number_of_labels():
-    labels = labelled(np.repeat([0, 1], [1, 32]), np.arange(33), np.zeros(33, int), 2)
-    # This correlation earns half of the largest discount: 32 labels count as 32 ** 0.6 = 8.
-    proba = tempered(np.array([[16, 1], [16, 1]]) / 17, labels, 0.01)
-    assert np.allclose(proba, [[16 / 17, 1 / 17], [2 / 3, 1 / 3]])
+@pytest.mark.filterwarnings("ignore::bayescal.ResultWarning")
+@pytest.mark.parametrize("model", [Cautious(), DawidSkene()], ids=["default", "matrices"])
+def test_a_rare_class_stays_rare_under_shared_errors(model):
+    frame, _ = hard_negatives(np.random.default_rng(0), share=0.023)
+    fit = model.fit(bc.read_labels(frame), **SHORT)
+    shares = fit.posterior.pooled("shares")[:, 1]
+    assert fit.proba[1].mean() == pytest.approx(shares.mean(), abs=shares.std())
+
+
+def test_only_the_evidence_is_discounted():
+    labels = labelled(np.repeat([0, 1], 16), np.arange(32), np.zeros(32, int), 2)
+    terms = {"doubt": 1, "hedge_discount": 0.25, "hedge_bend": 0, "hedge_lean": 0}
+    terms |= {"hedge_shares": np.array([0.9, 0.1]), "hedge_weights": np.ones(2)}
+    # The first item's labels say nothing. The second's are worth 81 to 1, halved in logarithm.
+    proba = hedged(np.array([[0.9, 0.1], [0.1, 0.9]]), labels, terms)
+    assert np.allclose(proba, [[0.9, 0.1], [0.5, 0.5]])
+
+
+@pytest.mark.parametrize(("believed", "direction"), [((0.99, 0.5), -1), ((0.5, 0.99), 1)])
+def test_gold_moves_weight_to_whichever_of_model_and_vote_does_better(believed, direction):
+    rng = np.random.default_rng(0)
+    item, rater = design(rng, 400, 3, 3)
+    truth = rng.integers(2, size=400)
+    label = answers(rng, truth[item], np.where(rater == 0, 0.99, 0.5), 2)
+    mixture = Mixture(np.full(2, 0.5), one_coin(np.array([*believed, 0.5]), 2))
+    terms = {"hedge_discount": 0, "hedge_bend": 0, "hedge_lean": 0.5, "hedge_shares": mixture.shares}
+    proba = Evidence(labelled(item, rater, label, 2), rater).proba(mixture)
+    lean = _lean_by_gold(labelled(item, rater, label, 2, gold=truth), proba, terms)
+    assert direction * (lean - 0.5) > 0.4

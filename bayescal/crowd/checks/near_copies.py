@@ -172,7 +172,7 @@ def warn_of_copies(copies: list[Copy], labels: Labels) -> None:
         pairs += f"; and {len(copies) - _NAMED_PAIRS} more pairs"
     warn(
         f"Some raters are near copies of each other: {pairs}. That is far more than their "
-        "agreement with the others explains, so their shared mistakes count twice. Consider "
-        "keeping one of each pair; see copy_of in fit.raters.",
+        "agreement with the others explains, so their shared mistakes may count twice. Gold "
+        "answers for a random sample would show how much; see also copy_of in fit.raters.",
         ResultWarning,
     )

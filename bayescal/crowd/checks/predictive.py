@@ -86,7 +86,7 @@ def _explain(failed: pd.DataFrame) -> str:
             "assumes."
         )
     sentences.append(
-        "Compare a model that allows for this, such as one with a confusion matrix for each "
-        "rater or with hard items, and check the probabilities against gold answers."
+        "Check the probabilities against gold answers. Of the built-in models, Cautious allows "
+        "for the most of this."
     )
     return " ".join(sentences)

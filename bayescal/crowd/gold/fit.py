@@ -121,6 +121,14 @@ class CorrectedFit(BayesianLabelFit):
     def _warn_of_overruled_unanimity(self) -> None:
         """Stay silent: to overrule raters who agree in error is what the correction is for."""
 
+    @cached_property
+    def _doubts(self) -> list[str]:
+        return []
+
+    @cached_property
+    def _consensus(self) -> str:
+        return ""
+
     def _summary(self) -> list[str]:
         n_known = known_answers(self.data).any(axis=1).sum()
         source = "the random gold" if self.data.reference is None else "the reference raters"

@@ -165,6 +165,11 @@ class Cautious(LabelModel):
         design(data, self.use_expertise, posterior.summaries)
         return super()._make_fit(data, posterior, seed)
 
+    def _replica(self, data: Labels, observed: Arrays) -> Labels:
+        replica = super()._replica(data, observed)
+        design(replica, self.use_expertise, self._design(data).arrays())
+        return replica
+
     def _coords(self, data: Labels) -> dict[str, Any]:
         return super()._coords(data) | self._design(data).coords(data)
 

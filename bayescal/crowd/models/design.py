@@ -33,8 +33,8 @@ _LABELS_TO_SHOW_UNCLEAR = 3.5
 _TIGHT, _LOOSE = 500.0, 20.0
 #: Disputes add two states for each pair of classes, which beyond so many cost too much.
 _CLASSES_FOR_CAMPS = 10
-#: The prior that the smaller side of a dispute is the one misled is worth so many disputes.
-_SIDE_WEIGHT = 2.0
+#: A camp that is so far short of half the labels is a clear minority.
+_CLEAR_MINORITY = 0.15
 #: A near miss goes one class away, and on average this share of the scale further.
 _REACH = 1 / 12
 
@@ -100,8 +100,9 @@ class Design:
 
     @property
     def side_prior(self) -> tuple[float, float]:
-        """The beta prior of the chance that the camp is misled: the smaller it is, the likelier."""
-        return 1 + _SIDE_WEIGHT * (1 - self.camp_share), 1 + _SIDE_WEIGHT * self.camp_share
+        """The beta prior of the chance that the camp is misled: even, or 3 to 1 for a minority."""
+        tilt = float(np.clip((0.5 - self.camp_share) / _CLEAR_MINORITY, 0, 1))
+        return 2 + tilt, 2 - tilt
 
     @property
     def ways(self) -> list[str]:

@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 
 from bayescal.core.errors import DataError
 from bayescal.core.types import Codes, Floats
+from bayescal.core.wording import listed, option
 from bayescal.crowd.gold.known import settle
 from bayescal.crowd.votes import leaders, pick, positions, vote_counts
 from bayescal.data import Labels
 from bayescal.data.labels import NO_GOLD
 
 _SHOWN_ITEMS = 5
+_POWERS = {"absolute": 1, "squared": 2}
 
 
 class Answers:
@@ -94,10 +96,11 @@ class Answers:
 
         Parameters
         ----------
-        costs : DataFrame, mapping or array, optional
+        costs : DataFrame, mapping, array, "absolute" or "squared", optional
             The cost of each decision (column) under each true class (row); as a mapping,
             ``costs[truth][decision]``. An array follows the order of ``proba.columns``. Pairs
-            that are left out cost 0 if right and 1 if wrong, as all do by default.
+            that are left out cost 0 if right and 1 if wrong, as all do by default. The two words
+            cost a miss by its distance: in value if the classes are numbers, and else in steps.
         min_probability : float, optional
             Abstain where the chosen class is less probable than this.
 
@@ -114,7 +117,7 @@ class Answers:
         """
         codes = self.codes
         if costs is not None:
-            matrix = _cost_matrix(costs, self.data.classes)
+            matrix = _cost_matrix(_by_distance(costs, self.data), self.data.classes)
             # Only the differences within a row matter, and their unit must not decide a tie.
             regret = matrix - matrix.min(axis=1, keepdims=True)
             expected = self._proba @ regret / (regret[regret > 0].min() if regret.any() else 1)
@@ -155,6 +158,23 @@ class Answers:
         # The class keeps a notebook from typesetting an id such as $x$.
         table = self._least_sure().to_html()
         return f'<div class="tex2jax_ignore mathjax_ignore"><p>{lines}</p>{table}</div>'
+
+
+def _by_distance(costs: Any, labels: Labels) -> Any:
+    """Return the matrix that `costs` names, if it is a word."""
+    if not isinstance(costs, str):
+        return costs
+    if costs not in _POWERS:
+        raise DataError(f"costs must be a table of numbers, or one of {listed(_POWERS)}: {costs!r}.")
+    values = pd.to_numeric(labels.classes, errors="coerce").to_numpy(float)
+    if not np.isfinite(values).all():
+        if not labels.ordered:
+            raise DataError(
+                f"costs={costs!r} needs classes in an order. Read the labels with "
+                f"{option('ordered')}, and list them in {option('classes')}."
+            )
+        values = np.arange(labels.n_classes)
+    return np.abs(values[:, None] - values) ** _POWERS[costs]
 
 
 def _cost_matrix(costs: Any, classes: pd.Index) -> Floats:

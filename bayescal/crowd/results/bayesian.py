@@ -11,6 +11,7 @@ import numpy as np
 from bayescal.core.errors import ResultWarning, warn
 from bayescal.core.types import Arrays, Codes, Floats, Mask
 from bayescal.core.wording import quoted
+from bayescal.crowd.checks.doubts import consensus_doubt, share_doubt
 from bayescal.crowd.checks.predictive import check_predictions
 from bayescal.crowd.gold.clash import Clash, find_clash
 from bayescal.crowd.models import named_outputs, observed
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 _CONTRADICTION = 0.6
 _CONTRADICTED_SHARE = 0.05
 _DRAWS_PER_CHAIN = 16
+_NOTABLE_DOUBT = 0.1
 
 
 class BayesianLabelFit(LabelFit, BayesianFit):
@@ -181,6 +183,20 @@ class BayesianLabelFit(LabelFit, BayesianFit):
             _ = self._copies
         if clash := self._clash:
             warn(clash.sentence(self.data.raters.map(quoted)), ResultWarning)
+        for doubt in self._doubts:
+            warn(doubt, ResultWarning)
+
+    @cached_property
+    def _doubts(self) -> list[str]:
+        """What the answers cannot vouch for, in sentences that name no rater and no item."""
+        # Raters who show no sign of dependence get the words on consensus in the summary alone.
+        suspect = self.posterior.summaries.get("doubt", 0) >= _NOTABLE_DOUBT
+        doubts = [share_doubt(self.data, self.codes), self._consensus if suspect else ""]
+        return list(filter(None, doubts))
+
+    @cached_property
+    def _consensus(self) -> str:
+        return consensus_doubt(self.data) if self._by_rater else ""
 
     @cached_property
     def _clash(self) -> Clash | None:
@@ -210,7 +226,7 @@ class BayesianLabelFit(LabelFit, BayesianFit):
         converged = "converged" if self._quick_diagnosis.ok else "did not converge: see diagnose()"
         return [
             *super()._summary(),
-            *filter(None, [self.reason]),
+            *filter(None, [self.reason, self._consensus]),
             f"The model expects about {wrong:,.0f} wrong answers. Sampling {converged}.",
         ]
 
