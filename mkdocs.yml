@@ -47,3 +47,38 @@ plugins:
 
 nav:
   - README.md
+  - Guides:
+      - docs/guides/labelling.md
+      - docs/guides/evaluation.md
+      - docs/guides/review-panel.md
+      - docs/guides/statistics.md
+  - Getting data in: [docs/data.md, docs/exports.md, docs/datasets.md, docs/cli.md]
+  - Labels: [docs/labels.md, docs/gold.md, docs/questions.md, docs/agreement.md]
+  - Scores and comparisons:
+      - docs/scores.md
+      - docs/criteria.md
+      - docs/comparisons.md
+      - docs/decisions.md
+      - docs/lotteries.md
+      - docs/assigning.md
+  - After a fit: [docs/diagnostics.md, docs/plots.md, docs/report.md, docs/saving.md]
+  - Models and methods:
+      - docs/choosing.md
+      - docs/label-models.md
+      - docs/score-models.md
+      - docs/own-models.md
+      - docs/randomized.md
+      - docs/risk.md
+      - docs/glossary.md
+  - Evidence: [docs/label-accuracy.md, docs/score-accuracy.md, docs/benchmarks.md]
+  - Notebooks:
+      - notebooks/1-quick-start.ipynb
+      - notebooks/2-why-the-mle-loses.ipynb
+      - notebooks/3-choosing-proposals.ipynb
+      - notebooks/4-arbitrary-miscalibration.ipynb
+      - notebooks/5-checking-and-extending.ipynb
+      - notebooks/6-judges-and-gold.ipynb
+      - notebooks/7-scores-or-orderings.ipynb
+      - notebooks/8-weighing-criteria.ipynb
+  - docs/api.md
+  - CONTRIBUTING.md

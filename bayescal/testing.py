@@ -16,6 +16,8 @@ from scipy import special
 from bayescal.core.errors import BayescalWarning, DataError
 from bayescal.core.types import Arrays, Floats, Seed
 from bayescal.core.validation import resolve_seed
+from bayescal.crowd.gold.known import settle
+from bayescal.data import Labels
 from bayescal.inference import BayesianFit, Model, Posterior
 from bayescal.inference.checks.convergence import rhat_and_ess
 
@@ -183,10 +185,10 @@ def _tables(fit: BayesianFit) -> dict[str, pd.DataFrame]:
 def _check_tables(fit: BayesianFit, defined: BayesianFit) -> None:
     """Compare the estimates in the tables with the posterior means of the named outputs."""
     chains, length = fit.posterior.shape
-    if "proba" in fit.posterior.summaries:
+    if isinstance(fit.data, Labels):
         # The chains' own averages vary no more than a share of their effective draws does.
         effective = min(chains * length, defined.diagnose().table["min_ess"].min())
-        ours, theirs = fit.posterior.summaries["proba"], defined.posterior.summaries["proba"]
+        ours, theirs = (settle(f.posterior.summaries["proba"], fit.data) for f in (fit, defined))
         error = np.sqrt((theirs * (1 - theirs) + 1 / effective) / effective)
         gap = np.abs(ours - theirs)
         _require(

@@ -1,7 +1,7 @@
 """Choose the constants of the hedge on public crowds and judges, leaving each set out in turn.
 
-Each FOLDER holds one folder per set, as for label_accuracy.py. The constants minimise the mean of
-log loss plus calibration error.
+Each FOLDER holds one folder per set, as for label_accuracy.py. The constants minimise the mean
+log loss.
 """
 
 import argparse
@@ -41,11 +41,10 @@ def scorer(frame, truth):
 
 def choose(scorers):
     def loss(logs):
-        scores = [score(Hedge(*np.exp(logs))) for score in scorers]
-        return np.mean([each["log loss"] + each["ECE"] for each in scores])
+        return np.mean([score(Hedge(*np.exp(logs)))["log loss"] for score in scorers])
 
     start = np.log(astuple(Hedge(0.02, 0.3, 2.0, 0.2, 10.0)))
-    options = {"initial_simplex": [start, *(start + 0.5 * np.eye(len(start)))], "maxfev": 80}
+    options = {"initial_simplex": [start, *(start + 0.5 * np.eye(len(start)))], "maxfev": 120}
     return Hedge(*np.exp(optimize.minimize(loss, start, method="Nelder-Mead", options=options).x))
 
 

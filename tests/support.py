@@ -41,28 +41,3 @@ def assert_same_posterior(first, second, names=None):
     limit = z_limit(sum(gap.size for gap in gaps.values()))
     beyond = {key: round(gap.max(), 1) for key, gap in gaps.items() if not gap.max() <= limit}
     assert not beyond, f"more than {limit:.1f} standard errors apart: {beyond}"
-
-
-def miscalibrated(simulate_and_fit, *, trials, seed):
-    """Run simulation-based calibration, and return the quantities that fail it.
-
-    `simulate_and_fit(rng)` draws parameters from the prior and data from them, fits, and
-    returns ``{name: (true value, posterior draws)}`` for some scalars. Under a correct sampler
-    the true value's rank among the draws is uniform; the first two Legendre moments of the
-    ranks catch a shifted and a too narrow or too wide posterior.
-    """
-    rng = np.random.default_rng(seed)
-    ranks = {}
-    for _ in range(trials):
-        for name, (truth, draws) in simulate_and_fit(rng).items():
-            draws = np.ravel(draws)
-            below = (draws < truth).sum() + rng.random() * ((draws == truth).sum() + 1)
-            ranks.setdefault(name, []).append(2 * below / (len(draws) + 1) - 1)
-    limit = z_limit(2 * len(ranks))
-    failures = {}
-    for name, values in ranks.items():
-        u = np.array(values)
-        moments = np.sqrt(3) * u.mean(), np.sqrt(5) * (1.5 * u**2 - 0.5).mean()
-        if (z := np.abs(moments).max() * np.sqrt(len(u))) > limit:
-            failures[name] = round(z, 1)
-    return failures

@@ -1,6 +1,6 @@
 """``bayescal calibrate``: from a file of scores to a ranking and a selection."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import bayescal as bc
 from bayescal.cli import options, selecting
@@ -11,6 +11,9 @@ from bayescal.cli.selecting import Selecting, with_selection
 from bayescal.cli.summaries import summarize_scores
 from bayescal.core.errors import DataError
 from bayescal.core.wording import listed
+
+if TYPE_CHECKING:
+    from bayescal.review import ScoreFit
 
 _EXPLAIN = "Set out how an item got its result; with --anonymize, without raters' names."
 _ADJUST = "Columns, such as a track, whose effect on scoring is taken out of quality."
@@ -54,17 +57,22 @@ def calibrate(
         fit = asked.settle(fit, job.terminal)
         selection = asked.decide(fit)
         terms = {"k": asked.k, "lottery_seed": lottery_seed, **asked.conditions}
-        job.write(
-            fit,
-            {"out": lambda: with_selection(fit.items, selection), "raters_out": lambda: fit.raters},
-            **terms,
-        )
+        tables = {
+            "out": lambda: with_selection(_with_criteria(fit), selection),
+            "raters_out": lambda: fit.raters,
+        }
+        job.write(fit, tables, **terms)
         summarize_scores(job.terminal, fit, selection)
         asked.summarize(job.terminal, selection)
         for id_ in explained:
             job.terminal.heading(f"Item {id_}")
             job.terminal.say(fit.explain(id_, anonymize=anonymize, **terms))
         job.list_outputs()
+
+
+def _with_criteria(fit: "ScoreFit") -> Any:
+    criteria = fit._by_criterion
+    return fit.items if criteria is None else fit.items.join(criteria, rsuffix=" (criterion)")
 
 
 def _explained(scores: "bc.Scores", given: list[str]) -> list[str]:

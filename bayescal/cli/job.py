@@ -11,6 +11,7 @@ from bayescal.core.files import check_writable
 
 if TYPE_CHECKING:
     from bayescal.data.kinds import Kind
+    from bayescal.inference.fit import Shareable
 
 _STANDARD_OUTPUT = Path("-")
 _INPUTS = ("gold", "groups", "titles", "items", "raters", "conflicts", "bids")
@@ -83,17 +84,19 @@ class Job:
                 name = type(rule).__name__
                 raise DataError(f"{flag(wanted[0])} needs a Bayesian model, and {name} is not one.")
 
-    def write(self, fit: Any, tables: dict[str, Callable[[], Any]], **report: Any) -> None:
+    def write(
+        self, fit: "Shareable | None", tables: dict[str, Callable[[], Any]], **report: Any
+    ) -> None:
         """Write each output that was asked for. A table is made only if it is wanted."""
         from bayescal.io import write_table
 
         flags, outputs = self._flags, self._outputs
-        if "report" in outputs:
+        if fit is not None and "report" in outputs:
             with self.terminal.working("Writing the report"):
                 hide = entries("hide", flags["hide"])
                 options = {"titles": self._titles, "hide": hide, "anonymize": flags["anonymize"]}
                 fit.report(outputs["report"], **options, **report)
-        if "save" in outputs:
+        if fit is not None and "save" in outputs:
             fit.save(outputs["save"])
         for name, table in tables.items():
             if name in outputs:

@@ -1,6 +1,6 @@
 """The few lines that a command prints about a fit."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from bayescal.cli.terminal import Terminal
 from bayescal.core.wording import listed
@@ -8,30 +8,40 @@ from bayescal.core.wording import listed
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bayescal.crowd import LabelFit
+    from bayescal.crowd.questions.fit import QuestionsFit
+    from bayescal.pairwise import ComparisonFit
+    from bayescal.review import ScoreFit
+
 _SHOWN = 5
 
 
-def summarize_labels(terminal: Terminal, fit: Any) -> None:
+def summarize_labels(terminal: Terminal, fit: "LabelFit | QuestionsFit") -> None:
     """Say what was read, what the model changed, and which answers are least sure."""
+    from bayescal.crowd import BayesianLabelFit, LabelFit
+
     items = fit.items
     terminal.say(*fit.data.describe())
-    fits = [fit] if fit.data.questions is None else [fit[question] for question in fit]
+    fits = [fit] if isinstance(fit, LabelFit) else [fit[question] for question in fit]
     rules = " or ".join(dict.fromkeys(type(one.rule).__name__ for one in fits))
     noun = "items" if fit.data.questions is None else "answers"
     terminal.say(
         f"{rules} differs from the plain vote on "
         f"{(items['label'] != items['vote']).sum():,} of {len(items):,} {noun}."
     )
-    if hasattr(fits[0], "diagnose"):
+    if isinstance(fits[0], BayesianLabelFit):
         # Where it is in doubt, a warning has said this already.
-        terminal.say(*{one._consensus for one in fits} - {"", *fits[0]._doubts})
+        terminal.say(*{fits[0]._consensus} - {"", *fits[0]._doubts})
         _say_convergence(terminal, fit)
     terminal.heading("Least sure")
     terminal.table(items.nsmallest(_SHOWN, "probability")[["label", "probability", "vote", "n"]])
 
 
 def summarize_scores(
-    terminal: Terminal, fit: Any, selection: "pd.DataFrame | None", plain: str = "raw_mean"
+    terminal: Terminal,
+    fit: "ScoreFit | ComparisonFit",
+    selection: "pd.DataFrame | None",
+    plain: str = "raw_mean",
 ) -> None:
     """Say what was read, what the model changed from the `plain` column, and what is least sure."""
     items = fit.items
@@ -71,7 +81,7 @@ def summarize_scores(
         terminal.table(items.loc[(items["upper"] - items["lower"]).nlargest(_SHOWN).index, columns])
 
 
-def _say_convergence(terminal: Terminal, fit: Any) -> None:
+def _say_convergence(terminal: Terminal, fit: object) -> None:
     if not hasattr(fit, "diagnose"):
         return
     if (diagnosis := fit.diagnose()).ok:

@@ -6,7 +6,7 @@ from bayescal.crowd.estimators.exact_mle import ExactMLE
 from bayescal.crowd.estimators.plug_in import PlugIn
 from bayescal.crowd.estimators.voting import FollowExpert, MajorityVote, Oracle
 from bayescal.crowd.models.base import LabelModel
-from bayescal.crowd.models.cautious import Cautious
+from bayescal.crowd.models.cautious.model import Cautious
 from bayescal.crowd.models.dawid_skene import DawidSkene
 from bayescal.crowd.models.expertise import Expertise
 from bayescal.crowd.models.observed import observe

@@ -12,7 +12,7 @@ from bayescal.crowd.estimators.exact_mle import ExactMLE
 from bayescal.crowd.estimators.plug_in import PlugIn
 from bayescal.crowd.estimators.voting import FollowExpert, MajorityVote
 from bayescal.crowd.gold.known import for_first_stage
-from bayescal.crowd.models.cautious import Cautious
+from bayescal.crowd.models.cautious.model import Cautious
 from bayescal.crowd.models.dawid_skene import DawidSkene
 from bayescal.crowd.models.expertise import Expertise
 from bayescal.crowd.models.one_coin import OneCoin

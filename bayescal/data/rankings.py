@@ -106,7 +106,7 @@ def _pairs(group: Codes, item: Codes, log: Log) -> tuple[Codes, Codes]:
     if sizes.max() > 2 * _REACH + 1:
         log.notes.append(f"In long rankings, each item was paired with {2 * _REACH} of the others.")
     first, second = [], []
-    for apart in range(1, min(_REACH, sizes.max()) + 1):
+    for apart in range(1, min(_REACH, int(sizes.max())) + 1):
         # Those who sit exactly opposite would otherwise meet twice.
         meets = (2 * apart < size) | ((2 * apart == size) & (seat < apart))
         first.append(seating[meets])

@@ -10,7 +10,7 @@ from bayescal.decisions import selection
 from bayescal.decisions.fit import QualityFit
 from bayescal.decisions.pools import Evidence, evened
 from bayescal.decisions.terms import Conditions, Quota, Terms, read_terms
-from bayescal.inference import Posterior
+from bayescal.inference import Model, Posterior
 
 _TAILS = (0.05, 0.95)
 _GROWTH, _REFITS = 4, 2
@@ -19,7 +19,7 @@ _GROWTH, _REFITS = 4, 2
 class BayesianQualityFit(QualityFit):
     """A `QualityFit` whose draws come from a posterior."""
 
-    rule: Any
+    rule: Model[Any, Any]
     posterior: Posterior
 
     @property
@@ -58,7 +58,7 @@ class BayesianQualityFit(QualityFit):
     def _refitted(self, growth: int) -> Self:
         """Fit the same model from the same seed, with `growth` times the draws."""
         chains, length = self.posterior.shape
-        run = {"draws": growth * length * self.posterior.step, "chains": chains}
+        run: dict[str, Any] = {"draws": growth * length * self.posterior.step, "chains": chains}
         fit = self.rule.fit(self.data, seed=self.seed, engine=self.posterior.engine, **run)
         fit.reason = self.reason
         return fit

@@ -87,7 +87,7 @@ def _two_of(index: pd.Index, groups: Sequence[Any] | None) -> Codes:
         raise DataError(f"groups= must name the two groups to compare. {known}")
     found = match(names, index.tolist())
     if (found < 0).any():
-        raise DataError(f"There is no group {quoted(names[found.argmin()])}. {known}")
+        raise DataError(f"There is no group {quoted(names[int(found.argmin())])}. {known}")
     if found[0] == found[1]:
         raise DataError(f"groups= names {quoted(names[0])} twice. {known}")
     return found

@@ -119,7 +119,7 @@ def _affordable(ratings: Judgments) -> Judgments:
     """Keep the busiest raters, as many as have tables that fit in memory."""
     busiest = np.argsort(-np.bincount(ratings.rater), kind="stable")
     kept, n_values = len(busiest), len(ratings.points)
-    while kept > 2 and min((ratings.size - 1).sum(), (kept * n_values) ** 2) > 2 * _MOST_CELLS:
+    while kept > 2 and min(int((ratings.size - 1).sum()), (kept * n_values) ** 2) > 2 * _MOST_CELLS:
         kept = kept * 3 // 4
         ratings = ratings.where(np.isin(ratings.rater, busiest[:kept]))
     if kept < len(busiest):

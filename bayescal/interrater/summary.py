@@ -44,7 +44,7 @@ class Agreement:
         self._several = data.questions is not None
         if self._several:  # one warning of repeats serves all the questions
             data = data.subset(first_ratings(data))
-        asked = [] if data.questions is None else data.questions[np.unique(data.question)]
+        asked = [] if data.question is None else pd.Index(data.questions)[np.unique(data.question)]
         parts = {name: data.of_question(name) for name in asked} or {None: data}
         found = {name: judgments(part, level) for name, part in parts.items()}
         self._parts = {name: part for name, part in found.items() if part.size.max() > 1}

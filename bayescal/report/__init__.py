@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import pandas as pd
 
@@ -11,6 +11,7 @@ from bayescal.core.files import PathLike, check_no_table, replacing
 from bayescal.crowd.questions.fit import QuestionsFit
 from bayescal.decisions.terms import Conditions, Quota
 from bayescal.inference import BayesianFit
+from bayescal.inference.fit import Shareable
 from bayescal.plots.checks import require_bayesian
 from bayescal.report.page import render
 from bayescal.report.questions import describe_questions
@@ -19,7 +20,7 @@ from bayescal.report.view import View
 
 
 def write_report(
-    fit: BayesianFit,
+    result: Shareable,
     path: PathLike,
     *,
     k: Quota = None,
@@ -30,8 +31,9 @@ def write_report(
     **conditions: Unpack[Conditions],
 ) -> None:
     """Write the page of a Bayesian fit. Its ``report`` method documents the arguments."""
-    several = isinstance(fit, QuestionsFit)
-    require_bayesian(main := fit[fit.questions[0]] if several else fit)
+    fit = cast("BayesianFit | QuestionsFit", result)
+    main: BayesianFit = fit[fit.questions[0]] if isinstance(fit, QuestionsFit) else fit
+    require_bayesian(main)
     check_no_table(path)
     kind = fit.data.kind
     if unknown := conditions.keys() - Conditions.__annotations__:
@@ -43,7 +45,7 @@ def write_report(
         # They may name hidden items and raters. The page states each doubt in its own words.
         warnings.simplefilter("ignore", BayescalWarning)
         selection = {"k": k, "lottery_seed": lottery_seed, **conditions}
-        if several:
+        if isinstance(fit, QuestionsFit):
             page = render("questions.html", describe_questions(fit, view, **selection))
         else:
             job = kind.load("report")(fit, view, **selection)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayescal.core.errors import DataError
 from bayescal.crowd.gold.known import truth_decides
-from bayescal.crowd.models.cautious import Cautious
+from bayescal.crowd.models.cautious.model import Cautious
 from bayescal.crowd.models.grouping import group
 from bayescal.crowd.models.pooled import PooledModel
 from bayescal.crowd.results.bayesian import BayesianLabelFit

@@ -118,8 +118,8 @@ def resolve_losses(loss: LossOption, k: int | None, data: Any, truth: Any) -> di
         if not callable(each) and each not in list(known):
             raise DataError(
                 f"loss must be {listed(known)} or a function of (fit, truth), not {each!r}. "
-                "Labels have 'error', 'log_loss' and 'brier'. Scores have 'ranking', 'rmse', "
-                "'coverage' and 'top_k', which needs k."
+                "'error', 'log_loss' and 'brier' are for labels; 'ranking' is for scores and "
+                "comparisons, as are 'rmse', 'coverage' and 'top_k', which needs k."
             )
         name = getattr(each, "__name__", str(each))
         if name in losses:

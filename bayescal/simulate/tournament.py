@@ -147,8 +147,10 @@ class Tournament:
         impression = slope[:, None] * true["quality"][item] + error
 
         turn = np.repeat(np.arange(self.comparisons), self.ranked)
-        stated = (None, None) if self.expertise is None else (level[turn], list(self.expertise))
-        fields = fields_from_codes(item.ravel(), rater[turn], *stated, used)
+        stated = None if self.expertise is None else level[turn]
+        fields = fields_from_codes(
+            item.ravel(), rater[turn], stated, list(self.expertise or ()), used
+        )
         seen = Ratings(**fields | {"items": pd.RangeIndex(self.items, name="item")})
         width = true["tie_width"][seen.rater]
         data = pairs_within(seen, turn, impression.ravel(), Log(), width, sides=self.ranked == 2)

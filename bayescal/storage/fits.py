@@ -34,7 +34,7 @@ def save(fit: Shareable, path: PathLike) -> None:
     container.write(path, *contents)
 
 
-def _encode(fit: Any) -> Contents:
+def _encode(fit: object) -> Contents:
     if not isinstance(fit, BayesianFit):
         raise DataError(f"Only the fit of a Bayesian model can be saved, not {type(fit).__name__}.")
     posterior = fit.posterior

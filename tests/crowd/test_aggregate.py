@@ -7,7 +7,7 @@ from bayescal.crowd import Cautious, DawidSkene, MajorityVote, OneCoin
 from tests.crowd.crowds import independent, log_loss, with_camp, with_hard_items
 from tests.support import z_limit
 
-pytestmark = pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
 
 SHORT = {"seed": 0, "draws": 200, "chains": 2}
 

@@ -79,7 +79,12 @@ def test_gold_moves_weight_to_whichever_of_model_and_vote_does_better(believed, 
     truth = rng.integers(2, size=400)
     label = answers(rng, truth[item], np.where(rater == 0, 0.99, 0.5), 2)
     mixture = Mixture(np.full(2, 0.5), one_coin(np.array([*believed, 0.5]), 2))
-    terms = {"hedge_discount": 0, "hedge_bend": 0, "hedge_lean": 0.5, "hedge_shares": mixture.shares}
+    terms = {
+        "hedge_discount": 0,
+        "hedge_bend": 0,
+        "hedge_lean": 0.5,
+        "hedge_shares": mixture.shares,
+    }
     proba = Evidence(labelled(item, rater, label, 2), rater).proba(mixture)
     lean = _lean_by_gold(labelled(item, rater, label, 2, gold=truth), proba, terms)
     assert direction * (lean - 0.5) > 0.4

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import bayescal as bc
 from bayescal.crowd import Expertise
 from bayescal.crowd.gibbs import expertise_engine
 from tests.crowd.made_up import answers, crowd, from_table, written
-from tests.support import assert_same_posterior, mean_and_error, miscalibrated, z_limit
+from tests.support import assert_same_posterior, mean_and_error, z_limit
 
 TWO_LOW_ONE_HIGH = [0, 0, 1]
 
@@ -116,28 +117,17 @@ def test_a_prior_of_the_wrong_length_is_refused():
         Expertise(priors={"gaps": bc.Prior("Dirichlet", a=[1, 2])}).fit(written(["a|b"]))
 
 
-def failures(rule, trials=200):
-    def simulate_and_fit(rng):
-        accuracy = 1 / 3 + 2 / 3 * np.sort(rng.random(2))
-        labels, _ = crowd(30, accuracy[[0, 0, 1]], seed=rng, level=TWO_LOW_ONE_HIGH, n_classes=3)
-        draws = rule.fit(labels, seed=rng, chains=2).posterior.pooled("accuracy")[::8]
-        return {
-            "low": (accuracy[0], draws[:, 0]),
-            "high": (accuracy[1], draws[:, 1]),
-            "gap": (np.ptp(accuracy), np.ptp(draws, axis=1)),
-        }
-
-    return miscalibrated(simulate_and_fit, trials=trials, seed=0)
+def calibration(trials):
+    labels, _ = crowd(30, [0.7, 0.7, 0.9], seed=0, level=TWO_LOW_ONE_HIGH, n_classes=3)
+    with ThreadPoolExecutor(1) as here:  # other processes would not see a patch
+        return bc.risk.sbc(Expertise(), labels, trials=trials, seed=0, executor=here)
 
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
 class TestCalibration:
     def test_holds(self):
-        assert not failures(Expertise(), trials=600)
-
-    def test_fails_under_a_wrong_prior(self):
-        assert failures(Expertise(priors={"gaps": bc.Prior("Dirichlet", a=[1, 3, 1])}))
+        assert calibration(600).ok
 
     def test_fails_under_a_kernel_that_counts_the_labels_twice(self, monkeypatch):
         walk = expertise_engine.walk
@@ -147,7 +137,7 @@ class TestCalibration:
             return walk(skill, directions, steps, doubled, rng)
 
         monkeypatch.setattr(expertise_engine, "walk", broken)
-        assert failures(Expertise())
+        assert not calibration(200).ok
 
 
 @pytest.mark.slow

@@ -14,7 +14,7 @@ from bayescal.crowd.gibbs.accuracy_moves import SHORT_ROW, stirling
 from tests.crowd.crowds import answers, choose, design, independent, labelled, log_loss
 from tests.support import mean_and_error, z_limit
 
-pytestmark = pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
 
 MODELS = [OneCoin(), DawidSkene(), DawidSkene(subtypes=2)]
 NAMES = ["one coin", "matrices", "subtypes"]

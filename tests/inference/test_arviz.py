@@ -12,11 +12,11 @@ pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Estimated sha
 JOBS = {
     "labels": (
         bc.simulate.Crowd(80, {"low": 3, "high": 1}, {"low": 0.7, "high": 0.9}, classes=3),
-        [bc.crowd.Expertise(), bc.crowd.OneCoin(), bc.crowd.DawidSkene()],
+        [bc.crowd.Expertise(), bc.crowd.OneCoin(), bc.crowd.DawidSkene(), bc.crowd.Cautious()],
     ),
     "scores": (
         bc.simulate.Panel(items=30, raters=6),
-        [bc.review.Offset(), bc.review.Affine(), bc.review.Monotone()],
+        [bc.review.Offset(), bc.review.Affine(), bc.review.Monotone(), bc.review.Robust()],
     ),
 }
 
@@ -33,9 +33,11 @@ def test_summary_and_plots(fits):
 
     for fit in fits.values():
         name = next(n for n in ("quality", "accuracy", "skill") if n in fit.idata.posterior)
-        draws = fit.posterior.pooled(name)
+        draws = fit.idata.posterior[name].to_numpy()
         summary = az.summary(fit.idata, var_names=name, round_to="none")
-        assert summary["mean"].to_numpy() == pytest.approx(draws.mean(axis=0).ravel(), rel=1e-5)
+        assert summary["mean"].to_numpy() == pytest.approx(
+            draws.mean(axis=(0, 1)).ravel(), rel=1e-5
+        )
         assert az.plot_forest(fit.idata, var_names=name).get_viz("figure").axes
         assert az.plot_trace_dist(fit.idata, var_names=name).get_viz("figure").axes
         plt.close("all")

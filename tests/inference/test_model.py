@@ -8,7 +8,7 @@ import pytest
 
 import bayescal as bc
 from bayescal.inference import BayesianFit, Engine, Model, Posterior
-from tests.support import assert_same_posterior, miscalibrated
+from tests.support import assert_same_posterior
 
 
 @dataclass
@@ -121,21 +121,10 @@ def test_a_subclass_with_a_default_prior_of_another_family_is_not_sampled_by_gib
     assert draws == pytest.approx(50, abs=0.01)
 
 
-def test_the_shared_checks_can_fail():
+def test_the_shared_check_can_fail():
     narrow = Toy(priors={"mean": bc.Prior("Normal", mu=0, sigma=0.3)})
     with pytest.raises(AssertionError, match="standard errors apart"):
         assert_same_posterior(Toy().fit(DATA, seed=0), narrow.fit(DATA, seed=1))
-
-    def trial(rule):
-        def run(rng):
-            truth = rng.normal()
-            fit = rule.fit(scores(rng.normal(truth, 1, 3)), seed=rng, chains=1)
-            return {"mean": (truth, fit.posterior.draws["mean"])}
-
-        return run
-
-    assert not miscalibrated(trial(Toy()), trials=150, seed=0)
-    assert miscalibrated(trial(narrow), trials=150, seed=0)
 
 
 @pytest.mark.slow

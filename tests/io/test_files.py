@@ -75,7 +75,9 @@ def test_the_one_column_in_which_raters_files_differ_is_the_answer(tmp_path):
 
 
 def test_files_that_map_items_to_answers_are_raters_with_a_doubt(tmp_path):
-    paths = written(tmp_path, {f"{n}.json": '{"p": "a", "q": "b", "r": "a", "s": "b"}' for n in "xy"})
+    paths = written(
+        tmp_path, {f"{n}.json": '{"p": "a", "q": "b", "r": "a", "s": "b"}' for n in "xy"}
+    )
     with pytest.warns(bc.DataWarning, match="Each file was read as one rater"):
         assert list(bc.read_labels(paths).raters) == ["x", "y"]
     assert list(bc.read_labels(paths, item="file", layout="items-in-rows").items) == ["x", "y"]

@@ -7,6 +7,7 @@ import pytest
 def drawn_without_side_effects():
     """Render every figure that a test made, which is when mathtext fails, and close it."""
     plt.get_backend()
+    plt.close("all")
     before = dict(mpl.rcParams)
     yield
     try:

@@ -96,7 +96,7 @@ def test_hidden_items_leave_no_trace(tmp_path, fit, options):
 def test_a_hidden_item_is_not_named_in_a_tie_or_among_the_unrated(tmp_path):
     rows = [(item, rater, 3.0) for item in ("open", "secret-1") for rater in "ab"]
     rows += [("low", "a", 1.0), ("low", "b", 2.0), ("secret-2", "a", None), ("blank", "a", None)]
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore", category=bc.DataWarning):
         scores = bc.read_scores(pd.DataFrame(rows, columns=["item", "rater", "score"]))
     fit = quietly(bc.review.Affine(), scores)
     with warnings.catch_warnings(action="error"):

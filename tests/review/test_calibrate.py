@@ -6,7 +6,7 @@ from bayescal.review import Mean, Monotone, Offset, Robust, ZScore
 from bayescal.review.calibrate import _choose
 from tests.review.handmade import scores_of
 
-pytestmark = pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
 
 
 def panel(*sizes, **options):

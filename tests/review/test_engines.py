@@ -5,7 +5,7 @@ import pytest
 import bayescal as bc
 from bayescal.review import Affine, Monotone, Offset, Robust
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")]
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")]
 
 LEVELS = {"noise": {"low": 0.9, "high": 0.5}}
 PRIORS = {"mean": bc.Prior("Normal", mu=0.3, sigma=0.2), "noise": bc.Prior("HalfNormal", sigma=0.4)}

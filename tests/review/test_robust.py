@@ -13,7 +13,7 @@ from bayescal.review import Robust
 from bayescal.review.models.robust.pools import Pools
 from bayescal.simulate import Panel
 
-pytestmark = pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
 HONEST = Panel(raters=10, miscalibration="offset", strength=0.5)
 
 

@@ -36,7 +36,7 @@ def frame(items=ITEMS, raters=RATERS):
 
 def small_fit(model, table=None, *, engine="auto", draws=10, **reading):
     table = frame() if table is None else table
-    with warnings.catch_warnings(action="ignore", category=bc.BayescalWarning):
+    with warnings.catch_warnings(action="ignore", category=bc.ConvergenceWarning):
         if isinstance(model, bc.review.Criteria):
             table = table.assign(novelty=table["score"] % 3, rigour=table["score"].shift())
             data = bc.read_scores(table, criteria="novelty,rigour", score="score", **reading)
@@ -56,7 +56,7 @@ def score_models():
 
 def tables(fit):
     """Return a fit's tables, decisions and predictions, by name."""
-    with warnings.catch_warnings(action="ignore", category=bc.BayescalWarning):
+    with warnings.catch_warnings(action="ignore", category=bc.ConvergenceWarning):
         found = {"items": fit.items, "raters": fit.raters, "levels": fit.levels}
         if isinstance(fit, bc.review.CriteriaFit):
             found |= {"criteria": fit.criteria, "weights": fit.weights}

@@ -142,9 +142,9 @@ def _randomness(old: Labels, new: Labels) -> tuple[bool, str]:
 
 def _with_offered(joined: Labels, old: Labels) -> Labels:
     """Let each old question keep its own classes, and gain those that it has now been given."""
-    if old.offered is None:
+    if old.offered is None or joined.questions is None:
         return joined
-    offered = np.zeros((len(joined.questions), joined.n_classes), dtype=bool)
+    offered = np.zeros((len(joined.questions), joined.n_classes), dtype=np.bool_)
     offered[joined.questions.get_indexer(old.questions), : old.n_classes] = old.offered
     offered[joined.question, joined.label] = True
     if joined.gold is not None:

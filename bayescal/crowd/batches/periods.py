@@ -51,7 +51,7 @@ def by_period(
     dated = np.flatnonzero(period >= 0)
     cells, cell = np.unique(data.rater[dated] * len(names) + period[dated], return_inverse=True)
     rater, when = np.divmod(cells, len(names))
-    limit = special.chdtri(1, _FALSE_ALARM / max((np.bincount(rater)[rater] > 1).sum(), 1))
+    limit = special.chdtri(1, _FALSE_ALARM / max(int((np.bincount(rater)[rater] > 1).sum()), 1))
     order = np.argsort(cell, kind="stable")
     of_rater = np.split(order, np.flatnonzero(np.diff(rater[cell[order]])) + 1)
 

@@ -66,14 +66,15 @@ def _correlations(labels: Labels, raters: Codes) -> tuple[Floats, Floats]:
 
 def _clusters(correlation: Floats, weight: Floats) -> Mask:
     """Join the clusters that agree most surely, again and again, and mark each one made."""
-    members, made = np.eye(len(weight), dtype=bool), []
+    members = np.eye(len(weight), dtype=bool)
+    made: list[Mask] = []
     sums, weight = correlation * weight, weight.copy()
     while True:
         n = np.maximum(weight, 1)
         surely = np.triu(np.where(n >= _LEAST_SHARED, sums / n - n**-0.5, 0), 1)
         a, b = divmod(int(surely.argmax()), len(n))
         if surely[a, b] <= 0:
-            return np.array(made, dtype=bool).reshape(-1, len(n))
+            return np.array(made, dtype=np.bool_).reshape(-1, len(n))
         made.append(members[a] | members[b])
         members[a] = made[-1]
         for table in sums, weight:

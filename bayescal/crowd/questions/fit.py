@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from html import escape
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -37,7 +37,7 @@ def naming(question: Hashable) -> Iterator[None]:
     except DataError as error:
         raise DataError(f"{prefix}{error}") from error
     for one in caught:
-        warn(f"{prefix}{one.message}", one.category)
+        warn(f"{prefix}{one.message}", cast("type[BayescalWarning]", one.category))
 
 
 class QuestionsFit(Shareable):

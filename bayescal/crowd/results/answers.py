@@ -165,7 +165,9 @@ def _by_distance(costs: Any, labels: Labels) -> Any:
     if not isinstance(costs, str):
         return costs
     if costs not in _POWERS:
-        raise DataError(f"costs must be a table of numbers, or one of {listed(_POWERS)}: {costs!r}.")
+        raise DataError(
+            f"costs must be a table of numbers, or one of {listed(_POWERS)}: {costs!r}."
+        )
     values = pd.to_numeric(labels.classes, errors="coerce").to_numpy(float)
     if not np.isfinite(values).all():
         if not labels.ordered:

@@ -78,8 +78,9 @@ def _doubt_spelling(ids: pa.Array, role: str, log: Log) -> None:
     if not lower.equals(ids) and len(pc.unique(lower)) < len(ids):
         twins = ids.filter(pd.Index(lower.to_pandas()).duplicated(keep=False)).to_pylist()
         log.doubts.append(
-            f"Some {role} ids differ only in letter case, width or a last full stop, and were kept apart: "
-            f"{listed(sorted(twins, key=str.lower))}. If they are the same, spell them alike."
+            f"Some {role} ids differ only in letter case, width or a last full stop, and were "
+            f"kept apart: {listed(sorted(twins, key=str.lower))}. If they are the same, spell them "
+            "alike."
         )
     words = ids.filter(pc.invert(pc.ascii_is_decimal(ids)))
     if len(errors := words.filter(pc.is_in(words, _SPREADSHEET_ERRORS))):

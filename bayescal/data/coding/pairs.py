@@ -67,10 +67,9 @@ def make_comparisons(pairs: Pairs, kept: Mask, coding: Coding, log: Log) -> Comp
     rows, size = pairs.rows, len(kept)
     both = clean_ids(Column.stack([rows.item, pairs.right]), from_file=rows.from_file)
     if (alone := kept & (both.codes[:size] == both.codes[size:])).any():
-        at = int(alone.argmax())
-        found = (
-            f"{quoted(both.values[both.codes[at]])} is compared with itself in {both.locate(at)}."
-        )
+        first = int(alone.argmax())
+        name = quoted(both.values[both.codes[first]])
+        found = f"{name} is compared with itself in {both.locate(first)}."
         if not (kept := kept & ~alone).any():
             raise DataError(
                 f"{found} So is every item. Name two columns that hold different items."

@@ -124,8 +124,8 @@ def make_scores(rows: Rows, coding: Coding, log: Log) -> Scores:
             f"{option('duplicates')}, or give numbers without {option('scale')}."
         )
     score, shared = _arrange(rows, "score", score, coding, log)
-    how = {"positional": positional, "best": best, "has_overall": rows.has_overall}
-    return Scores(**shared | how, score=score, scale=scale)
+    shared |= {"positional": positional, "best": best, "has_overall": rows.has_overall}
+    return Scores(**shared, score=score, scale=scale)
 
 
 def _own_order(column: Column, coding: Coding) -> list[Any] | None:

@@ -1,6 +1,7 @@
 """Holding the outcomes against replicas of them."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,7 @@ def check_replicas(data: Comparisons, replicas: Iterable[Codes]) -> Diagnosis:
 
     def statistics(outcome: Codes) -> Arrays:
         lead = TIE - outcome
-        found = {_SPREAD: np.std(data.by_item(lead, -lead) / met)}
+        found: dict[str, Any] = {_SPREAD: np.std(data.by_item(lead, -lead) / met)}
         if n_repeats:
             found[_REPEATS] = (
                 (np.bincount(pair, facing * lead) ** 2).sum() - lead @ lead

@@ -68,6 +68,6 @@ class Oracle(ComparisonEstimator):
         if missing := [id_ for id_ in ids if id_ not in given]:
             raise DataError(f"Oracle was given no {name} for {listed(missing)}.")
         values = [given[id_] for id_ in ids]
-        if not all(isinstance(value, Real) and np.isfinite(value) for value in values):
+        if not all(isinstance(value, Real) and np.isfinite(float(value)) for value in values):
             raise DataError(f"Oracle needs finite numbers for {name}, not {listed(values)}.")
         return np.array(values, dtype=float)

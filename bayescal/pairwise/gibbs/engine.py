@@ -58,8 +58,8 @@ class BradleyTerryEngine(Engine[Any, Comparisons]):
                     summaries[name] = np.empty((np.prod(posterior.shape), len(values)), kind)
                 summaries[name][draw] = values
         draws = posterior.draws | {"quality": summaries["quality"].reshape(*posterior.shape, -1)}
-        dims = {f"{name}_z": (dim,) for name, (dim, _) in FAMILIES.items() if f"{name}_z" in draws}
-        dims["quality"] = (OUTPUTS["quality"],)
+        dims: dict[str, tuple[str, ...]] = {"quality": (OUTPUTS["quality"],)}
+        dims |= {f"{name}_z": (dim,) for name, (dim, _) in FAMILIES.items() if f"{name}_z" in draws}
         return replace(posterior, draws=draws, dims=dims, summaries=summaries)
 
     def outputs(

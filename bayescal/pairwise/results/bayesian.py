@@ -72,6 +72,7 @@ class BayesianComparisonFit(ComparisonFit, BayesianQualityFit, BayesianFit):
 
     def _log_likelihood(self) -> "xr.Dataset":
         data, name, draws = self.data, "outcome", self.posterior.points()
+        rows: Iterator[np.ndarray]
         if engine := self.rule._engine:
             rows = (outcomes.log_chances(found, data) for found in engine.describe(data, draws))
         else:

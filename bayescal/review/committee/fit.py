@@ -101,7 +101,7 @@ class CommitteeFit(QualityFit):
         else:
             cut = "No number of places or budget was given, so there is no cut to compare it with."
         if note := self._correction_note:
-            reviews = reviews[["rater", "score"]]
+            reviews = reviews[["rater", "score"]].assign(doubt="")
         quality = self._quality
         paragraphs = [
             estimate,

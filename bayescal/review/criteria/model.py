@@ -157,7 +157,7 @@ class Criteria(ScoreModel):
                 f"Criteria needs two criteria or more. Read the scores with {option('criteria')}."
             )
         table = basis(data).by_review
-        if unscored := data.questions[np.isnan(table).all(axis=0)].tolist():
+        if unscored := data.coords["question"][np.isnan(table).all(axis=0)].tolist():
             raise DataError(f"No review scores {listed(unscored)}. Leave it out.")
         super()._accept(basis(data))
         return data

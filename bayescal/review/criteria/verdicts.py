@@ -25,7 +25,7 @@ def summarize(equations: Equations, posterior: Posterior) -> Arrays:
         ``slip``, by score, its chance of being one; ``trust``, by review, the share of its usual
         weight that it keeps; and ``borrowed``, by item, the points of quality owed to its pool.
     """
-    nearest = np.abs(posterior.pooled("slope")[..., None] - np.float32(SLOPES)).argmin(axis=-1)
+    nearest = np.abs(posterior.pooled("slope")[..., None] - np.array(SLOPES, "f4")).argmin(axis=-1)
     kind = np.column_stack([(nearest == k).mean(axis=0) for k in range(len(SLOPES))])
     criteria = np.zeros((equations.data.n_items, equations.n_criteria))
     for count, point in enumerate(posterior.points(DESCRIBING_DRAWS), 1):

@@ -21,16 +21,16 @@ from bayescal.review.models.segments import Segments
 _NOISE_RATERS = 32
 
 
-class MonotoneEngine(EffectsEngine[EffectsModel]):
+class MonotoneEngine[M: EffectsModel](EffectsEngine[M]):
     """Draws what each rater perceived, and given that the effects and the cut points."""
 
-    def length(self, model: EffectsModel, data: Scores) -> Mapping[str, int]:
+    def length(self, model: M, data: Scores) -> Mapping[str, int]:
         """Return fewer chains for many scores: they discard fewer draws, and a draw is dear."""
         if len(data) > monotone_sweep.MANY_SCORES:
             return {"draws": 1000, "tune": 75, "chains": 2}
         return {"draws": 1000, "tune": 100, "chains": 4}
 
-    def sample(self, model: EffectsModel, data: Scores, sampling: Sampling) -> Posterior:
+    def sample(self, model: M, data: Scores, sampling: Sampling) -> Posterior:
         """Return the draws, with quality at every one."""
         scale, raters = Segments.of(data), data.n_raters
         shapes = {"stretch": (raters,), "shape": (raters, scale.n_zones), "bend": (len(scale),)}

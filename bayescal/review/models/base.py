@@ -101,11 +101,11 @@ class ScoreModel(Model[Scores, BayesianScoreFit]):
 
     def _statistics(self, data: Scores) -> dict[str, float]:
         score, n = data.score, np.diff(data.item_start)
-        found = {"mean score": score.mean(), "SD of the scores": score.std()}
+        found: dict[str, float] = {"mean score": score.mean(), "SD of the scores": score.std()}
         found |= {"lowest score": score.min(), "highest score": score.max()}
         if repeats := len(data) - data.n_items:
             squares = score @ score - (np.bincount(data.item, score) ** 2 / n).sum()
-            found["SD within items"] = np.sqrt(max(squares, 0) / repeats)
+            found["SD within items"] = np.sqrt(max(float(squares), 0) / repeats)
         return found
 
 

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,9 @@ from bayescal.review.checks.surprises import LeftOut
 from bayescal.review.committee.fit import LEAST_TRUST, read_curves
 from bayescal.review.results.fit import ScoreFit
 
+if TYPE_CHECKING:
+    from bayescal.review.models.base import ScoreModel
+
 _MOST_P = 0.05
 
 
@@ -27,7 +30,7 @@ class OddityFit(ScoreFit):
     by item. Its engine may have a method ``left_out``.
     """
 
-    rule: Any
+    rule: "ScoreModel"
     posterior: Posterior
 
     @cached_property

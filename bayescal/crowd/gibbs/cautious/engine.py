@@ -13,7 +13,7 @@ from bayescal.crowd.gibbs.cautious.chain import (
 )
 from bayescal.crowd.gibbs.cautious.mixtures import cautious_mixtures
 from bayescal.crowd.gibbs.engine import LabelEngine, gathered
-from bayescal.crowd.models.design import Design
+from bayescal.crowd.models.cautious.design import Design
 from bayescal.crowd.models.mixture import Given, Mixtures
 from bayescal.crowd.votes import leaders, pick
 from bayescal.data import Labels
@@ -21,7 +21,7 @@ from bayescal.inference import Posterior, Sampling
 from bayescal.inference.chains import Pace, run_chains
 
 if TYPE_CHECKING:
-    from bayescal.crowd.models.cautious import Cautious
+    from bayescal.crowd.models.cautious.model import Cautious
 
 #: A run starts with as many sweeps as make about this many visits, within limits on their total...
 _FIRST_VISITS = 4 * 10**7

@@ -51,8 +51,12 @@ class RobustChain(ScoreChain):
         readings = Readings(
             kind=_first_kinds(data, rng),
             used=np.zeros(size, bool),
-            **{name: np.zeros(size, np.int64) for name in ("segment", "end")},
-            **{name: np.zeros(size) for name in ("along", "excess", "error", "shift")},
+            segment=np.zeros(size, np.int64),
+            end=np.zeros(size, np.int64),
+            along=np.zeros(size),
+            excess=np.zeros(size),
+            error=np.zeros(size),
+            shift=np.zeros(size),
             factor=np.ones(size),
         )
         own = Coefficients(

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _MANY_RATERS = 1000
 
 
-class RobustEngine(MonotoneEngine):
+class RobustEngine(MonotoneEngine["Robust"]):
     """Draws which scores to trust and how to read them, and then moves as `Monotone` does."""
 
     def length(self, model: "Robust", data: Scores) -> Mapping[str, int]:

@@ -29,7 +29,7 @@ class Rows(NamedTuple):
     """A sparse matrix, by rows."""
 
     start: Codes
-    index: Codes
+    column: Codes
     value: Floats
 
 
@@ -72,7 +72,7 @@ def combine(rows: Rows, values: Floats, size: int, first: int, last: int) -> Flo
     result = np.zeros(size)
     for k in range(first, last):
         for e in range(rows.start[k], rows.start[k + 1]):
-            result[rows.index[e]] += values[k] * rows.value[e]
+            result[rows.column[e]] += values[k] * rows.value[e]
     return result
 
 
@@ -108,7 +108,7 @@ def _draw_along(
     weight: float,
 ) -> float:
     """Draw a step along row `k`, given the prior's `pull` and `weight`, and keep `pulls` true."""
-    index, value = rows.index, rows.value
+    index, value = rows.column, rows.value
     for e in range(rows.start[k], rows.start[k + 1]):
         weight += weights[index[e]] * value[e] ** 2
         pull += pulls[index[e]] * value[e]
@@ -189,16 +189,16 @@ def draw_lines(
     for line in range(len(lines.start) - 1):
         pull = precision = 0.0
         for e in range(lines.start[line], lines.start[line + 1]):
-            k, size = lines.index[e], lines.value[e]
+            k, size = lines.column[e], lines.value[e]
             prior = 1 / mean_prior[1] ** 2 if k == len(values) else _prior_weight(terms, own, k)
             pull += size * prior * (mean_prior[0] - moved if k == len(values) else -values[k])
             precision += size**2 * prior
         step = _draw_along(rng, terms.images, line, weight, pulls, pull, precision)
         for e in range(lines.start[line], lines.start[line + 1]):
-            if lines.index[e] == len(values):
+            if lines.column[e] == len(values):
                 moved += step * lines.value[e]
             else:
-                values[lines.index[e]] += step * lines.value[e]
+                values[lines.column[e]] += step * lines.value[e]
     for n in range(len(error)):
         if weight[n] > 0:
             error[n] = pulls[n] / weight[n]
@@ -253,7 +253,7 @@ def draw_zooms(
     """Stretch the scale under each value of a covariate, about the mean `height` of its scores."""
     rows = terms.zoomed
     for z in range(len(own.zoom)):
-        scores, k = rows.index[rows.start[z] : rows.start[z + 1]], terms.zoom_shift[z]
+        scores, k = rows.column[rows.start[z] : rows.start[z + 1]], terms.zoom_shift[z]
         pivot = weights = inner = 0.0
         for n in scores:
             pivot += weight[n] * height[n]

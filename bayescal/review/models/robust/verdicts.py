@@ -29,7 +29,8 @@ def summarize(layout: Layout, data: Scores, posterior: Posterior) -> Arrays:
         rater's; and by item, ``borrowed``, the points of quality that come from its pool.
     """
     mistakes, option = layout.mistakes, bin_of(layout.scale.options, data.score)
-    places, totals, count = mistakes.places(np, option), {}, 0
+    places, count = mistakes.places(np, option), 0
+    totals: Arrays = {}
     for point in posterior.points(min(_draws_for(len(data)), 400)):
         seen = layout.perception(np, data, point)
         bounds = mistakes.bounds(np, places, seen)
@@ -88,7 +89,7 @@ def left_out(layout: Layout, data: Scores, posterior: Posterior) -> Arrays:
     weight /= weight.sum(axis=0)
 
     def mean(values: Floats) -> Floats:
-        return np.vecdot(weight, values, axis=0)
+        return (weight * values).sum(axis=0)
 
     # Were the score trusted, it would move its item as a normal one of this many SDs does.
     error = np.clip(0, low, high)

@@ -10,8 +10,8 @@ from scipy import sparse, special
 
 from bayescal.core.types import Arrays, Codes, Floats, Mask
 from bayescal.crowd.checks.camps import find_camp
+from bayescal.crowd.models.cautious.kinds import FORKS, Kinds
 from bayescal.crowd.models.grouping import Grouping, group
-from bayescal.crowd.models.kinds import FORKS, Kinds
 from bayescal.crowd.models.mixture import Given
 from bayescal.data import Labels
 
@@ -177,7 +177,16 @@ class Design:
         return {f"design_{name}": np.asarray(getattr(self, name)) for name in _FOUND}
 
 
-_FOUND = ("detailed", "has_unclear", "has_contrarian", "camp", "camp_share", "rule", "named", "pool")
+_FOUND = (
+    "detailed",
+    "has_unclear",
+    "has_contrarian",
+    "camp",
+    "camp_share",
+    "rule",
+    "named",
+    "pool",
+)
 _known: WeakKeyDictionary[Labels, dict[bool | None, Design]] = WeakKeyDictionary()
 
 
@@ -188,8 +197,8 @@ def design(labels: Labels, use_expertise: bool | None, kept: Arrays | None = Non
     """
     known = _known.setdefault(labels, {})
     if kept and "design_rule" in kept:
-        found = {name: np.asarray(kept[f"design_{name}"]) for name in _FOUND}
-        found = {name: value if value.ndim else value.item() for name, value in found.items()}
+        stored = {name: np.asarray(kept[f"design_{name}"]) for name in _FOUND}
+        found: dict[str, Any] = {k: v if v.ndim else v.item() for k, v in stored.items()}
     elif use_expertise in known:
         return known[use_expertise]
     else:

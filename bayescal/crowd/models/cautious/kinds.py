@@ -42,7 +42,7 @@ class Kinds:
 
     @cached_property
     def heard(self) -> Codes:
-        """The class that a rater responds to in each state: a row for outsiders, one for the camp."""
+        """The class that a rater responds to in each state: outside the camp, and in it."""
         return (self.classes + self._table[:, 1:].T) % self.n_classes
 
     @cached_property
@@ -56,7 +56,7 @@ class Kinds:
     @cached_property
     def sway(self) -> Floats:
         """The chance, in each state, that a label is a blind guess."""
-        return SWAY * self._table[:, 0]
+        return SWAY * self._table[:, 0].astype(float)
 
     @cached_property
     def branches(self) -> Floats:
