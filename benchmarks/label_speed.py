@@ -23,6 +23,7 @@ SIZES = {
     "1,000,000 labels": (200_000, 2_000, 5),
     "30,000 raters": (20_000, 30_000, 5),
     "100 classes": (5_000, 50, 100),
+    "1,000 classes": (1_500, 300, 1_000),
 }
 _MAXRSS_PER_GB = 1e9 if sys.platform == "darwin" else 1e9 / 1024
 
@@ -66,8 +67,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--second-seed", action="store_true", help="compare with a second seed")
     second_seed = parser.parse_args().second_seed
+    # crowd-kit keeps a matrix for each rater, which a thousand classes make too large.
     rows = {
-        name: alone(ours, size, second_seed) | alone(theirs, size) for name, size in SIZES.items()
+        name: alone(ours, size, second_seed) | (alone(theirs, size) if size[2] <= 100 else {})
+        for name, size in SIZES.items()
     }
     print_table(pd.DataFrame.from_dict(rows, orient="index").rename_axis("case"))
 

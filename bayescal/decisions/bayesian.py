@@ -1,11 +1,13 @@
 """What many draws of quality add to one: intervals, and real chances of being among the best."""
 
+import warnings
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self, Unpack
 
 import numpy as np
 
+from bayescal.core.errors import ResultWarning
 from bayescal.decisions import selection
 from bayescal.decisions.fit import QualityFit
 from bayescal.decisions.pools import Evidence, evened
@@ -59,7 +61,9 @@ class BayesianQualityFit(QualityFit):
         """Fit the same model from the same seed, with `growth` times the draws."""
         chains, length = self.posterior.shape
         run: dict[str, Any] = {"draws": growth * length * self.posterior.step, "chains": chains}
-        fit = self.rule.fit(self.data, seed=self.seed, engine=self.posterior.engine, **run)
+        # The first fit has given the doubts about the data, which more draws do not change.
+        with warnings.catch_warnings(action="ignore", category=ResultWarning):
+            fit = self.rule.fit(self.data, seed=self.seed, engine=self.posterior.engine, **run)
         fit.reason = self.reason
         return fit
 

@@ -11,7 +11,10 @@ from bayescal.review.criteria.state import SLIP_SD, SLOPES, WILD, WILD_FACTOR
 from bayescal.review.models.outputs import DESCRIBING_DRAWS
 
 _JUDGING_DRAWS = 100
-_LEAVING_OUT_DRAWS = 200
+#: No score is taken to leave less than this share of its noise unexplained by its own pull.
+_LEAST_UNEXPLAINED = 0.25
+#: As many draws are read as make so many scores in all, and no fewer than these.
+_VISITS, _LEAVING_OUT_DRAWS = 5_000_000, 200
 _ERRATIC = SLOPES.index(0.0)
 
 
@@ -66,20 +69,22 @@ def left_out(equations: Equations, posterior: Posterior) -> LeftOut:
     """Return what all other scores, its own review's among them, say of each score.
 
     A draw weighs the more, the less it expected the score. Any score may be a slip, so the weights
-    are bounded.
+    are bounded. They are too uneven to show a small move of its item, which is therefore taken to
+    be that of a normal score, as far as this one is trusted.
     """
     data, value = equations.data, equations.to_standard(equations.data.score)
-    sums, plain, count = np.zeros((7, len(data))), np.zeros(len(data)), 0
-    for point in posterior.points(_LEAVING_OUT_DRAWS):
+    weighted, plain, count = np.zeros((4, len(data))), np.zeros((6, len(data))), 0
+    for point in posterior.points(max(_LEAVING_OUT_DRAWS, _VISITS // len(data))):
         mean, sd, sound, slip = _chances(equations, point)
         quality, z = point["quality"][data.item], (value - mean) / sd
-        terms = np.ones(len(data)), mean, mean**2 + sd**2, quality, quality * mean
-        tails = special.ndtr(z), special.ndtr(-z)
-        sums += special.expit(slip - sound).clip(1e-300) * np.array([*terms, *tails])
-        plain, count = plain + quality, count + 1
-    mean, square, quality, product, below, above = sums[1:] / sums[0]
-    without = quality - plain / count
-    # Were the score trusted, it would move its item as a normal one does.
-    pull = (product - quality * mean) / (square - mean**2) * (value - mean)
+        terms = np.ones(len(data)), mean, special.ndtr(z), special.ndtr(-z)
+        weighted += special.expit(slip - sound).clip(1e-300) * np.array(terms)
+        plain += [mean, mean**2, quality, quality * mean, sd**2, special.expit(sound - slip)]
+        count += 1
+    expected, below, above = weighted[1:] / weighted[0]
+    mean, square, quality, product, noise, trust = plain / count
+    variance, pull = square - mean**2, (product - quality * mean) * (value - mean)
+    without = -trust * pull / np.maximum(noise - trust * variance, _LEAST_UNEXPLAINED * noise)
+    trusted = (1 - trust) * pull / (noise + (1 - trust) * variance)
     p = 2 * np.minimum(below, above)
-    return LeftOut(np.arange(len(data)), equations.to_scores(mean), p, without, without + pull)
+    return LeftOut(np.arange(len(data)), equations.to_scores(expected), p, without, trusted)
