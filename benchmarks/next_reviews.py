@@ -30,7 +30,9 @@ def trial(seed, model):
     impression = known["merit"].to_numpy() + rng.normal(0, NOISE, (2, PANEL.items))
 
     def found(table):
-        fit = bc.calibrate(bc.read_scores(table, scale=PANEL.scale), model=model, seed=seed)
+        # One short chain buys more panels.
+        data = bc.read_scores(table, scale=PANEL.scale)
+        fit = bc.calibrate(data, model=model, seed=seed, chains=1, draws=400)
         return fit, fit.select(K)["selected"][best].sum()
 
     fit, before = found(scores.to_frame())
@@ -56,7 +58,7 @@ def trial(seed, model):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", bc.BayescalWarning)
-    trials = int(sys.argv[1]) if len(sys.argv) > 1 else 400
+    trials = int(sys.argv[1]) if len(sys.argv) > 1 else 200
     model = sys.argv[2] if len(sys.argv) > 2 else None
     results = pd.DataFrame([trial(seed, model) for seed in range(trials)])
     behind = results.drop(columns="forecast gain").rsub(results["next_reviews"], axis=0)

@@ -9,6 +9,7 @@ import re
 import shlex
 import sys
 import tempfile
+import textwrap
 from contextlib import chdir, redirect_stdout
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from typer.testing import CliRunner
 
 from bayescal.cli import app
 
+_WIDTH = 110
 _EXAMPLE = re.compile(r"^(```(python|sh)\n(.*?)^```\n)(\n```text\n.*?^```\n)?", re.S | re.M)
 
 
@@ -30,7 +32,11 @@ def execute(page):
                 exec(compile(code, page.name, "exec"), names)
             elif page.parent.name == "guides":
                 _run_commands(code)
-        lines = [line.rstrip() for line in printed.getvalue().strip("\n").splitlines()]
+        lines = [
+            part
+            for line in printed.getvalue().strip("\n").splitlines()
+            for part in textwrap.wrap(line, _WIDTH) or [""]
+        ]
         if output and lines:
             return block + "\n".join(["", "```text", *lines, "```\n"])
         return match[0]

@@ -32,7 +32,8 @@ def compare(
         Rules by name; in a list they are named by class. A rule is anything whose
         ``fit(data, *, seed=None)`` returns something with ``.labels`` or ``.quality``.
     scenario : simulate.Crowd or simulate.Panel
-        Or anything else whose ``sample(seed=)`` returns data and a truth with an ``.oracle``.
+        Or anything else whose ``sample(seed=)`` returns data and a truth. There is a regret if
+        the truth has an ``.oracle``.
     trials : int
         The number of simulated data sets.
     seed : int, optional

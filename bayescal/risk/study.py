@@ -105,6 +105,8 @@ class _Trials:
 
         if sample := attempt(None, lambda: self.scenarios(point, rng).sample(seed=data_seed)):
             for row, (name, rule) in enumerate([(ORACLE, None), *self.rules.items()]):
+                if rule is None and not self.shows_oracle and not hasattr(sample[1], "oracle"):
+                    continue
                 for fit in attempt(name, fitted, rule, *sample) or ():
                     before = len(outcome.failures)
                     for column, loss in enumerate(self.losses.values()):

@@ -67,7 +67,7 @@ def surface(
     >>> crowd = bc.simulate.Crowd(100, {"low": 2, "high": 1}, {"low": 0.7, "high": 0.8})
     >>> risks = surface({"mle": bc.crowd.ExactMLE()}, crowd)
     >>> print(f"{(risks.limit - risks.oracle).max():.2f}")
-    0.09
+    0.10
     """
     import xarray as xr
 

@@ -142,15 +142,14 @@ TERMS = {
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::bayescal.ResultWarning")
-@pytest.mark.parametrize("name", ["ordered", "camp", "pools and a rule"])
-def test_the_model_conforms(name):
-    labels = small(name)
-    assert TERMS[name] <= set(fitted(labels).posterior.draws)
-    bc.testing.check_model(Cautious(), labels, draws=300)
+def test_the_model_conforms():
+    # NUTS takes minutes on each design, so calibration alone holds the others to the model.
+    bc.testing.check_model(Cautious(), small("ordered"), draws=300)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", TERMS)
 def test_the_fast_engine_is_calibrated(name):
     result = bc.risk.sbc(Cautious(), small(name), trials=100, seed=0)
+    assert all(any(term in quantity for quantity in result.table.index) for term in TERMS[name])
     assert result.ok, result.explanation

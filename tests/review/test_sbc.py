@@ -1,5 +1,6 @@
 """Simulation-based calibration of the Gibbs engines, on scores drawn from the PyMC models."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,5 +66,6 @@ def test_a_kernel_that_sees_no_mistakes_is_caught(monkeypatch):
         return doubts._replace(slip_odds=1e-9 * doubts.slip_odds, log_kind=careful)
 
     monkeypatch.setattr(engine, "make_doubts", trusting)
-    result = bc.risk.sbc(Careless(), design(COARSE), **SHORT | {"trials": 60})
+    with ThreadPoolExecutor(1) as here:  # other processes would not see the patch
+        result = bc.risk.sbc(Careless(), design(COARSE), **SHORT, executor=here)
     assert not result.table.loc["noise", "ok"]

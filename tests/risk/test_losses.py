@@ -89,3 +89,11 @@ def test_a_loss_that_the_oracle_lacks_is_no_warning_and_options_reach_the_sample
     assert table["failed"].tolist() == [0, 0]
     with pytest.raises(bc.DataError, match="options= is a dict"):
         bc.risk.compare([bc.review.Offset()], panel, options={"steps": 1})
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_scenario_without_an_oracle_has_a_risk_and_no_regret():
+    panel = bc.simulate.CriteriaPanel(items=20, raters=5)
+    row = bc.risk.compare([bc.review.Mean()], panel, trials=3, seed=0).loc["Mean"]
+    assert 0 < row["risk"] < 0.5
+    assert row[["regret"]].isna().all()

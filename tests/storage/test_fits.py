@@ -30,7 +30,11 @@ def reloaded(fit, path, **options):
             pd.testing.assert_extension_array_equal(after, before)
         else:
             np.testing.assert_equal(after, before, field.name)
-    np.testing.assert_equal(vars(loaded.posterior), vars(fit.posterior))
+    after, before = (
+        vars(each) | {"coords": {dim: list(index) for dim, index in each.coords.items()}}
+        for each in (loaded.posterior, fit.posterior)
+    )
+    np.testing.assert_equal(after, before)
     for after, before in zip(tables(loaded).values(), tables(fit).values(), strict=True):
         pd.testing.assert_frame_equal(after, before, check_exact=True)
     assert loaded.idata.identical(fit.idata)
