@@ -80,6 +80,7 @@ def cost_of_a_rare_class(seed):
     frame, truth = hard_negatives(np.random.default_rng(seed), share=0.023)
     models = {
         "default": None,
+        "default, unhedged": bc.crowd.Cautious(hedge=False),
         "DawidSkene": bc.crowd.DawidSkene(),
         "DawidSkene, untempered": bc.crowd.DawidSkene(temper=False),
     }

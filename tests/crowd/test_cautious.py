@@ -10,7 +10,7 @@ import bayescal as bc
 from bayescal.crowd import Cautious, MajorityVote
 from benchmarks import label_crowds
 from benchmarks.label_measures import measure, vote
-from tests.crowd.crowds import answers, design, independent, labelled
+from tests.crowd.crowds import answers, design, independent, labelled, with_hard_items
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
 
@@ -31,6 +31,11 @@ def test_it_keeps_up_with_the_vote(name):
         ours, plain = (measure(p, truth)["accuracy"] for p in (fitted(frame).proba, vote(frame)))
         gains.append(ours - plain)
     assert np.mean(gains) >= LEAST_GAIN.get(name, -0.01)
+
+
+def test_unclear_items_are_modelled_only_where_there_is_a_sign_of_them():
+    assert "unclear" in fitted(with_hard_items(0)[0]).posterior.draws
+    assert "unclear" not in fitted(independent(0)[0]).posterior.draws
 
 
 def test_where_two_camps_disagree_neither_wins():
@@ -67,9 +72,8 @@ def test_order_helps_with_grades():
         plain, ordered = (fitted(bc.read_labels(frame, ordered=flag)) for flag in (False, True))
         gains.append((ordered.labels == truth).mean() - (plain.labels == truth).mean())
     assert np.mean(gains) > 2 * np.std(gains, ddof=1) / np.sqrt(len(gains))
-    given = frame.groupby("item")["label"].agg(["min", "max"])
-    apart = given["max"] - given["min"] > 1
-    assert ordered.decide("absolute").between(given["min"], given["max"])[apart].all()
+    apart = pd.DataFrame({"item": 0, "rater": [100, 101], "label": [1, 4]})
+    assert ordered.predict(apart).labels[0] in (2, 3)
 
 
 def test_distances_are_least_at_the_median_and_nearest_the_mean():
@@ -117,10 +121,13 @@ def small(name):
     rng = np.random.default_rng(0)
     if name in ("two classes", "ordered"):
         classes = 2 if name == "two classes" else 3
-        item, rater = design(rng, 40, 5, 4)
+        per_item = 10 if classes == 2 else 6
+        item, rater = design(rng, 40, per_item, per_item)
+        accuracy = np.where(item % 4, 0.98, 1 / classes)
         truth = rng.integers(classes, size=40)
         gold = np.where(np.arange(40) < 6, truth, -1)
-        labels = labelled(item, rater, answers(rng, truth[item], 0.8, classes), classes, gold=gold)
+        given = answers(rng, truth[item], accuracy, classes)
+        labels = labelled(item, rater, given, classes, gold=gold)
         return bc.read_labels(labels, ordered=classes > 2)
     if name == "camp":
         frame, _ = label_crowds.near_copies(rng, fidelity=0.97)
@@ -134,7 +141,7 @@ def small(name):
 
 TERMS = {
     "two classes": {"unclear"},
-    "ordered": {"concentration"},
+    "ordered": {"concentration", "unclear"},
     "camp": {"disputed"},
     "pools and a rule": {"pool_shares", "pull"},
 }

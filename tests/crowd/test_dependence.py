@@ -66,7 +66,8 @@ def test_a_rare_class_stays_rare_under_shared_errors(model):
 def test_only_the_evidence_is_discounted():
     labels = labelled(np.repeat([0, 1], 16), np.arange(32), np.zeros(32, int), 2)
     terms = {"doubt": 1, "hedge_discount": 0.25, "hedge_bend": 0, "hedge_lean": 0}
-    terms |= {"hedge_shares": np.array([0.9, 0.1]), "hedge_weights": np.ones(2)}
+    terms |= {"hedge_shares": np.array([0.9, 0.1]), "hedge_floor": 0}
+    terms |= dict.fromkeys(("hedge_weights", "hedge_vote_weights"), np.ones(2))
     # The first item's labels say nothing. The second's are worth 81 to 1, halved in logarithm.
     proba = hedged(np.array([[0.9, 0.1], [0.1, 0.9]]), labels, terms)
     assert np.allclose(proba, [[0.9, 0.1], [0.5, 0.5]])
@@ -84,6 +85,7 @@ def test_gold_moves_weight_to_whichever_of_model_and_vote_does_better(believed, 
         "hedge_bend": 0,
         "hedge_lean": 0.5,
         "hedge_shares": mixture.shares,
+        "hedge_vote_weights": np.ones(2),
     }
     proba = Evidence(labelled(item, rater, label, 2), rater).proba(mixture)
     lean = _lean_by_gold(labelled(item, rater, label, 2, gold=truth), proba, terms)

@@ -22,11 +22,14 @@ _TINY = np.finfo(float).tiny
 _MEASURED_VALUES = 400_000
 #: Three raters of two classes, or any two, fit a model of independence whatever they do.
 _UNTESTABLE_DOUBT = 0.1
-#: In full doubt, each class is taken to have so many more items, as under the prior of the shares.
-_PRIOR_ITEMS = 3
+#: In full doubt, each class is taken to have so many more items, as under the prior of the shares,
+#: but all together no more than this share of the real ones.
+_PRIOR_ITEMS, _MOST_PRIOR_SHARE = 3, 0.1
 #: Against gold answers, the weight that the vote would otherwise get is worth so many of them.
 _LEAN_WEIGHT = 4
 _LEANS = np.linspace(0, 1, 101)[1:-1]
+#: Up to so much of the share that a class has lost is given back to all items alike.
+_MOST_FLOOR = 0.01
 _ROUNDS, _SETTLED = 200, 1e-4
 
 
@@ -49,7 +52,7 @@ class Hedge:
     """
 
     half: float = 0.015
-    discount: float = 0.25
+    discount: float = 0.2
     knee: float = 1.5
     lean: float = 0.1
     panel: float = 11.0
@@ -60,7 +63,8 @@ class Hedge:
         if labels.n_raters + (labels.n_classes > 2) <= 3 and labels.n_items < len(labels):
             doubt = max(doubt, _UNTESTABLE_DOUBT)
         few = 1 / (1 + (effective_raters(labels) / self.panel) ** 2)
-        counts = proba[gold_codes(labels) < 0].sum(axis=0) + max(doubt * _PRIOR_ITEMS, _TINY)
+        extra = doubt * min(_PRIOR_ITEMS, _MOST_PRIOR_SHARE * labels.n_items / labels.n_classes)
+        counts = proba[gold_codes(labels) < 0].sum(axis=0) + max(extra, 1e-9)
         terms = {
             "error_correlation": found.chance * found.correlation,
             "doubt": doubt,
@@ -85,32 +89,53 @@ def dependence_of(labels: Labels, mixtures_of: MixturesOf) -> Dependence:
 
 def learn_hedge(labels: Labels, proba: Floats, mixtures_of: MixturesOf) -> Arrays:
     """Return the terms of the hedge for a fresh posterior."""
-    terms = Hedge().terms(labels, proba, dependence_of(labels, mixtures_of))
-    if terms["hedge_lean"] and (known := (gold_codes(labels) >= 0)[labels.item]).any():
-        part = labels.subset(known)
-        unpinned = mixtures_of(known).proba(replace(part, gold=None), most=100)
-        terms["hedge_lean"] = _lean_by_gold(part, unpinned, terms)
-    return balanced(labels, proba, terms)
+    found = dependence_of(labels, mixtures_of)
+    terms = balanced(labels, proba, Hedge().terms(labels, proba, found))
+    known = (gold_codes(labels) >= 0)[labels.item]
+    if "hedge_weights" not in terms or not known.any():
+        return terms
+    part = labels.subset(known)
+    unpinned = mixtures_of(known).proba(replace(part, gold=None), most=100)
+    return balanced(labels, proba, terms | {"hedge_lean": _lean_by_gold(part, unpinned, terms)})
 
 
 def balanced(labels: Labels, proba: Floats, terms: Arrays) -> Arrays:
-    """Add the weight for each class under which the hedged probabilities keep the class shares."""
-    blend = _blend(proba, labels, terms)[gold_codes(labels) < 0]
-    weights, wanted = np.ones(labels.n_classes), terms["hedge_shares"] * len(blend)
-    for _ in range(_ROUNDS if len(blend) and terms["doubt"] else 0):
-        ratio = wanted / np.maximum(weights * (1 / (blend @ weights) @ blend), _TINY)
-        weights *= ratio / (ratio @ terms["hedge_shares"])
-        if np.ptp(ratio) < _SETTLED:
-            break
-    return terms | {"hedge_weights": weights}
+    """Add the terms under which the hedged probabilities keep the class shares."""
+    free, shares = gold_codes(labels) < 0, terms["hedge_shares"]
+    if not free.any() or not terms["doubt"]:
+        return terms
+    terms = terms | {"hedge_vote_weights": _weights_for(_vote(labels, shares)[free], shares)}
+    blend = _blend(proba, labels, terms)[free]
+    # Weights alone would heap all that a rare class has lost on its few doubtful items.
+    floor = np.clip(shares - blend.mean(axis=0), 0, _MOST_FLOOR)
+    return terms | {"hedge_floor": floor, "hedge_weights": _weights_for(blend + floor, shares)}
 
 
 def hedged(proba: Floats, labels: Labels, summaries: Arrays) -> Floats:
     """Return the class probabilities of some items, hedged as a fit's `summaries` say."""
-    if "doubt" not in summaries or not summaries["doubt"]:
+    if "hedge_weights" not in summaries:
         return proba
-    weighted = _blend(proba, labels, summaries) * summaries["hedge_weights"]
-    return weighted / weighted.sum(axis=1, keepdims=True)
+    blend = _blend(proba, labels, summaries) + summaries["hedge_floor"]
+    return _reweighted(blend, summaries["hedge_weights"])
+
+
+def _weights_for(proba: Floats, shares: Floats) -> Floats:
+    """Return the weight for each class under which rows of probabilities have these means."""
+    weights = np.ones(len(shares))
+    for _ in range(_ROUNDS):
+        ratio = shares * len(proba) / np.maximum(weights * (1 / (proba @ weights) @ proba), _TINY)
+        weights *= ratio / (ratio @ shares)
+        if np.ptp(ratio) < _SETTLED:
+            break
+    return weights
+
+
+def _reweighted(proba: Floats, weights: Floats) -> Floats:
+    return proba * weights / (proba @ weights)[:, None]
+
+
+def _vote(labels: Labels, shares: Floats) -> Floats:
+    return (vote_counts(labels) + shares) / (np.diff(labels.item_start)[:, None] + 1)
 
 
 def _blend(proba: Floats, labels: Labels, terms: Arrays) -> Floats:
@@ -125,7 +150,7 @@ def _views(proba: Floats, labels: Labels, terms: Arrays) -> tuple[Floats, Floats
     behind = (evidence.max(axis=1, keepdims=True) - evidence) * n ** -terms["hedge_discount"]
     bend = max(float(terms["hedge_bend"]), 1e-12)
     model = softmax(np.log(shares) - np.arcsinh(bend * behind) / bend)
-    return model, (vote_counts(labels) + shares) / (n + 1)
+    return model, _reweighted(_vote(labels, shares), terms["hedge_vote_weights"])
 
 
 def _lean_by_gold(labels: Labels, proba: Floats, terms: Arrays) -> Floats:

@@ -10,7 +10,8 @@ from scipy import sparse, special
 
 from bayescal.core.types import Arrays, Codes, Floats, Mask
 from bayescal.crowd.checks.camps import find_camp
-from bayescal.crowd.models.cautious.kinds import FORKS, Kinds
+from bayescal.crowd.checks.unclear import gain_from_unclear_items
+from bayescal.crowd.models.cautious.kinds import FORKS, SWAY, Kinds
 from bayescal.crowd.models.grouping import Grouping, group
 from bayescal.crowd.models.mixture import Given
 from bayescal.data import Labels
@@ -27,14 +28,19 @@ _LEAST_LABELS = 8
 _NEARLY_ALL = 0.95
 #: Fewer labels of an item than this cannot tell an unclear item from careless raters.
 _LABELS_TO_SHOW_UNCLEAR = 3.5
+#: Unclear items must raise the log-likelihood by this much. With no sign of them, their share would
+#: wander against the raters' skill, slow the chains, and blur the probabilities.
+_LEAST_GAIN = 2.0
 #: With two classes a rater's ways and habit already span every matrix above chance, so the labels
 #: cannot show how far matrices stray from them. The mean is then worth many labels, or few if
 #: somebody is below chance.
 _TIGHT, _LOOSE = 500.0, 20.0
 #: Disputes add two states for each pair of classes, which beyond so many cost too much.
 _CLASSES_FOR_CAMPS = 10
-#: A camp that is so far short of half the labels is a clear minority.
-_CLEAR_MINORITY = 0.15
+#: By the camp's share of the labels: the mean of the chance that it is the side misled, and how
+#: many disputes that is worth. Between even sides the prior is firm, or noise would pick a winner.
+#: It leans a little against the camp, whose copied labels would otherwise win every close call.
+_CAMP_SHARES, _SIDE_MEANS, _SIDE_WEIGHTS = (0.35, 0.5, 0.65), (0.75, 0.55, 0.45), (4, 40, 40)
 #: A near miss goes one class away, and on average this share of the scale further.
 _REACH = 1 / 12
 
@@ -100,9 +106,12 @@ class Design:
 
     @property
     def side_prior(self) -> tuple[float, float]:
-        """The beta prior of the chance that the camp is misled: even, or 3 to 1 for a minority."""
-        tilt = float(np.clip((0.5 - self.camp_share) / _CLEAR_MINORITY, 0, 1))
-        return 2 + tilt, 2 - tilt
+        """The beta prior of the chance that the camp is the side that is misled."""
+        mean, weight = (
+            float(np.interp(self.camp_share, _CAMP_SHARES, values))
+            for values in (_SIDE_MEANS, _SIDE_WEIGHTS)
+        )
+        return weight * mean, weight * (1 - mean)
 
     @property
     def ways(self) -> list[str]:
@@ -222,7 +231,9 @@ def _find(labels: Labels, n_sources: int) -> dict[str, Any]:
         camp[:-1] = find_camp(labels, ordinary)
     return {
         "detailed": detailed,
-        "has_unclear": searched and bool(n @ n / n.sum() >= _LABELS_TO_SHOW_UNCLEAR),
+        "has_unclear": searched
+        and bool(n @ n / n.sum() >= _LABELS_TO_SHOW_UNCLEAR)
+        and gain_from_unclear_items(labels, ordinary, SWAY) > _LEAST_GAIN,
         "has_contrarian": labels.n_classes == 2 and _has_contrarian(labels),
         "camp": camp,
         "camp_share": camp[labels.rater].sum() / max(n.sum(), 1),

@@ -86,7 +86,7 @@ class Cautious(LabelModel):
         "concentration": Prior("LogNormal", mu=3, sigma=1.5),
         "mixing": Prior("LogNormal", mu=2, sigma=1.5),
         "pull": Prior("Gamma", alpha=1, beta=0.25),
-        "unclear": Prior("Beta", alpha=1, beta=30),
+        "unclear": Prior("Beta", alpha=1, beta=9),
         "disputed": Prior("Beta", alpha=1, beta=4),
     }
 
