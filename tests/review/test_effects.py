@@ -93,7 +93,7 @@ def test_the_summary_and_the_page_say_that_low_is_best(tmp_path, monkeypatch):
     table = reviews(0, items=30)
     table["score"] = (table["score"] + 6 * (table["rater"] == 3)).round(1)
     table.to_csv("reviews.csv", index=False)
-    flags = "--model offset --best low --accept 5 --out items.csv --raters-out raters.csv"
+    flags = "--model affine --best low --accept 5 --out items.csv --raters-out raters.csv"
     result = CliRunner().invoke(app, f"calibrate reviews.csv {flags} --report page.html".split())
     assert "low is best" in result.output
     items, raters = pd.read_csv("items.csv"), pd.read_csv("raters.csv", index_col="rater")

@@ -20,6 +20,8 @@ CONCENTRATION, STEP, MU, SIGMA = range(4)
 LEAST = 1e-30
 _SHORT = 8
 _SELDOM = 0.1
+#: One random step a sweep would leave a concentration the slowest of all the variables.
+_TRIES = 2
 
 
 class Layer(NamedTuple):
@@ -70,12 +72,14 @@ def move_concentration(rng: np.random.Generator, layer: Layer, rate: float) -> N
     scalars = layer.scalars
     if not scalars[SIGMA]:
         return
-    proposal = scalars[CONCENTRATION] * math.exp(scalars[STEP] * rng.standard_normal())
-    gain = _log_density(layer, proposal) - _log_density(layer, scalars[CONCENTRATION])
-    accepted = accepts(rng, gain)
-    scalars[STEP] = adapted(scalars[STEP], accepted, rate)
-    if accepted:
-        scalars[CONCENTRATION] = proposal
+    density = _log_density(layer, scalars[CONCENTRATION])
+    for _ in range(_TRIES):
+        proposal = scalars[CONCENTRATION] * math.exp(scalars[STEP] * rng.standard_normal())
+        proposed = _log_density(layer, proposal)
+        accepted = accepts(rng, proposed - density)
+        scalars[STEP] = adapted(scalars[STEP], accepted, rate)
+        if accepted:
+            scalars[CONCENTRATION], density = proposal, proposed
 
 
 @lean
