@@ -30,8 +30,8 @@ _FEWEST_SWEEPS, _MOST_SWEEPS = 1000, 4000
 _MOST_VISITS = 12 * 10**8
 #: Beyond so many visits a sweep, two chains run, which halves the discarded sweeps.
 _LARGE = 20_000
-#: Beyond so many, the run is as short as can still be judged.
-_HUGE = 400_000
+#: Beyond so many labels, the run is as short as can still be judged.
+_HUGE = 500_000
 #: Drawing an entry of a matrix costs as much as visiting so many labels.
 _ENTRY_COST = 8
 #: Beyond so many stored values, draws are thinned, though not below the fewest that can be judged.
@@ -47,7 +47,7 @@ class CautiousEngine(LabelEngine["Cautious"]):
         visits = _visits(data, model._design(data))
         chains = 2 if visits > _LARGE else 4
         sweeps = int(np.clip(_FIRST_VISITS // visits, _FEWEST_SWEEPS, _MOST_SWEEPS))
-        if visits > _HUGE:
+        if len(data) > _HUGE:
             return {"draws": 350, "tune": 100, "chains": chains}
         return {"draws": -(-sweeps // chains), "tune": 200, "chains": chains}
 
