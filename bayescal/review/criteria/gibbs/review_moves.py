@@ -14,6 +14,7 @@ from bayescal.review.criteria.gibbs.column_moves import cell_variance, count_cri
 from bayescal.review.criteria.gibbs.family_moves import draw_noise
 from bayescal.review.criteria.state import (
     BACKWARDS_BELOW,
+    OFFSET,
     REVIEW,
     SLIP_SD,
     SLOPE_SD,
@@ -132,14 +133,24 @@ def _review_fit(
 
 @helper
 def draw_slopes(rng: np.random.Generator, design: Design, state: State, residual: Floats) -> None:
-    """Draw how steeply each rater's scores follow the items: soundly, backwards or not at all."""
-    sums = _slope_sums(design, state, residual)
+    """Draw how steeply each rater's scores follow the items: soundly, backwards or not at all.
+
+    Their offset, less their pool's, is integrated out and drawn after, as it differs by kind.
+    """
+    all_sums = _slope_sums(design, state, residual)
     for j in range(len(state.slope)):
-        weight, cross, mirror = sums[j, 0, 0], sums[j, 0, 1], sums[j, 1, 1]
+        sums, offset = all_sums[j], state.offset[j]
+        for p in range(len(design.rater_pattern)):
+            offset -= state.pool[1, p] * design.rater_pattern[p, j]
         turned = state.slope[j] < BACKWARDS_BELOW
-        pull = sums[j, 0, 2] + weight * state.slope[j] + cross * turned
-        gain = sums[j, 1, 2] + cross * state.slope[j] + mirror * (turned - 0.5)
-        weight += 1 / SLOPE_SD**2
+        for a in range(3):
+            sums[a, 3] += sums[a, 0] * state.slope[j] + sums[a, 1] * turned + sums[a, 2] * offset
+        sums[2, 2] += state.general_sd[OFFSET] ** -2
+        for b in range(4):
+            for a in range(2):
+                sums[a, b] -= sums[2, a] * sums[2, b] / sums[2, 2]
+        weight, cross, pull = sums[0, 0] + 1 / SLOPE_SD**2, sums[0, 1], sums[0, 3]
+        gain = sums[1, 3] - sums[1, 1] / 2
         # Which of the slopes is drawn by Gumbel's trick.
         chosen, best = 0.0, -math.inf
         for k in range(len(SLOPES)):
@@ -150,31 +161,33 @@ def draw_slopes(rng: np.random.Generator, design: Design, state: State, residual
             if score > best:
                 chosen, best = own, score
         state.slope[j] = draw_normal(rng, chosen, weight)
+        turned = state.slope[j] < BACKWARDS_BELOW
+        pull = sums[2, 3] - sums[2, 0] * state.slope[j] - sums[2, 1] * turned
+        state.offset[j] += draw_normal(rng, pull, sums[2, 2]) - offset
 
 
 @helper
 def _slope_sums(design: Design, state: State, residual: Floats) -> Floats:
-    """Return by rater the products of merit and mirror with merit, mirror and residual.
+    """Return by rater the products of merit, mirror and loading with those and the residual.
 
     They are taken under the precision of each review's scores.
     """
     criteria, scales = count_criteria(state), review_scales(design, state)
-    sums, terms, along = np.zeros((len(state.slope), 2, 3)), np.zeros(3), np.zeros(3)
+    sums, terms, along = np.zeros((len(state.slope), 3, 4)), np.zeros(4), np.zeros(4)
     for n in range(len(design.item)):
         i, j = design.item[n], design.rater[n]
-        weight = 1 / (scales[n] * state.general_sd[REVIEW] ** 2)
-        along[0] = along[1] = along[2] = 0.0
+        along[0] = along[1] = along[2] = along[3] = 0.0
         for c in range(len(state.mean)):
             precision = state.trusted[c, n] / cell_variance(design, state, c)
-            shared = state.loading[c] * (c < criteria)
-            terms[0], terms[1], terms[2] = merit(state, c, i), design.mirror[c], residual[c, n]
-            weight += precision * shared**2
-            for b in range(3):
-                along[b] += precision * shared * terms[b]
-                for a in range(2):
+            terms[0], terms[1] = merit(state, c, i), design.mirror[c]
+            terms[2], terms[3] = state.loading[c] * (c < criteria), residual[c, n]
+            for b in range(4):
+                along[b] += precision * terms[2] * terms[b]
+                for a in range(3):
                     sums[j, a, b] += precision * terms[a] * terms[b]
-        for a in range(2):
-            for b in range(3):
+        weight = along[2] + 1 / (scales[n] * state.general_sd[REVIEW] ** 2)
+        for a in range(3):
+            for b in range(4):
                 sums[j, a, b] -= along[a] * along[b] / weight
     return sums
 

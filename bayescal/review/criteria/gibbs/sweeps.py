@@ -20,6 +20,7 @@ from bayescal.review.criteria.gibbs.general_moves import (
     add_pools,
     draw_general,
 )
+from bayescal.review.criteria.gibbs.merit_moves import redivide_merits
 from bayescal.review.criteria.gibbs.review_moves import (
     draw_impressions,
     draw_slips,
@@ -68,11 +69,13 @@ def sweep(
 
         sd, loading = state.general_sd, state.loading
         add_pools(design, state, -1.0)
-        _trade(rng, state.item, sd[ITEM], state.item_profile, state.item_profile_sd, loading)
         shared = loading[:criteria]
         _trade(rng, state.offset, sd[OFFSET], state.rater_profile, state.rater_profile_sd, shared)
         if criteria >= LEAST_FOR_LOADINGS:
+            redivide_merits(rng, state, priors)
             _trade_theme(rng, state, priors)
+        else:
+            _trade(rng, state.item, sd[ITEM], state.item_profile, state.item_profile_sd, loading)
         _trade_slopes(rng, design, state, priors)
         add_pools(design, state, 1.0)
 
@@ -102,9 +105,8 @@ def _trade(
 
 @helper
 def _trade_theme(rng: np.random.Generator, state: State, priors: Priors) -> None:
-    """Move the theme against the profiles and the general merit, and perhaps turn its sign."""
+    """Move the theme against the general merit, and perhaps turn its sign."""
     theme, loading = state.theme, state.theme_loading
-    _trade(rng, theme, 1.0, state.item_profile, state.item_profile_sd, loading)
     of_item, of_loading = state.general_sd[ITEM] ** -2, priors.theme_loading**-2
     pull = dot(state.item, theme) * of_item - dot(loading, state.loading) * of_loading
     weight = dot(theme, theme) * of_item + dot(state.loading, state.loading) * of_loading
