@@ -151,7 +151,18 @@ TERMS = {
 @pytest.mark.filterwarnings("ignore::bayescal.ResultWarning")
 def test_the_model_conforms():
     # NUTS takes minutes on each design, so calibration alone holds the others to the model.
-    bc.testing.check_model(Cautious(), small("ordered"), draws=300)
+    # These priors keep the Dirichlets' parameters from the tiny values that NUTS cannot reach.
+    firm = bc.Prior("LogNormal", mu=3.5, sigma=0.3)
+    priors = dict.fromkeys(["likeness", "evenness", "concentration"], firm)
+    model = Cautious(priors=priors | {"typical": bc.Prior("Dirichlet", a=5)})
+    bc.testing.check_model(model, small("ordered"), draws=600)
+
+
+@pytest.mark.slow
+def test_the_fast_engine_is_calibrated_where_nuts_cannot_follow():
+    unlike = Cautious(priors={"likeness": bc.Prior("LogNormal", mu=0.0, sigma=1.0)})
+    result = bc.risk.sbc(unlike, small("ordered"), trials=200, seed=0)
+    assert result.ok, result.explanation
 
 
 @pytest.mark.slow

@@ -182,6 +182,17 @@ def test_the_sampler_is_calibrated(options, adjust):
 
 
 @pytest.mark.slow
+def test_nuts_starts_every_rater_as_sound():
+    from pymc.initial_point import make_initial_point_fn
+
+    model = Criteria().build(awkward(12, 6))
+    start = make_initial_point_fn(
+        model=model, jitter_rvs=set(model.free_RVs), return_transformed=False
+    )
+    assert np.array([start(seed)["slope"] for seed in range(20)]).min() > 0.8
+
+
+@pytest.mark.slow
 def test_the_model_conforms():
     # NUTS cannot cross between a rater's slopes, so each rater has enough reviews to settle theirs.
     scores = awkward(32, 4, blanks=0.1, correlation=0.7)

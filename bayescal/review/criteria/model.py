@@ -102,7 +102,7 @@ class Criteria(ScoreModel):
         with self._new_model(data) as model:
             self._add("mean", "noise", "impression_sd")
             self._add_effects("item", "offset", "item_profile", "rater_profile")
-            pm.NormalMixture("slope", equations.design.kinds, SLOPES, sigma=SLOPE_SD, dims="rater")
+            _add_slopes(equations)
             wild = {"w": [1 - WILD, WILD], "mu": np.zeros(2), "sigma": [1.0, WILD_FACTOR]}
             pm.NormalMixture("impression_z", **wild, dims="review")
             if equations.has_loadings:
@@ -171,6 +171,16 @@ class Criteria(ScoreModel):
 
     def _make_fit(self, data: Scores, posterior: Posterior, seed: int) -> CriteriaFit:
         return CriteriaFit(data, self, posterior, seed)
+
+
+def _add_slopes(equations: Equations) -> None:
+    import pymc as pm
+    from pymc.logprob.transforms import ScaleTransform
+
+    # NUTS cannot cross between the slopes, so its random start must not reach beyond the sound one.
+    narrow = ScaleTransform(lambda *_: 1 / SLOPE_SD)
+    kinds = equations.design.kinds
+    pm.NormalMixture("slope", kinds, SLOPES, sigma=SLOPE_SD, dims="rater", transform=narrow)
 
 
 def _observe(equations: Equations, *moments: Any) -> None:
