@@ -19,8 +19,8 @@ def test_a_file_from_an_earlier_release_gives_its_tables(path):
     fit = bc.load(path)
     assert type(fit.rule) is public_models()[path.stem.partition("-")[2]]
     if not isinstance(fit.data, bc.Comparisons):
-        reviews = fit.data.to_frame().drop_duplicates(["item", "rater"])  # criteria have a row each
-        assert reviews["item"].tolist() == frame()["item"].tolist()
+        reviews = fit.data.combined if isinstance(fit, bc.review.CriteriaFit) else fit.data
+        assert reviews.to_frame()["item"].tolist() == frame()["item"].tolist()
     found = tables(fit)
     for title, table in json.loads(path.with_suffix(".json").read_text()).items():
         assert found[title].index.tolist() == table["index"]
