@@ -19,7 +19,7 @@ from bayescal.core.validation import resolve_seed
 from bayescal.crowd.gold.known import settle
 from bayescal.data import Labels
 from bayescal.inference import BayesianFit, Model, Posterior
-from bayescal.inference.checks.convergence import rhat_and_ess
+from bayescal.inference.diagnostics import rhat_and_ess
 
 __all__ = ["check_model"]
 

@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 
 import bayescal as bc
-from bayescal.inference.checks.convergence import rhat_and_ess
+from bayescal.inference.diagnostics import rhat_and_ess
 
 
 def main():

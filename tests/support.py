@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from bayescal.inference.checks.convergence import rhat_and_ess
+from bayescal.inference.diagnostics import rhat_and_ess
 
 #: The chance that a check fails on a correct sampler, over all the numbers that it compares.
 FALSE_ALARM = 1e-3

@@ -1,6 +1,6 @@
 """What all Bayesian models share: priors, the choice of engine, and convergence checks."""
 
-from bayescal.inference.checks.diagnosis import Diagnosis
+from bayescal.inference.diagnostics import Diagnosis
 from bayescal.inference.engine import Engine
 from bayescal.inference.fit import BayesianFit
 from bayescal.inference.model import Model

@@ -12,8 +12,7 @@ from bayescal.core.errors import DataError, ResultWarning, warn
 from bayescal.core.files import PathLike
 from bayescal.core.types import Arrays, Seed
 from bayescal.core.validation import resolve_seed
-from bayescal.inference.checks.convergence import LEAST_DRAWS
-from bayescal.inference.checks.diagnosis import Diagnosis, diagnose
+from bayescal.inference.diagnostics import LEAST_DRAWS, Diagnosis, diagnose
 from bayescal.inference.posterior import Posterior
 from bayescal.inference.rules import Fit
 

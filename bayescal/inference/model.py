@@ -15,12 +15,12 @@ from bayescal.core.types import Arrays, Seed
 from bayescal.core.validation import resolve_seed
 from bayescal.core.wording import listed
 from bayescal.data.ratings import Ratings
-from bayescal.inference.checks.diagnosis import Diagnosis
-from bayescal.inference.checks.predictive import compare_with_prior
+from bayescal.inference.diagnostics import Diagnosis
 from bayescal.inference.engine import Engine
 from bayescal.inference.fit import BayesianFit
 from bayescal.inference.nuts import NUTS_LENGTH, labelled, sample_nuts
 from bayescal.inference.posterior import Posterior
+from bayescal.inference.predictive import compare_with_prior
 from bayescal.inference.priors import Prior, add_variable, is_prior
 from bayescal.inference.sampling import Sampling
 

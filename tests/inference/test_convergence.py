@@ -3,8 +3,7 @@ import pytest
 from scipy import signal
 
 from bayescal.inference import Posterior
-from bayescal.inference.checks.convergence import rhat_and_ess
-from bayescal.inference.checks.diagnosis import diagnose
+from bayescal.inference.diagnostics import diagnose, rhat_and_ess
 
 
 def chains(memory, shape, seed=0):

@@ -9,7 +9,7 @@ from bayescal.crowd.models.mixture import Mixtures
 from bayescal.crowd.votes import cross_count
 from bayescal.data import Labels
 from bayescal.inference import Diagnosis
-from bayescal.inference.checks.predictive import compare, compare_misfit, verdict
+from bayescal.inference.predictive import compare, compare_misfit, verdict
 
 _REPLICAS = 200
 _CHECKS = ["agreement within items", "spread of agreement", "use of the classes", "oddest rater"]

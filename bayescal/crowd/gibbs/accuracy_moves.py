@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayescal.core.types import Floats
-from bayescal.inference.kernels.compiling import helper, inlined
-from bayescal.inference.kernels.univariate import accepts, adapted
+from bayescal.samplers.blocks.univariate import accepts, adapted
+from bayescal.samplers.compile import helper, inlined
 
 type Integers = NDArray[Any]
 

@@ -20,8 +20,8 @@ from bayescal.crowd.gibbs.accuracy_moves import (
     stirling,
 )
 from bayescal.crowd.gibbs.item_moves import Items, Votes
-from bayescal.inference.kernels.compiling import helper
-from bayescal.inference.kernels.univariate import accepts, adapted
+from bayescal.samplers.blocks.univariate import accepts, adapted
+from bayescal.samplers.compile import helper
 
 _LEAST_MASS = 1e-10
 #: Stored probabilities stay above this, so that their logarithms are finite in single precision.

@@ -18,7 +18,7 @@ from bayescal.crowd.gibbs.confusion_moves import (
 )
 from bayescal.crowd.gibbs.item_moves import draw_states
 from bayescal.crowd.gibbs.level_moves import Levels, add_rejected, fill_response, move_effects
-from bayescal.inference.kernels.compiling import kernel
+from bayescal.samplers.compile import kernel
 
 
 @kernel

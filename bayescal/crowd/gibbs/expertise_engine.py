@@ -24,7 +24,7 @@ from bayescal.crowd.results.point import log_odds
 from bayescal.crowd.votes import softmax
 from bayescal.data import Labels
 from bayescal.inference import Posterior, Prior, Sampling
-from bayescal.inference.chains import Pace, run_chains
+from bayescal.samplers.driver import Pace, run_chains
 
 if TYPE_CHECKING:
     import pymc as pm

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayescal.core.types import Floats
-from bayescal.inference.kernels.compiling import inlined, kernel
-from bayescal.inference.kernels.univariate import slice_sampler
+from bayescal.samplers.blocks.univariate import slice_sampler
+from bayescal.samplers.compile import inlined, kernel
 
 
 class Target(NamedTuple):

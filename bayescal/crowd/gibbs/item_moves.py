@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bayescal.core.types import Floats
 from bayescal.crowd.gibbs.accuracy_moves import Integers
-from bayescal.inference.kernels.compiling import helper
+from bayescal.samplers.compile import helper
 
 #: So many factors can be multiplied before a float may overflow or vanish.
 _RUN = 20

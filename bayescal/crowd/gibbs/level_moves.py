@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from bayescal.core.types import Floats
 from bayescal.crowd.gibbs.accuracy_moves import Integers
-from bayescal.inference.kernels.compiling import helper
-from bayescal.inference.kernels.univariate import accepts, adapted
+from bayescal.samplers.blocks.univariate import accepts, adapted
+from bayescal.samplers.compile import helper
 
 _LEAST_RESPONSE = 1e-10
 

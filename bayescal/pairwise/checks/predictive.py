@@ -10,7 +10,7 @@ from bayescal.core.types import Arrays, Codes
 from bayescal.core.wording import listed
 from bayescal.data.comparisons import TIE, Comparisons
 from bayescal.inference import Diagnosis
-from bayescal.inference.checks.predictive import compare, verdict
+from bayescal.inference.predictive import compare, verdict
 
 REPLICAS = 200
 _SPREAD, _REPEATS = "spread of the items' records", "agreement on repeated pairs"

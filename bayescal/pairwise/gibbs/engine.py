@@ -9,10 +9,10 @@ import numpy as np
 from bayescal.core.types import Arrays
 from bayescal.data.comparisons import Comparisons
 from bayescal.inference import Engine, Posterior, Sampling
-from bayescal.inference.chains import Pace, run_chains
 from bayescal.pairwise.estimators.mode import Contests
 from bayescal.pairwise.models.effects import FAMILIES, named_outputs, shares
 from bayescal.pairwise.models.outcomes import OUTPUTS
+from bayescal.samplers.driver import Pace, run_chains
 
 # A sweep passes over the comparisons about ten times, each much quicker than a Gibbs visit.
 _VISITS_PER_COMPARISON = 1

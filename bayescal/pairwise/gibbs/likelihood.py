@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayescal.inference.kernels.compiling import helper, inlined, kernel
-from bayescal.inference.kernels.compiling import lean as light
-from bayescal.inference.kernels.univariate import dot
+from bayescal.samplers.blocks.univariate import dot
+from bayescal.samplers.compile import helper, inlined, kernel
+from bayescal.samplers.compile import lean as light
 
 ITEM, SLOPE, EXPERTISE, LEAN, TIE, N_FAMILIES = range(6)
 LEAN_MEAN, TIE_MEAN = -2, -1

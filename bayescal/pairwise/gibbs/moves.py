@@ -13,8 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayescal.inference.kernels.compiling import helper, kernel
-from bayescal.inference.kernels.univariate import dot, draw_log_factor, draw_normal, transform
 from bayescal.pairwise.gibbs.likelihood import (
     ITEM,
     LEAN,
@@ -26,6 +24,8 @@ from bayescal.pairwise.gibbs.likelihood import (
     log_likelihood,
     log_likelihood_of,
 )
+from bayescal.samplers.blocks.univariate import dot, draw_log_factor, draw_normal, transform
+from bayescal.samplers.compile import helper, kernel
 
 #: The scalars are each family's SD, then the two means.
 N_SCALARS = N_FAMILIES + 2

@@ -8,7 +8,7 @@ import pandas as pd
 from bayescal.core.wording import counted
 from bayescal.data import Scores
 from bayescal.inference import Diagnosis
-from bayescal.inference.checks.predictive import compare, verdict
+from bayescal.inference.predictive import compare, verdict
 from bayescal.review.checks.design import group_mean
 
 REPLICAS = 400

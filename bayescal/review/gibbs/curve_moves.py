@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 
 from bayescal.core.types import Codes, Floats
-from bayescal.inference.kernels.compiling import helper
-from bayescal.inference.kernels.univariate import (
+from bayescal.review.gibbs.state import BEND, SHAPE_SD, STRETCH_SD, Priors, State
+from bayescal.samplers.blocks.univariate import (
     dot,
     draw_log_factor,
     draw_normal,
@@ -26,7 +26,7 @@ from bayescal.inference.kernels.univariate import (
     total,
     transform,
 )
-from bayescal.review.gibbs.state import BEND, SHAPE_SD, STRETCH_SD, Priors, State
+from bayescal.samplers.compile import helper
 
 # Newton's proposals are cheaper than slices, but can stick where the scores say more than this.
 _MOST_FOR_NEWTON = 15.0

@@ -10,16 +10,6 @@ from typing import Any
 import numpy as np
 
 from bayescal.core.types import Codes, Floats
-from bayescal.inference.kernels.compiling import helper
-from bayescal.inference.kernels.univariate import (
-    dot,
-    draw_log_factor,
-    draw_normal,
-    draw_sd,
-    slice_sampler,
-    total,
-    transform,
-)
 from bayescal.review.gibbs.state import (
     EXPERTISE_SD,
     ITEM_SD,
@@ -31,6 +21,16 @@ from bayescal.review.gibbs.state import (
     State,
     Trace,
 )
+from bayescal.samplers.blocks.univariate import (
+    dot,
+    draw_log_factor,
+    draw_normal,
+    draw_sd,
+    slice_sampler,
+    total,
+    transform,
+)
+from bayescal.samplers.compile import helper
 
 # The lines along which variances move. A number from zero up moves that level's noise.
 _EFFECT, _NOISE, _ROTATION, _EXPERTISE = -1, -2, -3, -4

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from bayescal.core.types import Floats
-from bayescal.inference.kernels.compiling import helper, kernel
+from bayescal.samplers.compile import helper, kernel
 
 _TABLE_POINTS = 256
 _GRID_POINTS = 128

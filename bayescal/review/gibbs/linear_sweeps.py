@@ -5,8 +5,6 @@ import math
 import numpy as np
 
 from bayescal.core.types import Codes, Floats
-from bayescal.inference.kernels.compiling import helper, kernel
-from bayescal.inference.kernels.univariate import dot, draw_log_factor, total, transform
 from bayescal.review.gibbs.effect_moves import draw_effects, draw_mean, recentre, record
 from bayescal.review.gibbs.state import (
     ITEM_SD,
@@ -18,6 +16,8 @@ from bayescal.review.gibbs.state import (
     State,
     Trace,
 )
+from bayescal.samplers.blocks.univariate import dot, draw_log_factor, total, transform
+from bayescal.samplers.compile import helper, kernel
 
 
 @helper

@@ -6,14 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from bayescal.core.types import Codes, Floats
-from bayescal.inference.kernels.compiling import helper, kernel
-from bayescal.inference.kernels.univariate import (
-    dot,
-    draw_log_factor,
-    draw_truncated,
-    total,
-    transform,
-)
 from bayescal.review.gibbs.curve_moves import draw_log_gaps, draw_rater_logs, trade_log_gaps
 from bayescal.review.gibbs.effect_moves import (
     draw_effects,
@@ -37,6 +29,14 @@ from bayescal.review.gibbs.state import (
     State,
     Trace,
 )
+from bayescal.samplers.blocks.univariate import (
+    dot,
+    draw_log_factor,
+    draw_truncated,
+    total,
+    transform,
+)
+from bayescal.samplers.compile import helper, kernel
 
 _BEND_SWEEPS = 4
 #: Beyond so many scores a draw takes two sweeps, since the SDs of stretch and shape need more

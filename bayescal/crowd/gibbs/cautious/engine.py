@@ -18,7 +18,7 @@ from bayescal.crowd.models.mixture import Given, Mixtures
 from bayescal.crowd.votes import leaders, pick
 from bayescal.data import Labels
 from bayescal.inference import Posterior, Sampling
-from bayescal.inference.chains import Pace, run_chains
+from bayescal.samplers.driver import Pace, run_chains
 
 if TYPE_CHECKING:
     from bayescal.crowd.models.cautious.model import Cautious

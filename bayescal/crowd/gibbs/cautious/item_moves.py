@@ -4,7 +4,7 @@ import numpy as np
 
 from bayescal.core.types import Floats
 from bayescal.crowd.gibbs.cautious.state import Items, Raters, State
-from bayescal.inference.kernels.compiling import helper
+from bayescal.samplers.compile import helper
 
 #: So many probabilities can be multiplied before a float may vanish.
 _RUN = 10

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayescal.core.types import Codes, Floats
-from bayescal.inference.kernels.compiling import helper, inlined, lean
-from bayescal.inference.kernels.univariate import accepts, adapted
+from bayescal.samplers.blocks.univariate import accepts, adapted
+from bayescal.samplers.compile import helper, inlined, lean
 
 #: The places in `Layer.scalars`. The last two are the log-normal prior of the concentration,
 #: which a sigma of zero fixes.

@@ -7,8 +7,8 @@ import numpy as np
 from bayescal.core.types import Floats
 from bayescal.crowd.gibbs.cautious.layers import dirichlet, draw_rows, move_concentration, pass_up
 from bayescal.crowd.gibbs.cautious.state import Problem, State
-from bayescal.inference.kernels.compiling import helper, lean
-from bayescal.inference.kernels.univariate import accepts, adapted
+from bayescal.samplers.blocks.univariate import accepts, adapted
+from bayescal.samplers.compile import helper, lean
 
 _SIDE_TRIES = 3
 _SIDE_STEP = 2.5

@@ -15,7 +15,7 @@ from bayescal.crowd.gibbs.cautious.layers import (
 )
 from bayescal.crowd.gibbs.cautious.share_moves import fill_origins, move_forks, move_shares
 from bayescal.crowd.gibbs.cautious.state import Problem, Raters, State
-from bayescal.inference.kernels.compiling import helper, inlined, kernel
+from bayescal.samplers.compile import helper, inlined, kernel
 
 #: A label is never less likely than this, so that a run of them leaves some state possible.
 _LEAST_RESPONSE = 1e-25

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from bayescal.core.types import Floats
-from bayescal.inference.kernels.compiling import helper
-from bayescal.inference.kernels.univariate import dot, slice_sampler
 from bayescal.review.criteria.state import SHIFT_SD, Design, Fixed, Priors
+from bayescal.samplers.blocks.univariate import dot, slice_sampler
+from bayescal.samplers.compile import helper
 
 
 @helper

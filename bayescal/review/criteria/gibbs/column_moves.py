@@ -5,8 +5,6 @@ import math
 import numpy as np
 
 from bayescal.core.types import Floats
-from bayescal.inference.kernels.compiling import helper, inlined
-from bayescal.inference.kernels.univariate import draw_normal
 from bayescal.review.criteria.gibbs.coefficient_moves import blank_coefficients, some_of
 from bayescal.review.criteria.gibbs.family_moves import draw_family, draw_noise
 from bayescal.review.criteria.state import (
@@ -20,6 +18,8 @@ from bayescal.review.criteria.state import (
     Priors,
     State,
 )
+from bayescal.samplers.blocks.univariate import draw_normal
+from bayescal.samplers.compile import helper, inlined
 
 
 @inlined

@@ -9,7 +9,6 @@ import numpy as np
 from bayescal.core.types import Arrays, Codes, Floats
 from bayescal.data import Scores
 from bayescal.inference import Posterior, Sampling
-from bayescal.inference.chains import Pace, run_chains
 from bayescal.review.checks.design import twins
 from bayescal.review.criteria import verdicts
 from bayescal.review.criteria.equations import Equations
@@ -18,6 +17,7 @@ from bayescal.review.criteria.state import SLIP_SD
 from bayescal.review.gibbs.engine import ScoreEngine
 from bayescal.review.models.bins import bin_of, is_discrete, log_normal_mass, midpoints
 from bayescal.review.models.robust.adjustments import circumstances
+from bayescal.samplers.driver import Pace, run_chains
 
 if TYPE_CHECKING:
     from bayescal.review.criteria.model import Criteria

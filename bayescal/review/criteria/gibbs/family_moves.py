@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from bayescal.core.types import Floats
-from bayescal.inference.kernels.compiling import helper, inlined
-from bayescal.inference.kernels.univariate import dot, draw_normal, slice_sampler
 from bayescal.review.criteria.gibbs.coefficient_moves import draw_coefficients
 from bayescal.review.criteria.state import Family, Fixed, Observations
+from bayescal.samplers.blocks.univariate import dot, draw_normal, slice_sampler
+from bayescal.samplers.compile import helper, inlined
 
 # One logarithm serves all the factors that can be multiplied without passing this.
 _HUGE = 1e200

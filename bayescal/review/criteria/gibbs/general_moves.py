@@ -6,11 +6,6 @@ from typing import Any
 import numpy as np
 
 from bayescal.core.types import Floats
-from bayescal.inference.kernels.compiling import helper
-from bayescal.inference.kernels.univariate import (
-    draw_log_factor,
-    slice_sampler,
-)
 from bayescal.review.criteria.gibbs.coefficient_moves import blank_coefficients, some_of
 from bayescal.review.criteria.gibbs.column_moves import cell_variance, count_criteria
 from bayescal.review.criteria.gibbs.family_moves import draw_family, draw_noise
@@ -28,6 +23,11 @@ from bayescal.review.criteria.state import (
     Priors,
     State,
 )
+from bayescal.samplers.blocks.univariate import (
+    draw_log_factor,
+    slice_sampler,
+)
+from bayescal.samplers.compile import helper
 
 
 @helper

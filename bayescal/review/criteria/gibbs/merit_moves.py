@@ -8,10 +8,10 @@ import math
 import numpy as np
 
 from bayescal.core.types import Floats
-from bayescal.inference.kernels.compiling import helper, inlined
-from bayescal.inference.kernels.univariate import accepts, dot, draw_normal
 from bayescal.review.criteria.gibbs.column_moves import merit
 from bayescal.review.criteria.state import ITEM, Priors, State
+from bayescal.samplers.blocks.univariate import accepts, dot, draw_normal
+from bayescal.samplers.compile import helper, inlined
 
 # Steps shrink as the root of the number of items, so crossing a ridge takes rounds in proportion.
 _STEP, _ITEMS_PER_ROUND = 0.7, 4

@@ -5,11 +5,6 @@ import math
 import numpy as np
 
 from bayescal.core.types import Floats, Mask
-from bayescal.inference.kernels.compiling import helper
-from bayescal.inference.kernels.univariate import (
-    accepts,
-    draw_normal,
-)
 from bayescal.review.criteria.gibbs.column_moves import cell_variance, count_criteria, merit, slips
 from bayescal.review.criteria.gibbs.family_moves import draw_noise
 from bayescal.review.criteria.state import (
@@ -25,6 +20,11 @@ from bayescal.review.criteria.state import (
     Priors,
     State,
 )
+from bayescal.samplers.blocks.univariate import (
+    accepts,
+    draw_normal,
+)
+from bayescal.samplers.compile import helper
 
 # A review that holds a slip is offered this many other choices of slips in each sweep.
 _REASSIGNMENTS = 8

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 
 from bayescal.core.types import Floats
-from bayescal.inference.kernels.compiling import helper, kernel
-from bayescal.inference.kernels.univariate import dot, draw_normal, slice_sampler, transform
 from bayescal.review.criteria.gibbs.column_moves import (
     count_criteria,
     draw_blanks,
@@ -38,6 +36,8 @@ from bayescal.review.criteria.state import (
     Priors,
     State,
 )
+from bayescal.samplers.blocks.univariate import dot, draw_normal, slice_sampler, transform
+from bayescal.samplers.compile import helper, kernel
 
 
 @kernel

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayescal.core.types import Codes, Floats
-from bayescal.inference.kernels.compiling import helper, lean
-from bayescal.inference.kernels.univariate import draw_truncated
+from bayescal.samplers.blocks.univariate import draw_truncated
+from bayescal.samplers.compile import helper, lean
 
 #: The first two kinds of rater. The others' scores ignore the item.
 CAREFUL, BACKWARDS = range(2)

@@ -6,8 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from bayescal.core.types import Codes, Floats
-from bayescal.inference.kernels.compiling import helper, kernel
-from bayescal.inference.kernels.univariate import dot, transform
 from bayescal.review.gibbs.curve_moves import draw_rater_logs, trade_log_gaps, trade_stretch
 from bayescal.review.gibbs.effect_moves import (
     draw_effects,
@@ -52,6 +50,8 @@ from bayescal.review.gibbs.state import (
     State,
     Trace,
 )
+from bayescal.samplers.blocks.univariate import dot, transform
+from bayescal.samplers.compile import helper, kernel
 
 
 class Extras(NamedTuple):

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayescal.core.types import Codes, Floats
-from bayescal.inference.kernels.compiling import helper
-from bayescal.inference.kernels.univariate import (
+from bayescal.samplers.blocks.univariate import (
     dot,
     draw_log_factor,
     draw_normal,
@@ -18,6 +17,7 @@ from bayescal.inference.kernels.univariate import (
     total,
     transform,
 )
+from bayescal.samplers.compile import helper
 
 #: What a coefficient's column is constant over.
 ITEMS, RATERS, SCORES = range(3)

@@ -14,7 +14,7 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
-_ROOT = Path(__file__).parents[3]
+_ROOT = Path(__file__).parents[2]
 # Sums may be reordered, but infinities keep their meaning.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"arcp", "contract", "reassoc"}}
 # `_Linker` reaches into Numba, so other versions than this take the ordinary, slower way.

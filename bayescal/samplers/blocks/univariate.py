@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayescal.inference.kernels.compiling import helper
+from bayescal.samplers.compile import helper
 
 _MOST_SHRINKS = 100
 _ACCEPTANCE = 0.44

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayescal.core.progress import progress
 from bayescal.core.types import Arrays
-from bayescal.inference.checks.diagnosis import mixes_slowly
+from bayescal.inference.diagnostics import mixes_slowly
 from bayescal.inference.sampling import Sampling
 
 # Compiled code cannot be interrupted, so one call of it visits no more ratings than this.

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bayescal.inference import Sampling
-from bayescal.inference.chains import Pace, run_chains
+from bayescal.samplers.driver import Pace, run_chains
 
 
 class Counter:

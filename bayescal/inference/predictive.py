@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayescal.core.types import Floats
-from bayescal.inference.checks.diagnosis import Diagnosis
+from bayescal.inference.diagnostics import Diagnosis
 
 _ALARM = 0.01
 

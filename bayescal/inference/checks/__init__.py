@@ -1,1 +1,0 @@
-"""Whether a posterior can be trusted: its convergence, and its predictions."""

@@ -1,1 +1,0 @@
-"""What the compiled samplers of all jobs are made of. They take arrays, and know no pandas."""

@@ -1,0 +1,1 @@
+"""Compiled moves that any sweep may call. They take arrays, and know no model."""
