@@ -62,11 +62,11 @@ def check_model(model: Model[Any, Any], data: Any, *, seed: Seed = 0, draws: int
     data, seed = model._accept(data), resolve_seed(seed)
     with warnings.catch_warnings(action="ignore", category=BayescalWarning):
         with _blaming("it cannot be fitted"):
-            plain = model._with(gibbs=None).fit(
+            plain = model._with(gibbs=None, sampler=None).fit(
                 data, seed=seed, draws=draws, tune=max(draws // 2, 400)
             )
         _check_outputs(plain)
-        if not model._engine:
+        if not model._built_in:
             _check_tables(plain, _by_definition(plain))
             with _blaming("leave-one-out or the predictive checks fail"):
                 likelihood = next(iter(plain._log_likelihood().data_vars.values()))
@@ -76,8 +76,8 @@ def check_model(model: Model[Any, Any], data: Any, *, seed: Seed = 0, draws: int
             return
         # The engine's last step may renumber arbitrary labels, as it does for its own draws.
         free = _free(plain, plain.posterior)
-        fit = model._make_fit(data, model._completed(data, free, seed), seed)
-        if not model._engine.obstacle(model):
+        fit = _fit_of(model, data, free, seed)
+        if not model._obstacle():
             nuts, fit = fit, model.fit(data, seed=seed, draws=2 * draws, chains=4)
             fit.model = plain.model
             _check_same_posterior(fit, nuts, list(free.draws))
@@ -111,15 +111,26 @@ def _free(fit: BayesianFit, posterior: Posterior) -> Posterior:
     names = [variable.name for variable in fit.model.free_RVs]
     missing = [name for name in names if name not in posterior.draws]
     _require(not missing, f"The draws lack the model's free variables {missing}.")
+    names += [name for part in fit.rule.parts if (name := f"{part}_term") in posterior.draws]
     draws = {name: posterior.draws[name] for name in names}
-    return replace(posterior, draws=draws, summaries={}, observed={}, coords={})
+    return replace(posterior, draws=draws, summaries={}, observed={}, stages={})
+
+
+def _fit_of(rule: Any, data: Any, posterior: Posterior, seed: int, model: Any = None) -> Any:
+    rule = rule._given(posterior.structure)
+    posterior = rule._completed(data, posterior, seed, model)
+    return rule._make_fit(data, rule._staged(data, posterior, seed), seed)
 
 
 def _by_definition(fit: BayesianFit) -> BayesianFit:
     """Return the fit of the same draws in which PyMC computes everything."""
     from bayescal.inference.graph import dims_of, evaluate
 
-    model, rule, free = fit.model, fit.rule._with(gibbs=None), _free(fit, fit.posterior)
+    model, rule, free = (
+        fit.model,
+        fit.rule._with(gibbs=None, sampler=None),
+        _free(fit, fit.posterior),
+    )
     names = [variable.name for variable in model.deterministics]
     columns = (
         zip(*evaluate(model, model.deterministics, free.points()), strict=True) if names else ()
@@ -127,7 +138,7 @@ def _by_definition(fit: BayesianFit) -> BayesianFit:
     outputs = {name: free.stacked(iter(rows)) for name, rows in zip(names, columns, strict=True)}
     dims = {name: dims_of(model, name) for name in names if dims_of(model, name)}
     posterior = replace(free, draws=free.draws | outputs, dims=free.dims | dims)
-    defined = rule._make_fit(fit.data, rule._completed(fit.data, posterior, 0, model), fit.seed)
+    defined = _fit_of(rule, fit.data, posterior, fit.seed, model)
     defined.model = model
     return defined
 

@@ -11,7 +11,6 @@ from bayescal.core.files import check_writable
 
 if TYPE_CHECKING:
     from bayescal.data.kinds import Kind
-    from bayescal.inference.fit import Shareable
 
 _STANDARD_OUTPUT = Path("-")
 _INPUTS = ("gold", "groups", "titles", "items", "raters", "conflicts", "bids")
@@ -84,9 +83,7 @@ class Job:
                 name = type(rule).__name__
                 raise DataError(f"{flag(wanted[0])} needs a Bayesian model, and {name} is not one.")
 
-    def write(
-        self, fit: "Shareable | None", tables: dict[str, Callable[[], Any]], **report: Any
-    ) -> None:
+    def write(self, fit: Any, tables: dict[str, Callable[[], Any]], **report: Any) -> None:
         """Write each output that was asked for. A table is made only if it is wanted."""
         from bayescal.io import write_table
 

@@ -1,12 +1,22 @@
 """Checks of the arguments that many functions take."""
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from bayescal.core.errors import DataError
 from bayescal.core.types import Seed
+
+#: The probability of an interval, unless ``ci_prob=`` gives another.
+CI_PROB = 0.9
+
+
+def tails(ci_prob: float) -> tuple[float, float]:
+    """Return the quantiles that bound a central interval of this probability."""
+    if not isinstance(ci_prob, Real) or not 0 < ci_prob < 1:
+        raise DataError(f"ci_prob must be between 0 and 1, such as 0.95, not {ci_prob!r}.")
+    return round((1 - ci_prob) / 2, 12), round((1 + ci_prob) / 2, 12)
 
 
 def resolve_seed(seed: Seed) -> int:

@@ -108,6 +108,17 @@ class Comparisons(Ratings):
         sides = {"item": np.r_[self.left, self.right], "rater": self.rater[twice]}
         return Ratings.covariate(replace(self, **sides, covariates=covariates), name)
 
+    def sides(self, name: Hashable) -> tuple[pd.Series, pd.Series] | None:
+        """Return a covariate's values on the left and on the right, if each side has its own."""
+        if all(f"{side}_{name}" in self.covariates for side in ("left", "right")):
+            left, right = (self.covariate(f"{s}_{name}", "rating") for s in ("left", "right"))
+        elif name in self.covariates and self.covariates[name].owner == "item":
+            values = self.covariate(name)
+            left, right = (values.iloc[s].reset_index(drop=True) for s in (self.left, self.right))
+        else:
+            return None
+        return left, right
+
     def subset(self, keep: Mask) -> Self:
         """Return the marked comparisons, without the items and raters that are left with none."""
         part = super().subset(keep)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from bayescal.core.validation import resolve_seed
 from bayescal.inference.diagnostics import LEAST_DRAWS, Diagnosis, diagnose
 from bayescal.inference.posterior import Posterior
 from bayescal.inference.rules import Fit
+from bayescal.inference.structure import Structure
+from bayescal.inference.terms import coefficient_table
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -26,9 +29,71 @@ if TYPE_CHECKING:
 _QUICK_CHECK_VALUES = 100_000
 _ROUNDING = 1e-10
 
+type Dims = dict[str, tuple[str, ...]]
 
-class Shareable:
-    """A result that can be saved, and told on a page."""
+
+class BayesianFit(Fit):
+    """The posterior side of a fit. It is a function of these four attributes alone.
+
+    Attributes
+    ----------
+    data : Labels or Scores
+        The ratings that were fitted.
+    rule
+        The model that fitted them, with its priors and options.
+    posterior : Posterior
+        The draws as plain arrays; `idata` is their labelled form.
+    seed : int
+        The seed of the run.
+    """
+
+    rule: "Model[Any, Any]"
+    posterior: Posterior
+
+    @cached_property
+    def ci_prob(self) -> float:  # type: ignore[override]
+        """The probability of every interval."""
+        return self.posterior.ci_prob
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A PyMC model holds local functions, and is built again on first use.
+        return {name: value for name, value in vars(self).items() if name != "model"}
+
+    @property
+    def engine(self) -> str:
+        """The engine that drew the posterior: ``"gibbs"`` or ``"nuts"``."""
+        return self.posterior.engine
+
+    @property
+    def structure(self) -> Structure:
+        """What was decided from the data before sampling."""
+        return self.posterior.structure
+
+    @property
+    def stages(self) -> dict[str, Arrays]:
+        """By name, the arrays of each step that follows the posterior."""
+        return self.posterior.stages
+
+    @cached_property
+    def model(self) -> "pm.Model":
+        """The PyMC model of which `idata` is the posterior, built on first use."""
+        return self._current_rule.build(self._sampled_data)
+
+    @cached_property
+    def coefficients(self) -> pd.DataFrame:
+        """The ``estimate``, ``lower`` and ``upper`` of each term of the formulas, by part and term.
+
+        A coefficient is the change in its part for one unit of the term, or from the first group
+        of a covariate. ``sd(1|name)`` is the SD between the groups of that covariate.
+        """
+        return coefficient_table(self.posterior.draws, self.posterior.coords, self._tails)
+
+    @cached_property
+    def idata(self) -> "xr.DataTree":
+        """The draws for ArviZ, with named dimensions and the user's ids as coordinates."""
+        import xarray as xr
+
+        return xr.DataTree.from_dict(self._datasets())
 
     def save(self, path: PathLike) -> None:
         """Write the fit, with its data, to one netCDF file that `bayescal.load` opens.
@@ -38,9 +103,7 @@ class Shareable:
         path : str or path
             The file to write. An existing one is replaced only once the new one is whole.
         """
-        from bayescal.storage import save
-
-        save(self, path)
+        resolve_name("bayescal.storage:save")(self, path)
 
     def report(
         self,
@@ -78,9 +141,7 @@ class Shareable:
         pathlib.Path
             The file written.
         """
-        from bayescal.report import write_report
-
-        write_report(
+        resolve_name("bayescal.report:write_report")(
             self,
             path,
             k=k,
@@ -91,55 +152,6 @@ class Shareable:
             **conditions,
         )
         return Path(path)
-
-
-class BayesianFit(Fit, Shareable):
-    """The posterior side of a fit. It is a function of these four attributes alone.
-
-    Attributes
-    ----------
-    data : Labels or Scores
-        The ratings that were fitted.
-    rule
-        The model that fitted them, with its priors and options.
-    posterior : Posterior
-        The draws as plain arrays; `idata` is their labelled form.
-    seed : int
-        The seed of the run.
-    """
-
-    rule: "Model[Any, Any]"
-    posterior: Posterior
-
-    def __getstate__(self) -> dict[str, Any]:
-        # A PyMC model holds local functions, and is built again on first use.
-        return {name: value for name, value in vars(self).items() if name != "model"}
-
-    @property
-    def engine(self) -> str:
-        """The engine that drew the posterior: ``"gibbs"`` or ``"nuts"``."""
-        return self.posterior.engine
-
-    @cached_property
-    def model(self) -> "pm.Model":
-        """The PyMC model of which `idata` is the posterior, built on first use."""
-        return self.rule.build(self.data)
-
-    @cached_property
-    def idata(self) -> "xr.DataTree":
-        """The draws for ArviZ, with named dimensions and the user's ids as coordinates."""
-        import xarray as xr
-
-        posterior = self.posterior
-        draws, dims = posterior.draws, posterior.dims
-        if engine := self.rule._engine:
-            outputs, output_dims = engine.outputs(self.rule, self.data, posterior)
-            draws, dims = draws | outputs, dims | output_dims
-        groups = {"posterior": self._dataset(draws, dims)}
-        if posterior.stats:
-            groups["sample_stats"] = self._dataset(posterior.stats, {})
-        groups["observed_data"] = self._dataset(*self._observed(), leading=())
-        return xr.DataTree.from_dict(groups)
 
     def diagnose(self) -> Diagnosis:
         """Check R-hat, effective sample size, divergences and agreement between chains.
@@ -202,7 +214,7 @@ class BayesianFit(Fit, Shareable):
 
         if "log_prior" not in self.add_log_likelihood().children:
             self.idata["log_prior"] = compute_log_prior(
-                self.idata, model=self.model, extend_inferencedata=False, progressbar=False
+                self._as_drawn(), model=self.model, extend_inferencedata=False, progressbar=False
             )
         return self.idata
 
@@ -254,6 +266,51 @@ class BayesianFit(Fit, Shareable):
             )
         return result
 
+    def _datasets(self) -> dict[str, "xr.Dataset"]:
+        """Return the groups of `idata`, which are also those of the saved file."""
+        posterior, (outputs, dims) = self.posterior, self._outputs
+        groups = {"posterior": self._dataset(posterior.draws | outputs, posterior.dims | dims)}
+        if posterior.stats:
+            groups["sample_stats"] = self._dataset(posterior.stats, {})
+        return groups | {"observed_data": self._dataset(*self._observed(), leading=())}
+
+    @cached_property
+    def _sampled_data(self) -> Any:
+        """The part of the data that the posterior was given."""
+        return self.rule._sampled(self.data)
+
+    @property
+    def _current_rule(self) -> Any:
+        """The model with this fit's structure, for whatever needs its equations."""
+        if self.posterior.outdated:
+            name = type(self.rule).__name__
+            raise DataError(
+                f"This needs the equations of {name}, which have changed since the fit was saved. "
+                "Its tables and decisions are as they were. Fit again: fit.rule.fit(fit.data)."
+            )
+        return self.rule._given(self.structure)
+
+    @cached_property
+    def _outputs(self) -> tuple[Arrays, Dims]:
+        """What `idata` adds to the draws, or puts in their place, with its dims."""
+        posterior = self.posterior
+        return (
+            (posterior.outputs, {}) if posterior.outputs or posterior.outdated else self._derive()
+        )
+
+    def _derive(self) -> tuple[Arrays, Dims]:
+        """Compute `_outputs`: by default, the model's named outputs that the draws lack."""
+        posterior, rule, structure = self.posterior, self.rule, self.structure
+        if engine := rule._engine:
+            return engine.outputs(rule, self.data, posterior)
+        found: Arrays = {}
+        for at, point in enumerate(rule._outputs_at(structure, posterior.points())):
+            for name in (k for k in point if k in structure.dims and k not in posterior.draws):
+                if not at:
+                    found[name] = np.empty((*posterior.shape, *np.shape(point[name])))
+                found[name][divmod(at, posterior.shape[1])] = point[name]
+        return found, {}
+
     @cached_property
     def _diagnosis(self) -> Diagnosis:
         return diagnose(self.posterior, self._chain_problems(), stakes=self._stakes())
@@ -273,6 +330,8 @@ class BayesianFit(Fit, Shareable):
 
     def _warn_of_doubts(self) -> None:
         """Give the warnings due after a fresh fit, other than those on convergence."""
+        for finding in self.findings:
+            warn(str(finding), ResultWarning)
 
     def _rng(self, seed: Seed = None) -> np.random.Generator:
         return np.random.default_rng(self.seed if seed is None else resolve_seed(seed))
@@ -293,11 +352,18 @@ class BayesianFit(Fit, Shareable):
         import pymc as pm
 
         dataset = pm.compute_log_likelihood(
-            self.idata, model=self.model, extend_inferencedata=False, progressbar=False
+            self._as_drawn(), model=self.model, extend_inferencedata=False, progressbar=False
         )
         arrays = {name: values.to_numpy() for name, values in dataset.data_vars.items()}
         dims = self._observed()[1]
         return self._dataset(arrays, {k: dims[k][: v.ndim - 2] for k, v in arrays.items()})
+
+    def _as_drawn(self) -> "xr.DataTree":
+        """Return the draws for PyMC: before any stage changed them."""
+        import xarray as xr
+
+        draws = self._dataset(self.posterior.draws, self.posterior.dims)
+        return xr.DataTree.from_dict({"posterior": draws})
 
     def _simulate_at(self, draws: Iterable[Arrays], rng: np.random.Generator) -> Arrays:
         """Return PyMC's replicas of the observed variables, with a row for each draw."""
@@ -319,12 +385,12 @@ class BayesianFit(Fit, Shareable):
         dataset = xr.Dataset(
             {name: ((*leading, *dims.get(name, ())), values) for name, values in arrays.items()}
         )
-        named: dict[Any, Any] = self.rule._coords(self.data) | self.posterior.coords
+        data = self._sampled_data
+        named: dict[Any, Any] = self.rule._coords(data) | self.posterior.coords
         coords = {
             dim: (dim, np.asarray(named[dim] if len(named.get(dim, ())) == size else range(size)))
             for dim, size in dataset.sizes.items()
         }
-        data = self.data
         if dataset.sizes.get("rating") == len(data):
             row = np.arange(len(data)) if data.row is None else np.argsort(np.argsort(data.row))
             who = {"item": data.items[data.item], "rater": data.raters[data.rater], "row": row}

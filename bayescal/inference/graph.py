@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+from pytensor.graph.traversal import ancestors
 
 from bayescal.core.errors import DataError
 from bayescal.core.types import Arrays
@@ -34,6 +35,13 @@ def output(name: str, value: Any, dims: str | tuple[str, ...]) -> None:
 def dims_of(model: pm.Model, name: str) -> tuple[str, ...]:
     """Return the dims that a variable was given, if any."""
     return tuple(model.named_vars_to_dims.get(name) or ())
+
+
+def unreachable(model: pm.Model, names: Iterable[str]) -> list[str]:
+    """Name the free variables on which some outputs depend, but the likelihood does not."""
+    reached = set(ancestors([*model.observed_RVs, *model.potentials]))
+    used = set(ancestors([model[name] for name in names if name in model.named_vars]))
+    return [v.name for v in model.free_RVs if v in used and v not in reached]
 
 
 def constant(tensor: Any) -> np.ndarray:

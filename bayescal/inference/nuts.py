@@ -1,12 +1,14 @@
 """The general engine: NUTS, by nutpie."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from bayescal.core.errors import DataError
 from bayescal.core.types import Arrays
 from bayescal.data.ratings import Ratings
 from bayescal.inference.posterior import Posterior
@@ -21,27 +23,15 @@ _TARGET_ACCEPT = 0.9
 
 
 def sample_nuts(
-    model: "pm.Model", sampling: Sampling, start: Mapping[str, Any], *, outputs: bool
+    model: "pm.Model", sampling: Sampling, start: Mapping[str, Any], kept: list[str] | None
 ) -> Posterior:
-    """Sample a PyMC model from near `start`, with or without its named `outputs`."""
-    import pymc as pm
+    """Sample a PyMC model from near `start`, and keep the named variables, or all."""
+    import nutpie
 
-    free = [variable.name for variable in model.free_RVs]
-    tree = pm.sample(
-        model=model,
-        draws=sampling.draws,
-        tune=max(sampling.tune, 1),
-        chains=sampling.chains,
-        cores=sampling.workers,  # PyMC would take half of them
-        random_seed=sampling.seed,
-        initvals=_free_only(start, model),
-        var_names=None if outputs else free,
-        nuts_sampler="nutpie",
-        nuts={"target_accept": _TARGET_ACCEPT},
-        progressbar=sampling.progressbar,
-        quiet=not sampling.progressbar,
-        compute_convergence_checks=False,
+    compiled = nutpie.compile_pymc_model(
+        model, initial_points=_free_only(start, model), var_names=kept
     )
+    tree = _run(compiled, sampling)
     variables = tree.posterior.data_vars
     stats = {
         name: values.to_numpy()
@@ -73,19 +63,41 @@ def resampler(
     compiled = nutpie.compile_pymc_model(model, initial_points=_free_only(start, model))
 
     def sample(observed: Arrays, seed: int) -> Arrays:
-        tree = nutpie.sample(
-            compiled.with_data(**{f"observed_{name}": new for name, new in observed.items()}),
-            draws=sampling.draws,
-            tune=max(sampling.tune, 1),
-            chains=sampling.chains,
-            seed=seed,
-            target_accept=_TARGET_ACCEPT,
-            save_warmup=False,
-            progress_bar=False,
-        )
+        data = {f"observed_{name}": new for name, new in observed.items()}
+        tree = _run(compiled.with_data(**data), replace(sampling, seed=seed))
         return {name: values.to_numpy() for name, values in tree.posterior.data_vars.items()}
 
     return sample
+
+
+def _run(compiled: Any, sampling: Sampling) -> Any:
+    import nutpie
+
+    # PyMC's name for the depth of a tree is not nutpie's.
+    options = {{"max_treedepth": "maxdepth"}.get(k, k): v for k, v in sampling.nuts.items()}
+    try:
+        if not 0 < options.setdefault("target_accept", _TARGET_ACCEPT) < 1:
+            raise ValueError("target_accept must be between 0 and 1")
+        running = nutpie.sample(
+            compiled,
+            draws=sampling.draws,
+            tune=max(sampling.tune, 1),
+            chains=sampling.chains,
+            cores=sampling.workers,
+            seed=int(np.random.default_rng(sampling.seed).integers(2**30)),
+            save_warmup=False,
+            progress_bar=sampling.progressbar,
+            blocking=False,  # nutpie would answer Ctrl-C with the draws so far, as if whole
+            **options,
+        )
+    except (AttributeError, TypeError, ValueError) as error:
+        raise DataError(f"NUTS cannot run with nuts={dict(sampling.nuts)}: {error}") from error
+    try:
+        return running.wait()
+    except BaseException:
+        with suppress(RuntimeError):  # it had stopped already
+            running.cancel()
+        raise
 
 
 def _free_only(start: Mapping[str, Any], model: "pm.Model") -> dict[str, Any] | None:

@@ -1,4 +1,4 @@
-"""What an engine hands back."""
+"""All that a fit knows beyond its data and its model."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -10,6 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayescal.core.types import Arrays
+from bayescal.core.validation import CI_PROB
+from bayescal.inference.structure import Structure
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -29,6 +31,17 @@ class Posterior:
         The observed variables, unless they are the job's usual one. `dims` names their axes.
     summaries : dict of str to numpy.ndarray
         What the fit's tables need, computed from all the draws before any thinning.
+    outputs : dict of str to numpy.ndarray
+        The other named outputs at every draw, if they came from a file. A fresh fit computes
+        them on first use.
+    stages : dict of str to dict
+        By name, the arrays of each step that follows the posterior, such as a correction by gold.
+    structure : Structure
+        What was decided before sampling.
+    outdated : bool
+        Whether the draws are of an earlier form of the model, which this release cannot build.
+    ci_prob : float
+        The probability of every interval.
     stats : dict of str to numpy.ndarray
         The sampler's statistics, shaped ``(chain, draw)``.
     step : int
@@ -44,6 +57,11 @@ class Posterior:
     coords: dict[str, pd.Index] = field(default_factory=dict)
     observed: Arrays = field(default_factory=dict)
     summaries: Arrays = field(default_factory=dict)
+    outputs: Arrays = field(default_factory=dict)
+    stages: dict[str, Arrays] = field(default_factory=dict)
+    structure: Structure = field(default_factory=Structure)
+    outdated: bool = False
+    ci_prob: float = CI_PROB
     stats: Arrays = field(default_factory=dict)
     step: int = 1
     divergences: int = 0

@@ -3,14 +3,17 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 from bayescal.core.errors import DataError
 from bayescal.core.types import Seed
-from bayescal.core.validation import resolve_seed
+from bayescal.core.validation import CI_PROB, resolve_seed, tails
 from bayescal.data.ratings import Ratings
+from bayescal.inference.findings import Finding
 
-_OPTIONS = ("engine", "draws", "tune", "chains", "progressbar")
+_OPTIONS = ("engine", "draws", "tune", "chains", "nuts", "ci_prob", "progressbar")
 
 
 class Rule(Protocol):
@@ -33,18 +36,34 @@ class Fit:
         The seed of the fit, which also breaks ties.
     reason : str
         Why the rule was chosen; empty if the caller chose it.
+    ci_prob : float
+        The probability of every interval.
     """
 
     data: Ratings
     rule: Rule
     seed: int
     reason: str = ""
+    ci_prob: float = CI_PROB
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """What the fit found that its user should know. A fresh fit warns of each."""
+        return self._findings()
+
+    def _findings(self) -> list[Finding]:
+        return []
+
+    @property
+    def _tails(self) -> tuple[float, float]:
+        """The quantiles that bound an interval."""
+        return tails(self.ci_prob)
 
 
 class Estimator[Data: Ratings, Result: Fit](ABC):
     """A rule that gives a point estimate, and does not sample."""
 
-    def fit(self, data: Any, *, seed: Seed = None) -> Result:
+    def fit(self, data: Any, *, seed: Seed = None, ci_prob: float = CI_PROB) -> Result:
         """Estimate every item's class or quality.
 
         Parameters
@@ -54,13 +73,18 @@ class Estimator[Data: Ratings, Result: Fit](ABC):
         seed : int, optional
             Breaks the ties that the rule leaves. Without one a fresh seed is drawn, and kept
             as ``fit.seed``.
+        ci_prob : float
+            The probability of any intervals.
 
         Returns
         -------
         fit
             With the same accessors as a Bayesian fit, as far as the rule estimates them.
         """
-        return self._fit(self._accept(data), resolve_seed(seed))
+        tails(ci_prob)
+        fit = self._fit(self._accept(data), resolve_seed(seed))
+        fit.ci_prob = ci_prob
+        return fit
 
     @abstractmethod
     def _accept(self, data: Any) -> Data: ...
@@ -96,6 +120,10 @@ def fit_rule[Data: Ratings](
     if isinstance(rule, type) or not hasattr(rule, "fit"):
         example = f"{next(iter(names.values())).__name__}()"
         raise DataError(f"model must be a name, or a rule such as {example}, not {model!r}.")
+    if formulas := {k: options[k] for k in getattr(rule, "parts", ()) if k in options}:
+        assert isinstance(rule, Model)
+        rule = replace(rule, **formulas)
+        options = {name: value for name, value in options.items() if name not in formulas}
     if unknown := [f"{name}=" for name in options if name not in _OPTIONS]:
         reader = f"read_{type(data).__name__.lower()}"
         raise DataError(
@@ -104,10 +132,11 @@ def fit_rule[Data: Ratings](
         )
     if isinstance(rule, Model):
         return rule.fit(data, seed=seed, **options)
-    given = [name for name, value in options.items() if value not in (None, "auto")]
+    given = {name: value for name, value in options.items() if value not in (None, "auto")}
+    own = {"ci_prob": given.pop("ci_prob")} if "ci_prob" in given else {}
     if needless := [f"{name}=" for name in given if name != "progressbar"]:
         raise DataError(f"{type(rule).__name__} does not sample, so drop {', '.join(needless)}.")
-    return rule.fit(data, seed=seed)
+    return rule.fit(data, seed=seed, **own)
 
 
 def check_options(options: Mapping[str, Any] | None) -> dict[str, Any]:

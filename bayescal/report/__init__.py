@@ -11,7 +11,6 @@ from bayescal.core.files import PathLike, check_no_table, replacing
 from bayescal.crowd.questions.fit import QuestionsFit
 from bayescal.decisions.terms import Conditions, Quota
 from bayescal.inference import BayesianFit
-from bayescal.inference.fit import Shareable
 from bayescal.plots.checks import require_bayesian
 from bayescal.report.page import render
 from bayescal.report.questions import describe_questions
@@ -20,7 +19,7 @@ from bayescal.report.view import View
 
 
 def write_report(
-    result: Shareable,
+    result: Any,
     path: PathLike,
     *,
     k: Quota = None,

@@ -28,7 +28,7 @@ def describe_fit(fit: BayesianFit, view: View) -> dict[str, Any]:
     """Return the part of the templates' context that does not depend on the job."""
     diagnosis = fit.diagnose()
     chains = fit.posterior.shape[0]
-    engine = fit.rule._engine
+    package = (cls for cls in type(fit.rule).__mro__ if cls.__module__.startswith("bayescal."))
     return {
         "version": __version__,
         "hides": view.hides,
@@ -44,8 +44,8 @@ def describe_fit(fit: BayesianFit, view: View) -> dict[str, Any]:
         "convergence_table": _convergence(diagnosis.table),
         **_predictive_checks(fit, view),
         "model": type(fit.rule).__name__,
-        "base_model": engine.name if engine else "",
-        "own_build": not engine,
+        "base_model": next(package).__name__ if fit.rule._built_in else "",
+        "own_build": not fit.rule._built_in,
         "own_priors": list(fit.rule.priors),
         "engine": {"gibbs": "Gibbs sampling", "nuts": "the No-U-Turn sampler"}[fit.engine],
         "chains": chains,

@@ -100,6 +100,7 @@ def sbc(
         raise DataError(f"sbc takes a Bayesian model, which has a prior to draw from: {rule!r}.")
     trials, seed = whole_number("trials", trials, least=_LEAST_TRIALS), resolve_seed(seed)
     data, options = rule._accept(data), _SHORT_RUN | check_options(options)
+    rule = rule._given(rule.structure(data))
     model = rule._checked_build(data)
     truths = from_prior(model, [*model.unobserved_RVs, *model.observed_RVs], trials, seed)
     observed = {variable.name: truths.pop(variable.name) for variable in model.observed_RVs}
@@ -115,9 +116,9 @@ def _refitter(rule: Model[Any, Any], data: Any, model: Any, options: dict[str, A
     """Return ``refit(observed, seed)``, which gives the posterior's draws."""
     from bayescal.inference.nuts import resampler
 
-    gibbs, sampling = rule._plan(data, 0, **options)
+    sampler, sampling = rule._plan(data, 0, **options)
     # NUTS would compile anew in each fit. A rule with a fit of its own must be taken as it is.
-    if not gibbs and type(rule).fit is Model.fit:
+    if not sampler and type(rule).fit is Model.fit:
         return resampler(model, sampling, rule._nuts_start(data))
     replica = rule._replicator(data, model)
     return lambda observed, seed: rule.fit(replica(observed), seed=seed, **options).posterior.draws

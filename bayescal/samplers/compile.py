@@ -90,12 +90,12 @@ class _Cache(FunctionCache):
 
 @cache
 def _source_stamp(file: Path) -> str:
-    """Hash a file, with every file of this package that it imports, however indirectly."""
+    """Hash a file of compiled code with the files that it imports, and so on through such files."""
     found, waiting = {file}, [file]
     while waiting:
         new = _imported(waiting.pop()) - found
         found |= new
-        waiting += new
+        waiting += [path for path in new if Path(__file__) in _imported(path)]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(found))).hexdigest()
 
 

@@ -1,17 +1,19 @@
-"""Running the chains of any fast engine: in threads, in short blocks, and on while slow."""
+"""The protocol of a fast sampler, and running its chains: in threads, and on while slow."""
 
 import math
-from collections.abc import Callable, Collection, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from threading import Event
-from typing import Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from bayescal.core.progress import progress
 from bayescal.core.types import Arrays
 from bayescal.inference.diagnostics import mixes_slowly
+from bayescal.inference.posterior import Posterior
+from bayescal.inference.priors import Prior, same_form
 from bayescal.inference.sampling import Sampling
 
 # Compiled code cannot be interrupted, so one call of it visits no more ratings than this.
@@ -19,6 +21,94 @@ _VISITS_PER_BLOCK = 300_000
 # A run with fewer draws than this was meant to be short, and is left so.
 _LEAST_DRAWS_TO_CARRY_ON = 1000
 _MOST_GROWTH = 16
+
+
+class Sampler[State](Protocol):
+    """A Markov chain for one model. It is made as ``Sampler(data)``, and keeps only arrays.
+
+    A sampler inherits from this and writes `init`, `step` and `position`. All that changes is in
+    the state, so that one sampler serves every chain, and a chain can be stopped and carried on.
+    """
+
+    #: The parts whose formulas it samples. A formula for any other part goes to NUTS.
+    parts: ClassVar[Collection[str]] = ()
+    #: The variables that are kept at every draw, even when the others are thinned to save memory.
+    unthinned: ClassVar[Collection[str]] = ()
+    #: The cost of one sweep, in ratings visited.
+    visits: int
+    #: A run that mixes slowly doubles its length, as long as it stays within so many visits.
+    budget: int = 10**8
+
+    def init(self, structure: Any, priors: Mapping[str, Prior], rng: np.random.Generator) -> State:
+        """Return the state in which a chain starts."""
+
+    def step(
+        self, rng: np.random.Generator, structure: Any, state: State, sweeps: int, tuning: int
+    ) -> None:
+        """Make so many sweeps, in place. With none, only compile.
+
+        `tuning` is the whole number of tuning sweeps while they are being made, and then 0.
+        """
+
+    def position(self, state: State) -> Arrays:
+        """Return the free variables, by their PyMC names. They may be views of the state."""
+
+    def length(self, structure: Any) -> Mapping[str, int]:
+        """Return the default `draws`, `tune` and `chains`."""
+        return {"draws": 500, "tune": 100, "chains": 4}
+
+    @classmethod
+    def reads(cls, prior: Any, default: Prior) -> bool:
+        """Say whether the moves hold under `prior`, given that they were written for `default`."""
+        return same_form(prior, default)
+
+    def gathered(self, states: Sequence[State]) -> Arrays:
+        """Return what the chains summed as they ran, for `Posterior.summaries`."""
+        return {}
+
+    def draws(
+        self, rng: np.random.Generator, structure: Any, state: State, count: int, sweeps: int
+    ) -> Arrays:
+        """Return `count` positions, `sweeps` apart. A very cheap sweep may compile this loop."""
+        found: Arrays = {}
+        for draw in range(count):
+            self.step(rng, structure, state, sweeps, 0)
+            for name, value in self.position(state).items():
+                if not draw:
+                    found[name] = np.empty((count, *np.shape(value)), np.asarray(value).dtype)
+                found[name][draw] = value
+        return found
+
+    def sample(self, structure: Any, priors: Mapping[str, Prior], sampling: Sampling) -> Posterior:
+        """Run the chains. The `unthinned` variables are also among the summaries, pooled."""
+        chains = [
+            _Chain(self, rng, structure, self.init(structure, priors, rng), sampling.tune)
+            for rng in sampling.streams()
+        ]
+        first = self.position(chains[0].state)
+        step = sampling.thinning(sum(np.asarray(value).nbytes for value in first.values()))
+        pace = Pace(visits=self.visits, step=step, unthinned=self.unthinned, budget=self.budget)
+        draws = run_chains(chains, sampling, pace)
+        summaries = self.gathered([chain.state for chain in chains])
+        for name in self.unthinned:
+            summaries[name] = draws[name].reshape(-1, *draws[name].shape[2:])
+            draws[name] = np.ascontiguousarray(draws[name][:, ::step])
+        return Posterior(draws=draws, summaries=summaries, step=step)
+
+
+@dataclass(frozen=True)
+class _Chain:
+    sampler: Sampler[Any]
+    rng: np.random.Generator
+    structure: Any
+    state: Any
+    tuning: int
+
+    def tune(self, sweeps: int) -> None:
+        self.sampler.step(self.rng, self.structure, self.state, sweeps, self.tuning)
+
+    def run(self, draws: int, sweeps: int) -> Arrays:
+        return self.sampler.draws(self.rng, self.structure, self.state, draws, sweeps)
 
 
 class Chain(Protocol):

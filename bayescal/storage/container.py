@@ -5,6 +5,7 @@ import io
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +18,26 @@ from bayescal.core.files import PathLike, replacing
 from bayescal.core.types import Arrays
 
 FORMAT = "bayescal fit"
-FORMAT_VERSION = 2
-
-type Dims = Mapping[str, tuple[str, ...]]
+FORMAT_VERSION = 3
 
 
-def write(
-    path: PathLike, header: dict[str, Any], groups: Mapping[str, Arrays], dims: Mapping[str, Dims]
-) -> None:
-    """Write a header and arrays; `dims` names the leading axes of arrays, by group and name."""
+@dataclass(frozen=True)
+class Group:
+    """Arrays by name, the names of their leading axes, and coordinates as ``(dim, labels)``.
+
+    The coordinates are for other readers of netCDF. `read` takes its ids from the header.
+    """
+
+    arrays: Arrays
+    dims: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    coords: Mapping[str, tuple[str, np.ndarray]] = field(default_factory=dict)
+
+
+def write(path: PathLike, header: dict[str, Any], groups: Mapping[str, Group]) -> None:
+    """Write a header and groups of arrays."""
     listing = {
-        group: {name: _entry(name, values) for name, values in arrays.items()}
-        for group, arrays in groups.items()
+        title: {name: _entry(name, values) for name, values in group.arrays.items()}
+        for title, group in groups.items()
     }
     text = json.dumps({**header, "arrays": listing}, allow_nan=False).encode("ascii")
     digest = hashlib.sha256(text)
@@ -36,13 +45,17 @@ def write(
     image = io.BytesIO()
     with h5netcdf.File(image, "w") as file:
         _put(file, "header", np.frombuffer(text, "S1"), ("header_length",))
-        for group, arrays in groups.items():
-            folder = file.create_group(group)
-            for name, values in arrays.items():
-                if "text" not in listing[group][name]:
+        for title, group in ((title, group) for title, group in groups.items() if group.arrays):
+            folder = file.create_group(title)
+            for name, (dim, labels) in group.coords.items():
+                _put(folder, name, _as_coordinate(labels), (dim,))
+            if beside := [name for name, (dim, _) in group.coords.items() if name != dim]:
+                folder.attrs["coordinates"] = " ".join(beside)
+            for name, values in group.arrays.items():
+                if "text" not in listing[title][name]:
                     stored = _as_stored(values)
                     digest.update(stored.tobytes())
-                    _put(folder, name, stored, dims.get(group, {}).get(name, ()))
+                    _put(folder, name, stored, group.dims.get(name, ()))
         file.attrs["format"] = np.bytes_(FORMAT)
         file.attrs["format_version"] = np.int32(FORMAT_VERSION)
         file.attrs["sha256"] = np.bytes_(digest.hexdigest())
@@ -123,6 +136,14 @@ def _as_stored(values: np.ndarray) -> np.ndarray:
     values = np.asarray(values)
     name = {"bool": "int8", "float16": "float32"}.get(values.dtype.name, values.dtype.name)
     return values.astype(np.dtype(name).newbyteorder("<"), copy=False)
+
+
+def _as_coordinate(labels: np.ndarray) -> np.ndarray:
+    """Keep numbers, and write any other ids as text that netCDF can hold."""
+    if labels.dtype.kind in "iuf":
+        return _as_stored(labels)
+    text = (str(label).replace("\0", "\\0").encode(errors="backslashreplace") for label in labels)
+    return np.array([one.decode() for one in text], h5py.string_dtype())
 
 
 def _put(folder: Any, name: str, values: np.ndarray, dims: tuple[str, ...]) -> None:

@@ -1,25 +1,32 @@
 """A fit is a function of its ratings, model, posterior and seed, so those are what is saved."""
 
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
 
 from bayescal import __version__
 from bayescal.core.errors import DataError
 from bayescal.core.files import PathLike, check_no_table
 from bayescal.core.types import Arrays
 from bayescal.crowd.questions.fit import QuestionsFit
-from bayescal.inference import BayesianFit, Model, Posterior
-from bayescal.inference.fit import Shareable
-from bayescal.storage import container
+from bayescal.inference import BayesianFit, Model, Posterior, Structure
+from bayescal.inference.terms import Regression
+from bayescal.storage import container, migrate
+from bayescal.storage.container import Group
 from bayescal.storage.models import check_same_model, decode_model, encode_model
 from bayescal.storage.ratings import decode_ratings, encode_ratings, ratings_dims
-from bayescal.storage.values import decode_index, encode_index
+from bayescal.storage.values import decode, decode_index, encode, encode_index
 
-_SAMPLE_DIMS = ("chain", "draw")
+if TYPE_CHECKING:
+    import xarray as xr
 
-type Contents = tuple[dict[str, Any], dict[str, Arrays], dict[str, container.Dims]]
+type Contents = tuple[dict[str, Any], dict[str, Group]]
 
 
-def save(fit: Shareable, path: PathLike) -> None:
+def save(fit: BayesianFit | QuestionsFit, path: PathLike) -> None:
     """Write a Bayesian fit, with its ratings, to one netCDF file. ``fit.save`` calls this.
 
     Parameters
@@ -37,49 +44,92 @@ def save(fit: Shareable, path: PathLike) -> None:
 def _encode(fit: object) -> Contents:
     if not isinstance(fit, BayesianFit):
         raise DataError(f"Only the fit of a Bayesian model can be saved, not {type(fit).__name__}.")
-    posterior = fit.posterior
+    posterior, (outputs, dims) = fit.posterior, fit._outputs
     ratings, arrays = encode_ratings(fit.data)
+    structure: Arrays = {}
+    stages: Arrays = {}
     header = {
         "written_by": f"bayescal {__version__}",
         "seed": int(fit.seed),
         "engine": posterior.engine,
         "divergences": int(posterior.divergences),
         "step": int(posterior.step),
+        "ci_prob": float(posterior.ci_prob),
         "reason": fit.reason,
-        "dims": posterior.dims,
+        "dims": posterior.dims | dims,
         "coords": {dim: encode_index(index) for dim, index in posterior.coords.items()},
+        "outputs": list(outputs),
+        "own_observed": bool(posterior.observed),
         "model": encode_model(fit.rule),
+        "revision": None if posterior.outdated else fit.rule.revision,
+        "structure": _flatten(_fields(posterior.structure), structure),
+        "stages": _flatten(posterior.stages, stages),
         "ratings": ratings,
     }
-    groups = {
-        "ratings": arrays,
-        "posterior": posterior.draws,
-        "sample_stats": posterior.stats,
-        "observed_data": posterior.observed,
-        "summaries": posterior.summaries,
+    return header, {
+        "ratings": Group(arrays, ratings_dims(fit.data)),
+        **{title: _labelled(dataset) for title, dataset in fit._datasets().items()},
+        "before_stages": Group({k: v for k, v in posterior.draws.items() if k in outputs}),
+        "summaries": Group(posterior.summaries),
+        "structure": Group(structure),
+        "stages": Group(stages),
     }
-    dims: dict[str, container.Dims] = {
-        "ratings": ratings_dims(fit.data),
-        "posterior": {
-            name: (*_SAMPLE_DIMS, *posterior.dims.get(name, ())) for name in posterior.draws
-        },
-        "observed_data": posterior.dims,
-        "sample_stats": dict.fromkeys(posterior.stats, _SAMPLE_DIMS),
-    }
-    return header, groups, dims
+
+
+def _labelled(dataset: "xr.Dataset") -> Group:
+    variables: Mapping[Any, Any] = dataset.data_vars
+    return Group(
+        {name: values.to_numpy() for name, values in variables.items()},
+        {name: values.dims for name, values in variables.items()},
+        {str(name): (str(one.dims[0]), one.to_numpy()) for name, one in dataset.coords.items()},
+    )
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in fields(value)}
+
+
+def _flatten(value: Any, arrays: Arrays, path: str = "") -> Any:
+    """Describe a nested value for the header, and put its arrays in `arrays` by their paths."""
+    if isinstance(value, np.ndarray):
+        arrays[path] = value
+        return {"array": path}
+    if isinstance(value, pd.Index):
+        return {"index": encode_index(value)}
+    if isinstance(value, Regression):
+        return {"regression": _flatten(_fields(value), arrays, path)}
+    if not isinstance(value, Mapping | tuple):
+        return {"value": encode(value)}
+    pairs = value.items() if isinstance(value, Mapping) else enumerate(value)
+    parts = []
+    for at, (key, part) in enumerate(pairs):
+        step = key if isinstance(key, str) and key.isidentifier() else at
+        parts.append([encode(key), _flatten(part, arrays, f"{path}.{step}".lstrip("."))])
+    return {"mapping" if isinstance(value, Mapping) else "tuple": parts}
+
+
+def _restore(stored: dict[str, Any], arrays: Arrays) -> Any:
+    """Undo `_flatten`."""
+    ((tag, content),) = stored.items()
+    if tag == "regression":
+        return Regression(**_restore(content, arrays))
+    if tag in ("mapping", "tuple"):
+        parts = {decode(key): _restore(part, arrays) for key, part in content}
+        return parts if tag == "mapping" else tuple(parts.values())
+    if tag == "array":
+        return arrays[content]
+    return decode_index(content) if tag == "index" else decode(content)
 
 
 def _encode_questions(fit: QuestionsFit) -> Contents:
     """Lay out all the labels, and then each question's fit in groups that bear its number."""
     ratings, arrays = encode_ratings(fit.data)
-    groups, headers = {"ratings": arrays}, []
-    dims: dict[str, container.Dims] = {"ratings": ratings_dims(fit.data)}
+    groups, headers = {"ratings": Group(arrays, ratings_dims(fit.data))}, []
     for number, question in enumerate(fit):
-        header, own_groups, own_dims = _encode(fit[question])
+        header, own = _encode(fit[question])
         headers.append(header)
-        groups |= {f"{number}.{name}": group for name, group in own_groups.items()}
-        dims |= {f"{number}.{name}": group for name, group in own_dims.items()}
-    return {"seed": int(fit.seed), "ratings": ratings, "questions": headers}, groups, dims
+        groups |= {f"{number}.{name}": group for name, group in own.items()}
+    return {"seed": int(fit.seed), "ratings": ratings, "questions": headers}, groups
 
 
 def load(path: PathLike, *, model: Model | None = None) -> Any:
@@ -120,30 +170,36 @@ def _decode(
     path: PathLike, header: dict[str, Any], groups: dict[str, Arrays], model: Model | None
 ) -> Any:
     with container.reporting_damage(path):
-        if "coords" not in header:
-            _from_version_1(header, groups)
+        if old := "structure" not in header:
+            migrate.layout(header, groups)
         data = decode_ratings(header["ratings"], groups["ratings"])
         if model is None:
             model = decode_model(header["model"])
         else:
-            check_same_model(model, header["model"])
+            check_same_model(model, header["model"], header["revision"])
+        outputs = {name: groups["posterior"].pop(name) for name in header["outputs"]}
         posterior = Posterior(
-            draws=groups["posterior"],
+            draws=groups["posterior"] | groups.get("before_stages", {}),
+            outputs=outputs,
             dims={name: tuple(dims) for name, dims in header["dims"].items()},
             coords={dim: decode_index(index) for dim, index in header["coords"].items()},
-            observed=groups["observed_data"],
+            observed=groups["observed_data"] if header["own_observed"] else {},
             summaries=groups["summaries"],
-            stats=groups["sample_stats"],
-            divergences=header["divergences"],
-            step=header["step"],
-            engine=header["engine"],
+            structure=_structure(model, _restore(header["structure"], groups.get("structure", {}))),
+            stages=_restore(header["stages"], groups.get("stages", {})),
+            outdated=header["revision"] != model.revision,
+            stats=groups.get("sample_stats", {}),
+            **{name: header[name] for name in ("divergences", "step", "engine", "ci_prob")},
         )
+    if old:
+        posterior = migrate.posterior(data, model, posterior, header["seed"])
     fit = model._fit_of_all(data, posterior, header["seed"])
     fit.reason = header["reason"]
     return fit
 
 
-def _from_version_1(header: dict[str, Any], groups: dict[str, Arrays]) -> None:
-    """Supply in place what format version 1 lacked, or kept elsewhere."""
-    header |= {"coords": {}, "reason": str(groups["summaries"].pop("reason", ""))}
-    groups["observed_data"] = {}
+def _structure(model: Model, stored: dict[str, Any]) -> Structure:
+    """Return the model's own type of structure if the file has all its fields, or a plain one."""
+    own = all(field.name in stored for field in fields(model._structure_type))
+    cls = model._structure_type if own else Structure
+    return cls(**{field.name: stored[field.name] for field in fields(cls) if field.name in stored})

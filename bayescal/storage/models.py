@@ -9,6 +9,8 @@ from bayescal.core.errors import DataError
 from bayescal.inference import Model, Prior
 from bayescal.storage.values import decode, encode
 
+_HOOKS = ("structure", "terms", "outputs")
+
 
 def public_models() -> dict[str, type[Model]]:
     """Return the only classes that a file can name. Public names never change."""
@@ -36,7 +38,8 @@ def encode_model(model: Model) -> dict[str, Any]:
     return {
         "base": names[base],
         "subclass": None if type(model) is base else type(model).__name__,
-        "overrides_build": model._engine is None,
+        "overrides_build": not model._built_in,
+        "overrides": list(filter(model._overrides, _HOOKS)) if model._built_in else [],
         "options": {name: encode(getattr(model, name)) for name in options},
         "priors": {
             name: [prior.family, prior.parameters] if isinstance(prior, Prior) else None
@@ -52,6 +55,8 @@ def decode_model(stored: dict[str, Any]) -> Model:
         raise DataError(f"This release has no model {stored['base']!r}. Upgrade bayescal.")
     if unknown := stored["options"].keys() - {field.name for field in fields(base)}:
         raise DataError(f"{stored['base']} has no option {min(unknown)!r}. Upgrade bayescal.")
+    if not stored["subclass"] and (unknown := stored["priors"].keys() - base.default_priors.keys()):
+        raise DataError(f"{stored['base']} has no prior {min(unknown)!r}. Upgrade bayescal.")
     options = {name: decode(value) for name, value in stored["options"].items()}
     priors = {
         name: prior
@@ -59,19 +64,23 @@ def decode_model(stored: dict[str, Any]) -> Model:
         if parts and name in base.default_priors
         if (prior := Prior(parts[0], **parts[1])) != base.default_priors[name]
     }
-    whole = not stored["overrides_build"] and all(stored["priors"].values())
+    coded = stored["overrides_build"] or stored["overrides"]
+    whole = not coded and all(stored["priors"].values())
     cls = base if whole and not stored["subclass"] else _stand_in(base, stored, whole=whole)
     return cls(**options, priors=priors)
 
 
-def check_same_model(model: Any, stored: dict[str, Any]) -> None:
+def check_same_model(model: Any, stored: dict[str, Any], revision: int | None) -> None:
     """Refuse a model that is plainly not the one which made the fit."""
     if not isinstance(model, Model):
         raise DataError(
             f"model= takes the model that was fitted, such as MyModel(), not {model!r}."
         )
     given = encode_model(model)
-    for part in ("base", "subclass", "overrides_build", "options", "priors"):
+    parts = ["base", "subclass", "overrides_build", "overrides", "options"]
+    for part in "options", "priors":  # a later release may have more of them
+        given = given | {part: {k: v for k, v in given[part].items() if k in stored[part]}}
+    for part in [*parts, "priors"] if revision == model.revision else parts:
         if given[part] != stored[part]:
             raise DataError(
                 f"model= is not the model that was fitted: the file has {part} {stored[part]!r}, "
@@ -93,7 +102,8 @@ def _stand_in(base: type[Model], stored: dict[str, Any], *, whole: bool) -> type
         "__reduce__": lambda _: (decode_model, (stored,)),
     }
     if not whole:
-        members |= {"build": refuse, "fit": refuse}
-        if not stored["overrides_build"]:  # only a prior is missing, so the shortcuts still hold
-            members["gibbs"] = copy(base.gibbs)
-    return type(name, (base,), members)
+        # Without `_obstacle`, a refit would go to the fast sampler and ignore the user's code.
+        members |= dict.fromkeys(["build", "fit", "_obstacle", *stored["overrides"]], refuse)
+        if not stored["overrides_build"]:  # the built-in equations still give the outputs
+            members |= {"gibbs": copy(base.gibbs), "sampler": base.sampler}
+    return type(name, (base,), members | {"__module__": "saved"})

@@ -21,7 +21,7 @@ from bayescal.data import Labels
 from bayescal.data.coding.classes import match
 from bayescal.gold.tables import Estimates
 from bayescal.inference import Diagnosis
-from bayescal.inference.fit import Shareable
+from bayescal.inference.fit import BayesianFit
 
 _YES = ("true", "yes", "1", "y")
 
@@ -40,7 +40,7 @@ def naming(question: Hashable) -> Iterator[None]:
         warn(f"{prefix}{one.message}", cast("type[BayescalWarning]", one.category))
 
 
-class QuestionsFit(Shareable):
+class QuestionsFit:
     """The result of fitting several questions. ``fit[question]`` is the fit of one.
 
     Its tables are those of a `LabelFit`, with the question as the first level of their index.
@@ -54,6 +54,8 @@ class QuestionsFit(Shareable):
     seed : int
         The seed of the fit.
     """
+
+    save, report = BayesianFit.save, BayesianFit.report
 
     def __init__(self, data: Labels, fits: Sequence[LabelFit], seed: int) -> None:
         self.data, self.seed, self.questions = data, seed, _answered(data)
