@@ -94,10 +94,10 @@ class Selecting:
 
     def settle[Fit: "QualityFit"](self, fit: Fit, terminal: Terminal) -> Fit:
         """Draw more for a close call, where that is quick and the user has not set the draws."""
-        from bayescal.decisions.bayesian import BayesianQualityFit
+        from bayescal.inference import BayesianFit
 
         fixed = self._flags["draws"] is not None or self.lottery_seed is not None
-        if not self._terms or fixed or not isinstance(fit, BayesianQualityFit):
+        if not self._terms or fixed or not isinstance(fit, BayesianFit):
             return fit
         with terminal.working("Looking for close calls"):
             longer = fit._settled(self._terms, _CHEAP_WORK * (fit.posterior.engine == "gibbs"))

@@ -1,34 +1,38 @@
-"""What a fit offers once it has draws of quality, whether scores or comparisons gave them."""
+"""What every ranking offers, whether scores or comparisons gave it."""
 
+import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from functools import cached_property
 from html import escape
-from typing import Unpack
+from typing import Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from bayescal.core.errors import DataError, ResultWarning, warn
+from bayescal.core.types import Codes, Floats
 from bayescal.core.wording import counted, listed
-from bayescal.data.ratings import Ratings
-from bayescal.decisions import selection
+from bayescal.decisions import ids, selection
 from bayescal.decisions.decision import Decision, tabulate
-from bayescal.decisions.pools import Evidence
+from bayescal.decisions.pools import Evidence, evened
 from bayescal.decisions.terms import Conditions, Quota, Terms, read_terms
+from bayescal.inference.fit import BayesianFit
 from bayescal.inference.rules import Fit
 
 _SHOWN_ITEMS = 10
+_MOST_COMPARED = 5_000
+_GROWTH, _REFITS = 4, 2
 
 
 class QualityFit(ABC, Fit):
-    """Quality, ranks and decisions. Alone it serves a point estimate, which is a single draw.
+    """Quality, ranks and decisions, from a posterior or from a point estimate.
 
-    A job's fit sets `data` and `seed`, and defines the abstract members. Its Bayesian fit
-    inherits `bayescal.decisions.bayesian.BayesianQualityFit` too.
+    A job's fit sets `data` and `seed`, and defines the abstract members. A point estimate is a
+    single draw, and has intervals if it gives a `_standard_error`. A fit that also inherits
+    `BayesianFit` has intervals and chances from its draws.
     """
-
-    data: Ratings
-    seed: int
 
     _last_outcome: tuple[bytes, pd.DataFrame | None] = b"", None
 
@@ -52,6 +56,18 @@ class QualityFit(ABC, Fit):
         """The quality from which a selection's total is counted."""
         return self._sign * float((self._sign * self._quality).min())
 
+    @cached_property
+    def _twins(self) -> Codes:
+        """A number below ``n_items`` for each item, shared by those the model cannot tell apart."""
+        return np.arange(self.data.n_items)
+
+    def _standard_error(self, pair: tuple[int, int] | None = None) -> tuple[Any, float] | None:
+        """Return a point estimate's standard error and degrees of freedom, if it has them.
+
+        It is that of every item's quality, or of the difference between a `pair` of items.
+        """
+        return None
+
     @property
     @abstractmethod
     def items(self) -> pd.DataFrame:
@@ -65,6 +81,48 @@ class QualityFit(ABC, Fit):
     def quality(self) -> pd.Series:
         """Each item's estimated quality. Higher is better, unless the data say that low is best."""
         return pd.Series(self._quality, index=self.data.items, name="quality", copy=True)
+
+    @property
+    def quality_draws(self) -> np.ndarray:
+        """The draws of quality behind the tables and decisions, shaped ``(draw, item)``."""
+        return self._draws
+
+    @cached_property
+    def beats(self) -> pd.DataFrame:
+        """The chance that the row's item is truly better than the column's.
+
+        It says how sure the order is, not how often a rater would prefer the row. An item has
+        0.5 against itself. It needs a Bayesian fit.
+        """
+        self._need_posterior("beats")
+        if (count := self.data.n_items) > _MOST_COMPARED:
+            raise DataError(
+                f"beats would hold {count**2:,} chances, and takes at most {_MOST_COMPARED:,} "
+                "items. Use fit.difference(a, b) for the pairs that matter."
+            )
+        return pd.DataFrame(self._beats(np.arange(count)), self.data.items, self.data.items)
+
+    def difference(self, a: Hashable, b: Hashable) -> pd.Series:
+        """Estimate the quality of one item less that of another.
+
+        Two items can differ surely although their own intervals overlap, since much of the doubt
+        about them is shared.
+
+        Parameters
+        ----------
+        a, b
+            The items' ids.
+
+        Returns
+        -------
+        pandas.Series
+            ``difference``, with ``lower`` and ``upper`` if the fit has intervals.
+        """
+        first, second = (ids.position(self.data.items, item) for item in (a, b))
+        estimate = self._quality[first] - self._quality[second]
+        draws = self._draws[:, first] - self._draws[:, second]
+        bounds = self._interval(draws) or self._confidence_interval(estimate, (first, second))
+        return pd.Series({"difference": estimate, **bounds}, dtype=float)
 
     def select(self, k: Quota = None, **conditions: Unpack[Conditions]) -> pd.DataFrame:
         """Select the best items: `k` of them, a quota of each track, or what a budget pays for.
@@ -154,6 +212,25 @@ class QualityFit(ABC, Fit):
         """
         return self._decide(read_terms(self.data, k, **conditions)).lottery_cost()
 
+    def settle(self, k: Quota = None, **conditions: Unpack[Conditions]) -> Self:
+        """Draw more, if that keeps the sampler's seed from deciding a selection.
+
+        While any item is too close to call, the model is fitted again from the same seed with four
+        times the draws, up to 16 times as many. `select` still names any that remain.
+
+        Parameters
+        ----------
+        k, **conditions
+            As for `select`.
+
+        Returns
+        -------
+        fit
+            A new fit, or this one if nothing is too close to call.
+        """
+        self._need_posterior("settle")
+        return self._settled(read_terms(self.data, k, **conditions))
+
     def __repr__(self) -> str:
         return f"{self.explain()}\n\n{self._best_items()}"
 
@@ -172,8 +249,50 @@ class QualityFit(ABC, Fit):
             self._last_outcome = terms.key, outcome
         return Decision(terms, outcome)
 
+    def _settled(self, terms: Terms, most_work: float = np.inf) -> Self:
+        """Settle close calls, with no fit whose draws times ratings exceed `most_work`."""
+        fit = self
+        for _ in range(_REFITS):
+            work = _GROWTH * len(fit._draws) * len(fit.data)
+            if work > most_work or not fit._decide(terms).outcome["close"].any():
+                break
+            fit = fit._refitted(_GROWTH)
+        return fit
+
+    def _refitted(self, growth: int) -> Self:
+        """Fit the same model from the same seed, with `growth` times the draws."""
+        assert isinstance(self, BayesianFit)
+        chains, length = self.posterior.shape
+        run: dict[str, Any] = {"draws": growth * length * self.posterior.step, "chains": chains}
+        run |= {"seed": self.seed, "engine": self.engine, "ci_prob": self.ci_prob}
+        # The first fit has given the doubts about the data, which more draws do not change.
+        with warnings.catch_warnings(action="ignore", category=ResultWarning):
+            fit = self.rule.fit(self.data, **run)
+        fit.reason = self.reason
+        return fit
+
     def _warn_of_selection(self, table: pd.DataFrame, terms: Terms) -> None:
         """Give any warnings about the table of `select` that only this job can see."""
+
+    @property
+    def _has_posterior(self) -> bool:
+        return isinstance(self, BayesianFit)
+
+    def _need_posterior(self, call: str) -> None:
+        if not self._has_posterior:
+            raise DataError(
+                f"{type(self.rule).__name__} gives no chances, which {call} needs. Fit a Bayesian "
+                "model, such as the default one."
+            )
+
+    @cached_property
+    def _quality(self) -> np.ndarray:
+        return evened(self._draws.mean(axis=0, dtype=float), self._twins)
+
+    @cached_property
+    def _merit_draws(self) -> np.ndarray:
+        """The draws, turned so that high is best."""
+        return self._draws if self._sign > 0 else -self._draws
 
     @cached_property
     def _evidence(self) -> Evidence:
@@ -181,25 +300,42 @@ class QualityFit(ABC, Fit):
         return Evidence(
             merit=merit,
             plain=self._sign * self._plain_quality,
-            draws=None,
-            twin=selection.tiers(merit),
+            draws=self._merit_draws if self._has_posterior else None,
+            twin=self._twins if self._has_posterior else selection.tiers(merit),
             luck=np.random.default_rng(self.seed).random(self.data.n_items),
             worthless=self._sign * self._worst_quality,
         )
 
+    def _beats(self, items: Codes) -> Floats:
+        """Return `beats` among the items at these positions."""
+        draws = np.ascontiguousarray(self._merit_draws[:, items].T)
+        above = np.array([np.count_nonzero(own > draws, axis=1) for own in draws])
+        chance = 0.5 + (above - above.T) / (2 * draws.shape[1])
+        twin = self._twins[items]
+        return np.where(twin[:, None] == twin, 0.5, chance)
+
     def _quality_columns(self) -> dict[str, np.ndarray]:
         """Return ``quality`` and ``rank``, each followed by any interval."""
-        rank = selection.ranks(self._sign * self._quality)
-        columns = {"quality": self._quality, **self._interval(self._draws), "rank": rank}
-        return columns | self._rank_interval(rank)
+        quality, rank = self._quality, selection.ranks(self._sign * self._quality)
+        bounds = self._interval(self._draws) or self._confidence_interval(quality)
+        columns = {"quality": quality, **bounds, "rank": rank}
+        if self._has_posterior:
+            best, worst = selection.rank_interval(self._merit_draws, self._tails)
+            columns |= {"rank_lower": np.minimum(best, rank), "rank_upper": np.maximum(worst, rank)}
+        return columns
 
     def _interval(self, draws: np.ndarray, prefix: str = "") -> dict[str, np.ndarray]:
-        """Return the columns of a 90% interval, of which a point estimate has none."""
-        return {}
+        """Return the columns of the interval of some draws. A point estimate has none."""
+        if not self._has_posterior:
+            return {}
+        lower, upper = np.quantile(draws, self._tails, axis=0).astype(float)
+        return {f"{prefix}lower": lower, f"{prefix}upper": upper}
 
-    def _rank_interval(self, rank: np.ndarray) -> dict[str, np.ndarray]:
-        return {}
-
-    @cached_property
-    def _quality(self) -> np.ndarray:
-        return self._draws.mean(axis=0, dtype=float)
+    def _confidence_interval(
+        self, estimate: Any, pair: tuple[int, int] | None = None
+    ) -> dict[str, np.ndarray]:
+        if (found := self._standard_error(pair)) is None:
+            return {}
+        error, freedom = found
+        reach = error * stdtrit(freedom, self._tails[1])
+        return {"lower": estimate - reach, "upper": estimate + reach}

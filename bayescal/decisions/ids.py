@@ -10,19 +10,19 @@ from bayescal.core.errors import DataError, DataWarning, warn
 from bayescal.core.types import Codes
 from bayescal.core.validation import whole_number
 from bayescal.core.wording import listed, option, quoted
+from bayescal.data.ids import locate
 
 type Pairs = Iterable[Any] | pd.DataFrame | None
 type Capacity = int | Mapping[Any, int] | pd.Series | None
 
 
-def locate(index: pd.Index, wanted: Iterable[Hashable]) -> Codes:
-    """Return each id's position in `index`, or -1. A file's ``"7"`` finds a frame's ``7``."""
-    ids = pd.Index(list(wanted), dtype=object, tupleize_cols=False)
-    positions = index.astype(object).get_indexer(ids)
-    if (absent := positions < 0).any():
-        by_text = {str(id_): position for position, id_ in enumerate(index)}
-        positions[absent] = [by_text.get(str(id_), -1) for id_ in ids[absent]]
-    return positions
+def position(items: pd.Index, item: Hashable) -> int:
+    """Return the position of one item, or refuse it."""
+    if not isinstance(item, Hashable) or (at := int(locate(items, [item])[0])) < 0:
+        raise DataError(
+            f"There is no item {quoted(item)}. The ids here look like {quoted(items[0])}."
+        )
+    return at
 
 
 def candidates(items: pd.Index, among: Iterable[Hashable] | None) -> Codes:
@@ -39,10 +39,10 @@ def candidates(items: pd.Index, among: Iterable[Hashable] | None) -> Codes:
         raise DataError("among= is empty, so there is nothing to select from.")
     if ids.dtype == bool and items.dtype != bool:
         raise DataError("among= takes item ids, not a mask. Try fit.items.index[mask].")
-    positions = items.get_indexer(ids)
+    positions = locate(items, ids)
     if unknown := ids[positions < 0].tolist():
         raise DataError(
-            f"among= names items that have no scores: {listed(unknown)}. "
+            f"among= names items that were not rated: {listed(unknown)}. "
             f"The ids here look like {items[:1].tolist()[0]!r}."
         )
     return np.unique(positions)

@@ -14,6 +14,7 @@ from bayescal.core.errors import DataError, DataWarning, warn
 from bayescal.core.types import Codes, Floats
 from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.ids import natural_order
+from bayescal.data.ids import locate
 from bayescal.data.ratings import Ratings
 from bayescal.decisions import ids, selection
 from bayescal.decisions.budget import Limits, money
@@ -75,7 +76,7 @@ class Terms:
         """Sum up a selection, of some or all candidates, for each track that has any of them."""
         assert self.track is not None
         assert self.tracks is not None
-        code = ids.locate(self.tracks, self.track.loc[selected.index])
+        code = locate(self.tracks, self.track.loc[selected.index])
         table = pd.DataFrame(index=self.tracks)
 
         def total(values: pd.Series | None) -> np.ndarray:
@@ -133,7 +134,7 @@ def read_terms(
         track = _complete(every_track.iloc[items], "track")
         names = np.asarray(every_track.dropna().unique(), dtype=object)
         tracks = pd.Index(names[natural_order(names)], name=track.name, tupleize_cols=False)
-        group = ids.locate(tracks, track)
+        group = locate(tracks, track)
         sizes = np.bincount(group, minlength=len(tracks))
         size = pd.Series(sizes, tracks)
         if k is not None:
@@ -191,7 +192,7 @@ def _by_item(data: Ratings, given: Any, noun: str) -> pd.Series:
     if values.index.has_duplicates:
         twice = values.index[values.index.duplicated()][0]
         raise DataError(f"The {noun} of item {quoted(twice)} is given twice.")
-    found = values.reset_index(drop=True).reindex(ids.locate(values.index, data.items))
+    found = values.reset_index(drop=True).reindex(locate(values.index, data.items))
     return found.set_axis(data.items).rename(noun if values.name is None else values.name)
 
 
@@ -218,7 +219,7 @@ def _costs(given: pd.Series) -> pd.Series:
 def _by_track(given: Any, size: pd.Series, noun: str) -> dict[Hashable, Any]:
     """Match a mapping's keys to the tracks, and give 0 to those that it leaves out."""
     tracks, given = size.index, dict(given.items())
-    found = ids.locate(tracks, given)
+    found = locate(tracks, given)
     if unknown := [name for name, at in zip(given, found, strict=True) if at < 0]:
         raise DataError(
             f"There is a {noun} for {listed(unknown)}, but no item has that track. "

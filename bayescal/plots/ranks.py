@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayescal.data import Comparisons, Scores
-from bayescal.decisions.bayesian import BayesianQualityFit
+from bayescal.decisions.fit import QualityFit
 from bayescal.decisions.selection import rank_interval, ranks
 from bayescal.decisions.wording import chance
 from bayescal.plots import style
@@ -21,7 +21,7 @@ _CROWDED = 5
 
 
 def rank_intervals(
-    fit: BayesianQualityFit,
+    fit: QualityFit,
     k: int,
     *,
     among: Iterable[Any] | None = None,
@@ -58,7 +58,7 @@ def rank_intervals(
     return draw_ranks(table, dict({} if titles is None else titles), show, ax, k)
 
 
-def ranking(fit: BayesianQualityFit, items: pd.Index) -> pd.DataFrame:
+def ranking(fit: QualityFit, items: pd.Index) -> pd.DataFrame:
     """Return the rows of ``fit.items`` for `items`, ranked among themselves, best first."""
     table = fit.items.loc[items]
     if len(items) < fit.data.n_items:

@@ -11,9 +11,9 @@ from markupsafe import Markup
 
 from bayescal.core.errors import DataError
 from bayescal.core.wording import option
-from bayescal.decisions.bayesian import BayesianQualityFit
 from bayescal.decisions.budget import money
 from bayescal.decisions.decision import Decision
+from bayescal.decisions.fit import QualityFit
 from bayescal.decisions.pools import Purse
 from bayescal.decisions.selection import ranks
 from bayescal.decisions.terms import Terms
@@ -49,7 +49,7 @@ class Track:
 
 
 def describe_ranking(
-    fit: BayesianQualityFit, tables: ItemTables, terms: Terms | None, lottery_seed: int | None
+    fit: QualityFit, tables: ItemTables, terms: Terms | None, lottery_seed: int | None
 ) -> dict[str, Any]:
     """Return the context of ``ranking.html``. Without `terms`, nothing is selected."""
     shared = {
@@ -63,7 +63,7 @@ def describe_ranking(
     return shared | _with_cut(fit, tables, fit._decide(terms), lottery_seed)
 
 
-def _ranked(fit: BayesianQualityFit, ids: pd.Index) -> pd.DataFrame:
+def _ranked(fit: QualityFit, ids: pd.Index) -> pd.DataFrame:
     # Ranks count only the items shown: a gap would give away a hidden item's place.
     items = ranking(fit, ids)
     plain = fit._evidence.plain[fit.data.items.get_indexer(items.index)]
@@ -89,7 +89,7 @@ def _without_cut(items: pd.DataFrame, tables: ItemTables) -> dict[str, Any]:
 
 
 def _with_cut(
-    fit: BayesianQualityFit, tables: ItemTables, decision: Decision, seed: int | None
+    fit: QualityFit, tables: ItemTables, decision: Decision, seed: int | None
 ) -> dict[str, Any]:
     view, terms = tables.view, decision.terms
     shown = _shown(decision, tables, seed)
@@ -152,7 +152,7 @@ def _by_track(shown: pd.DataFrame, tracks: pd.Index) -> dict[Hashable, pd.DataFr
 
 
 def _track(
-    fit: BayesianQualityFit, tables: ItemTables, terms: Terms, name: Hashable, rows: pd.DataFrame
+    fit: QualityFit, tables: ItemTables, terms: Terms, name: Hashable, rows: pd.DataFrame
 ) -> Track:
     items = _ranked(fit, rows.index)
     items = items.drop(columns=rows.columns, errors="ignore").join(rows)

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from bayescal.data import Scores
-from bayescal.decisions.bayesian import BayesianQualityFit
 from bayescal.decisions.fit import QualityFit
 
 
@@ -26,8 +25,8 @@ class Point(QualityFit):
         return ""
 
 
-class Drawn(Point, BayesianQualityFit):
-    pass
+class Drawn(Point):
+    _has_posterior = True
 
 
 def normal(mean, sd=0.5, *, draws=1000, seed=0):
