@@ -1,4 +1,4 @@
-"""The options that `aggregate` and `calibrate` share."""
+"""The options that the commands which fit a model share."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -45,6 +45,12 @@ File = Annotated[
 Seed = Annotated[int, option(FITTING, "N", "The same seed gives the same result.")]
 Engine = Annotated[str | None, option(FITTING, "NAME", "auto, gibbs or nuts.")]
 Draws = Annotated[int | None, option(FITTING, "N", "Draws per chain, if sampling needs more.")]
+CiProb = Annotated[
+    float | None, option(FITTING, "P", "The probability of every interval; 0.9 by default.")
+]
+Formula = Annotated[
+    str | None, option(FITTING, "FORMULA", "What this depends on, such as '~ pages + (1|track)'.")
+]
 
 Out = Annotated[
     Path | None,

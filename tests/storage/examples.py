@@ -7,10 +7,15 @@ import numpy as np
 import pandas as pd
 
 import bayescal as bc
+from bayescal.storage.container import Group
 from bayescal.storage.models import public_models
 
 ITEMS = ["007", "7", "Zoë", "審査", "e", "f", "g", "h"]
 RATERS = [3, 1, 4, 15]
+
+
+def as_groups(arrays):
+    return {title: Group(group) for title, group in arrays.items()}
 
 
 def built_in_models():
@@ -57,7 +62,10 @@ def score_models():
 def tables(fit):
     """Return a fit's tables, decisions and predictions, by name."""
     with warnings.catch_warnings(action="ignore", category=bc.ConvergenceWarning):
-        found = {"items": fit.items, "raters": fit.raters, "levels": fit.levels}
+        found = {"items": fit.items, "raters": fit.raters}
+        if hasattr(fit, "questions"):
+            return found | {"proba": fit.proba}
+        found["levels"] = fit.levels
         if isinstance(fit, bc.review.CriteriaFit):
             found |= {"criteria": fit.criteria, "weights": fit.weights}
         if isinstance(fit.data, bc.Comparisons):

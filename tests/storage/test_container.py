@@ -4,6 +4,7 @@ import pytest
 
 from bayescal import DataError
 from bayescal.storage import container
+from tests.storage.examples import as_groups
 
 GROUPS = {
     "posterior": {
@@ -23,8 +24,7 @@ GROUPS = {
 
 @pytest.fixture
 def path(tmp_path):
-    dims = {"posterior": dict.fromkeys(GROUPS["posterior"], ("chain", "draw"))}
-    container.write(tmp_path / "fit.nc", {"seed": 2**70}, GROUPS, dims)
+    container.write(tmp_path / "fit.nc", {"seed": 2**70}, as_groups(GROUPS))
     return tmp_path / "fit.nc"
 
 
@@ -44,7 +44,7 @@ def test_arrays_keep_their_values_shapes_and_types(path):
 def test_a_newer_format_asks_for_an_upgrade(path):
     with h5netcdf.File(path, "a") as file:
         file.attrs["format_version"] = container.FORMAT_VERSION + 1
-    with pytest.raises(DataError, match=r"newer format version 3.*Upgrade"):
+    with pytest.raises(DataError, match=r"newer format version 4.*Upgrade"):
         container.read(path)
 
 
@@ -79,11 +79,11 @@ def test_a_failed_write_leaves_the_old_file_whole(path, monkeypatch):
 
     monkeypatch.setattr(container, "_put", disk_full)
     with pytest.raises(OSError, match="No space"):
-        container.write(path, {}, GROUPS, {})
+        container.write(path, {}, as_groups(GROUPS))
     assert list(path.parent.iterdir()) == [path]
     assert_whole(*container.read(path))
 
 
 def test_arrays_of_objects_are_refused(tmp_path):
     with pytest.raises(DataError, match="'x'"):
-        container.write(tmp_path / "fit.nc", {}, {"group": {"x": np.array([None])}}, {})
+        container.write(tmp_path / "fit.nc", {}, as_groups({"group": {"x": np.array([None])}}))

@@ -1,5 +1,6 @@
 import datetime as dt
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, is_dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import xarray as xr
 
 import bayescal as bc
 from bayescal.storage import container, save
-from tests.storage.examples import built_in_models, frame, small_fit, tables
+from tests.storage.examples import as_groups, built_in_models, frame, small_fit, tables
 
 
 @pytest.fixture
@@ -16,24 +17,29 @@ def path(tmp_path):
     return tmp_path / "fit.nc"
 
 
+def plain(value):
+    """Return nested dicts and lists, which NumPy can compare, with the type of every id."""
+    if is_dataclass(value):
+        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, Mapping):
+        return {key: plain(part) for key, part in value.items()}
+    if isinstance(value, pd.DataFrame):
+        return [plain(value.index), plain(value.columns), value.to_numpy()]
+    if isinstance(value, pd.Categorical):
+        return [plain(value.categories), value.codes, value.ordered]
+    if isinstance(value, pd.Index):
+        return [str(value.dtype), list(value.names), list(map(repr, value))]
+    return list(map(plain, value)) if isinstance(value, tuple) else value
+
+
 def reloaded(fit, path, **options):
     """Save and load a fit, and check that nothing changed."""
     fit.save(path)
     loaded = bc.load(path, **options)
     assert (type(loaded), loaded.seed, loaded.engine) == (type(fit), fit.seed, fit.engine)
-    for field in fields(fit.data):
-        before, after = (getattr(each.data, field.name) for each in (fit, loaded))
-        if isinstance(before, pd.Index):
-            pd.testing.assert_index_equal(after, before, exact=True)
-            assert list(map(type, after)) == list(map(type, before))
-        elif isinstance(before, pd.Categorical):
-            pd.testing.assert_extension_array_equal(after, before)
-        else:
-            np.testing.assert_equal(after, before, field.name)
-    after, before = (
-        vars(each) | {"coords": {dim: list(index) for dim, index in each.coords.items()}}
-        for each in (loaded.posterior, fit.posterior)
-    )
+    np.testing.assert_equal(plain(loaded.data), plain(fit.data))
+    # The file also holds what a fresh fit computes on first use.
+    after, before = (plain(replace(f.posterior, outputs={}, dims={})) for f in (loaded, fit))
     np.testing.assert_equal(after, before)
     for after, before in zip(tables(loaded).values(), tables(fit).values(), strict=True):
         pd.testing.assert_frame_equal(after, before, check_exact=True)
@@ -91,8 +97,9 @@ def test_the_reason_for_a_model_comes_back(path):
 def test_every_fact_of_the_run_comes_back(path):
     fit = small_fit(bc.review.Offset())
     stats = {"diverging": np.eye(2, 10, dtype=bool)}
-    posterior = replace(fit.posterior, stats=stats, divergences=2, engine="nuts", step=3)
-    assert all(getattr(posterior, field.name) != field.default for field in fields(posterior))
+    facts = {"divergences": 2, "engine": "nuts", "step": 3, "ci_prob": 0.5}
+    stages = {"my stage": {"weights": np.arange(3.0), "a/b": np.eye(2)}}
+    posterior = replace(fit.posterior, stats=stats, stages=stages, **facts)
     reloaded(fit.rule._make_fit(fit.data, posterior, 2**63 + 1), path)
 
 
@@ -159,15 +166,41 @@ def test_a_users_own_pymc_model_and_prior_fitted_by_nuts_come_back(path):
     assert np.isfinite(checks["expected"]).all()
 
 
-def test_any_netcdf_reader_sees_the_draws(path):
-    fit = small_fit(bc.review.Offset())
+@pytest.mark.parametrize("model", [bc.review.Robust, bc.crowd.Cautious, bc.pairwise.BradleyTerry])
+def test_xarray_finds_in_the_file_what_idata_has(model, path):
+    fit = small_fit(model(), frame(items=list(range(1, 9)), raters=list("wxyz")))
     fit.save(path)
     tree = xr.load_datatree(path)
-    assert tree.attrs["format_version"] == 2
-    for name in fit.posterior.draws:
-        values = fit.idata["posterior"][name]
-        assert tree["posterior"][name].dims == values.dims
-        assert np.array_equal(tree["posterior"][name], values)
+    for group in fit.idata.children:
+        xr.testing.assert_equal(tree[group].to_dataset(), fit.idata[group].to_dataset())
+    assert tree["posterior"]["rater"].to_numpy().tolist() == list(fit.data.raters)
+
+
+def test_arviz_opens_a_file_whose_ids_netcdf_cannot_hold(path):
+    import arviz as az
+
+    ids = [7, "7x", 7.5, "a\0b", (7,), dt.date(2027, 1, 7), "審査", "x"]
+    fit = small_fit(bc.review.Offset(), frame(ids))
+    fit.save(path)
+    saved = az.from_netcdf(path)
+    np.testing.assert_equal(
+        saved["posterior"]["quality"].sel(item="2027-01-07").to_numpy(),
+        fit.idata["posterior"]["quality"].sel(item=ids[5]).to_numpy(),
+    )
+    assert "harshness" in az.plot_trace(saved, var_names=["harshness"]).viz["plot"]
+
+
+def test_draws_of_an_earlier_form_of_a_model_keep_their_tables_and_ask_for_a_refit(
+    path, monkeypatch
+):
+    fit = small_fit(bc.review.Offset())
+    fit.save(path)
+    monkeypatch.setattr(bc.review.Offset, "revision", bc.review.Offset.revision + 1)
+    loaded = reloaded(bc.load(path), path)
+    assert loaded.items.equals(fit.items)
+    assert loaded.raters.equals(fit.raters)
+    with pytest.raises(bc.DataError, match="Fit again"):
+        _ = loaded.model
 
 
 @pytest.mark.parametrize(
@@ -176,13 +209,14 @@ def test_any_netcdf_reader_sees_the_draws(path):
         ({"base": "subprocess.Popen"}, "no model 'subprocess.Popen'"),
         ({"base": "review.Mean"}, "no model"),
         ({"options": {"future": 1}}, "no option 'future'"),
+        ({"priors": {"future": ["Normal", {}]}}, "no prior 'future'"),
         ({"priors": 3}, "damaged"),
     ],
 )
 def test_a_file_can_name_only_the_built_in_models(change, message, path):
     small_fit(bc.review.Offset()).save(path)
     header, groups = container.read(path)
-    container.write(path, header | {"model": header["model"] | change}, groups, {})
+    container.write(path, header | {"model": header["model"] | change}, as_groups(groups))
     with pytest.raises(bc.DataError, match=message):
         bc.load(path)
 
