@@ -1,5 +1,7 @@
 """Counting votes, breaking ties, and the checks at every label rule's entrance."""
 
+from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -107,3 +109,35 @@ def by_name(values: Any, names: pd.Index, what: str) -> Floats:
             f"There is no {what} for {listed(names[found < 0])}, only for {listed(values)}."
         )
     return np.array(list(values.values()), dtype=float)[found]
+
+
+def as_numbers(values: Any, name: str, key: str) -> dict[Any, float]:
+    """Return a copy of a mapping to numbers, or refuse it."""
+    if not hasattr(values, "items") or not all(isinstance(v, Real) for _, v in values.items()):
+        raise DataError(f"{name} must map each {key} to a number, not be {values!r}.")
+    return {label: float(value) for label, value in values.items()}
+
+
+def checked_shares(shares: Any) -> dict[Any, float] | None:
+    """Return a copy of a mapping from class to share, or refuse it."""
+    if shares is None:
+        return None
+    shares = as_numbers(shares, "shares", "class")
+    for name, value in shares.items():
+        if not 0 < value < np.inf:
+            raise DataError(f"The share of {name!r} must be positive, not {value}.")
+    return shares
+
+
+def class_shares(shares: Mapping[Any, float] | None, labels: Labels) -> Floats:
+    """Return the share of each of the data's classes: equal unless given."""
+    given = (
+        np.ones(labels.n_classes) if shares is None else by_name(shares, labels.classes, "share")
+    )
+    return given / given.sum()
+
+
+def log_odds(accuracy: Any, n_classes: int) -> Floats:
+    """Return the weight of a label: the log odds of its class against any one other."""
+    with np.errstate(divide="ignore"):
+        return np.log((n_classes - 1) * accuracy) - np.log1p(-accuracy)

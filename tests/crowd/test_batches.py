@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import bayescal as bc
-from bayescal.crowd.batches.joining import join
+from bayescal.crowd.later import join
 from tests.gold.judges import QUICK
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")

@@ -114,7 +114,7 @@ def test_predict_knows_the_raters_it_has_seen(rule):
 
 @pytest.mark.parametrize("n", [3, 1000])
 def test_next_items_ranks_by_the_expected_gain(n, monkeypatch):
-    monkeypatch.setattr("bayescal.crowd.results.fit._BLOCK_VALUES", 60)
+    monkeypatch.setattr("bayescal.crowd.fit._BLOCK_VALUES", 60)
     labels, _ = crowd(100, [0.5, 0.6, 0.7, 0.8], seed=0, n_classes=3, n_gold=10)
     fit = EM().fit(labels, seed=0)
     gain = {

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from bayescal.core.types import Codes, Floats, Mask, Seed
-from bayescal.crowd.batches.joining import join
-from bayescal.crowd.batches.periods import by_period
-from bayescal.crowd.gold.known import settle
-from bayescal.crowd.results.answers import Answers
+from bayescal.crowd.answers import Answers
+from bayescal.crowd.known import settle
+from bayescal.crowd.later import join
+from bayescal.crowd.periods import by_period
 from bayescal.crowd.votes import pin_gold
 from bayescal.data import Labels
 from bayescal.inference.rules import Fit

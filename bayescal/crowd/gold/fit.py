@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from bayescal.core.types import Codes, Floats, Mask, Seed
+from bayescal.crowd.bayesian import BayesianLabelFit
 from bayescal.crowd.checks.near_copies import Copy, near_copies
 from bayescal.crowd.gold.accuracy import accuracy_with_interval
 from bayescal.crowd.gold.correction import Correction
-from bayescal.crowd.gold.known import known_answers, laid_out, settle
-from bayescal.crowd.results.bayesian import BayesianLabelFit
-from bayescal.crowd.results.rater_tables import counted_confusions, flags
+from bayescal.crowd.known import known_answers, laid_out, settle
+from bayescal.crowd.raters import counted_confusions, flags
 from bayescal.data import Labels
 from bayescal.inference import Diagnosis
 
