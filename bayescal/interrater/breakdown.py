@@ -6,8 +6,7 @@ from scipy import sparse
 
 from bayescal.core.errors import ResultWarning, warn
 from bayescal.core.types import Codes, Floats
-from bayescal.interrater.coefficients import disagreement
-from bayescal.interrater.intervals import ON_A_LINE, bounds, ratio
+from bayescal.interrater.coefficients import ON_A_LINE, bounds, disagreement, ratio
 from bayescal.interrater.judgments import Judgments, mean_distance
 
 #: The pairs' tables of counts may have this many cells in all, which takes about 400 MB.

@@ -12,11 +12,10 @@ from scipy.special import expit, logit
 from bayescal.core.errors import DataError
 from bayescal.core.types import Seed
 from bayescal.inference.rules import Rule
+from bayescal.risk import exact_risk
 from bayescal.risk.losses import LossOption
-from bayescal.risk.parameters import varied
-from bayescal.risk.study import Results, Rules, check_scenario, named_rules, run_study
-from bayescal.risk.sums import exact_risk
-from bayescal.risk.sums.overruling import unit_nodes
+from bayescal.risk.overruling import unit_nodes
+from bayescal.risk.study import Results, Rules, check_scenario, named_rules, run_study, varied
 from bayescal.simulate import Crowd
 from bayescal.simulate.options import class_names
 

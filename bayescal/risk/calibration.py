@@ -16,7 +16,7 @@ from bayescal.core.wording import listed
 from bayescal.inference import Diagnosis, Model
 from bayescal.inference.rules import check_options
 from bayescal.risk import execution
-from bayescal.risk.isolation import catching
+from bayescal.risk.execution import catching
 
 #: The chance that a correct sampler fails, over all the quantities together.
 _FALSE_ALARM = 1e-3

@@ -1,10 +1,10 @@
-"""A simulation study: its trials, and their summary."""
+"""A simulation study: its scenarios, its trials, and their summary."""
 
 import traceback
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +13,11 @@ import pandas as pd
 from bayescal.core.errors import DataError, ResultWarning, warn
 from bayescal.core.types import Seed
 from bayescal.core.validation import resolve_seed, whole_number
-from bayescal.core.wording import quoted
+from bayescal.core.wording import listed, quoted
 from bayescal.inference import Model
 from bayescal.inference.rules import Rule, check_options
 from bayescal.risk import execution
-from bayescal.risk.isolation import catching
+from bayescal.risk.execution import catching
 from bayescal.risk.losses import Loss, LossOption, resolve_losses
 
 type Rules = Mapping[Any, Rule] | Iterable[Rule]
@@ -217,3 +217,38 @@ def _warn_of_trouble(outcomes: list[_Outcome], failures: list[dict[str, Any]]) -
             f"all count. The first: {first}",
             ResultWarning,
         )
+
+
+def changed_fields(scenario: Any, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn names such as ``items`` and ``accuracy_low`` into new values of a scenario's fields."""
+    if not is_dataclass(scenario):
+        raise DataError("Only a scenario that is a dataclass can have its parameters varied.")
+    if not isinstance(parameters, Mapping):
+        raise DataError(f"Parameters must be given as a dict by name, not {quoted(parameters)}.")
+    current = {
+        field.name: getattr(scenario, field.name) for field in fields(scenario) if field.init
+    }
+    entries = {
+        f"{name}_{key}": (name, key)
+        for name, value in current.items()
+        if isinstance(value, Mapping)
+        for key in value
+    }
+    changes: dict[str, Any] = {}
+    for parameter, value in parameters.items():
+        if parameter in current:
+            changes[parameter] = value
+        elif parameter in entries:
+            name, key = entries[parameter]
+            changes[name] = {**changes.get(name, current[name]), key: value}
+        else:
+            raise DataError(
+                f"The scenario has no parameter {quoted(parameter)}. "
+                f"It has {listed([*current, *entries], 30)}."
+            )
+    return changes
+
+
+def varied(scenario: Any, parameters: Mapping[str, Any]) -> Any:
+    """Return a copy of the scenario with these parameters."""
+    return replace(scenario, **changed_fields(scenario, parameters))

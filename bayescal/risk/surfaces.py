@@ -11,10 +11,16 @@ import pandas as pd
 from bayescal.core.errors import DataError
 from bayescal.core.types import Seed
 from bayescal.inference.rules import Rule
+from bayescal.risk import exact_risk
 from bayescal.risk.losses import Loss
-from bayescal.risk.parameters import changed_fields, varied
-from bayescal.risk.study import Rules, check_scenario, named_rules, run_study
-from bayescal.risk.sums import exact_risk
+from bayescal.risk.study import (
+    Rules,
+    changed_fields,
+    check_scenario,
+    named_rules,
+    run_study,
+    varied,
+)
 from bayescal.simulate import Crowd
 from bayescal.simulate.crowd import is_ordered
 from bayescal.simulate.options import class_names, number

@@ -15,7 +15,6 @@ from bayescal.core.validation import resolve_seed, whole_number
 from bayescal.data import Scores
 from bayescal.review.estimators.oracle import Noise, Oracle, check_noise
 from bayescal.review.results.fit import ScoreFit
-from bayescal.simulate.fitted import panel_like
 
 _MISCALIBRATIONS = ("none", "offset", "affine", "monotone", "adversarial")
 _ASSIGNMENTS = ("random", "blocks", "sorted", "pools")
@@ -26,6 +25,9 @@ _KNOTS = np.r_[-1e3, np.linspace(-3, 3, 25), 1e3]
 _SEGMENTS = len(_KNOTS) - 1
 _OFFSET_SD, _LOG_SLOPE_SD, _LOG_SHAPE_SD = 0.6, 0.35, 0.6
 _SCALE_PER_UNIT = 0.15  # the share of the scale that one standard deviation of merit spans
+_MOST_OPTIONS = 101
+_MOST_STRENGTH = 5.0
+_LEAST_NOISE = 0.05
 _TASTE = 0.25  # how far an item's merit tends to lie from its raters' usual, if items are sorted
 _SORTING = 0.75  # the correlation of an item's merit with the track record that decides its pool
 
@@ -151,7 +153,7 @@ class Panel:
         **changes
             Parameters to set otherwise, such as ``per_item=5``.
         """
-        return cls(**panel_like(fit, _OFFSET_SD, _SCALE_PER_UNIT) | changes)
+        return cls(**_panel_like(fit) | changes)
 
     def sample(self, seed: Seed = None) -> tuple[Scores, PanelTruth]:
         """Simulate one panel.
@@ -304,3 +306,30 @@ def _checked_scale(scale: Any) -> tuple[float, ...]:
     if not numbers or len(options) < 2 or (options[1:] <= options[:-1]).any():
         raise DataError(f"scale must list two or more rising numbers, or be None, not {scale!r}.")
     return tuple(options.tolist())
+
+
+def _panel_like(fit: ScoreFit) -> dict[str, Any]:
+    """Return the arguments of `Panel` that resemble a fitted panel."""
+    if not isinstance(fit, ScoreFit):
+        raise DataError(f"A panel is made from a fit of scores, not from a {type(fit).__name__}.")
+    data = fit.data.combined
+    items, raters, noise = fit._variance_shares().mean(axis=0)
+    steps = np.diff(data.options)
+    even = len(data.options) <= _MOST_OPTIONS and np.allclose(steps, steps[0])
+    # Rounding to the options adds noise of its own: a twelfth of a step squared.
+    rounding = (_SCALE_PER_UNIT * len(data.options)) ** -2 / 12 if even else 0.0
+    items = max(items, 1e-3)
+    variance = noise / items * np.ones(data.n_levels)
+    if "noise" in (levels := fit.levels):
+        relative = levels["noise"].to_numpy() ** 2
+        variance *= relative / relative.mean()  # a panel has equally many scores at each level
+    sd = np.sqrt(np.maximum(variance - rounding, _LEAST_NOISE**2)).round(3).tolist()
+    return {
+        "items": data.n_items,
+        "raters": data.n_raters,
+        "per_item": min(round(len(data) / data.n_items), data.n_raters),
+        "miscalibration": "offset",
+        "strength": min(round(float(np.sqrt(raters / items)) / _OFFSET_SD, 3), _MOST_STRENGTH),
+        "noise": dict(zip(data.levels, sd, strict=True)) if data.n_levels > 1 else sd[0],
+        "scale": data.options if even else None,
+    }

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import bayescal as bc
-from bayescal.risk.sums import overruling
+from bayescal.risk import overruling
 from tests.risk.designs import design, fixed, learners
 from tests.support import z_limit
 

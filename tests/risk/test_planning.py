@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import bayescal as bc
-from bayescal.risk.sums import mixes
+from bayescal.risk.planning import mix_errors
 
 COST, ACCURACY = {"low": 1, "high": 3}, {"low": 0.7, "high": 0.88}
 
@@ -25,7 +25,7 @@ def error_by_listing(accuracy, counts, shares):
 )
 @pytest.mark.parametrize("accuracy", [[0.6, 0.75, 0.9], [0.5, 0.7, 1.0], [0.8, 0.8, 0.8]])
 def test_errors_are_those_of_listing_every_set_of_answers(accuracy, shares):
-    errors = mixes.errors(np.array(accuracy), [3, 2, 1], shares)
+    errors = mix_errors(np.array(accuracy), [3, 2, 1], shares)
     for counts in np.ndindex(errors.shape):
         assert errors[counts] == pytest.approx(
             error_by_listing(accuracy, counts, shares), abs=1e-12
@@ -37,7 +37,7 @@ def test_errors_are_those_of_listing_every_set_of_answers(accuracy, shares):
     [(2, [0.7, 0.8], 0.1740), (3, [0.75, 0.85], 0.1000), (5, [0.72, 0.72], 0.1376)],
 )
 def test_the_oracles_risks_in_figure_2(lows, accuracy, expected):
-    error = mixes.errors(np.array(accuracy), [lows, 1], [0.5, 0.5])[lows, 1]
+    error = mix_errors(np.array(accuracy), [lows, 1], [0.5, 0.5])[lows, 1]
     assert error == pytest.approx(expected, abs=5e-5)
 
 

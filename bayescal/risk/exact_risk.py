@@ -10,8 +10,8 @@ from bayescal import crowd
 from bayescal.core.errors import DataError
 from bayescal.core.wording import quoted
 from bayescal.inference.rules import Rule
+from bayescal.risk import overruling
 from bayescal.risk.study import ORACLE, Rules, named_rules
-from bayescal.risk.sums import overruling
 from bayescal.simulate import Crowd
 from bayescal.simulate.crowd import is_ordered
 

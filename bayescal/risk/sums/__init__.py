@@ -1,1 +1,0 @@
-"""Risks that can be summed exactly, with no simulation."""
