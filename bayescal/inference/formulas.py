@@ -40,8 +40,8 @@ def regression(
         if left.strip() or _PRIVATE.search(right):
             raise ValueError("it must be like '~ pages + (1|track)', with nothing before the ~")
         description = model_description(right)
-    # formulae counts the modules of functions among the variables.
-    names = sorted(description.var_names - {"np"})
+    # formulae counts the modules of functions among the variables, and a number as one with no name.
+    names = sorted(description.var_names - {"np", ""})
     if not names:
         raise DataError(f"{told} names no covariate. {_kept(data)}")
     frame, sided = _frame(told, names, data, dims[0])
