@@ -31,7 +31,7 @@ def execute(page):
             if language == "python":
                 exec(compile(code, page.name, "exec"), names)
             elif page.parent.name == "guides":
-                _run_commands(code)
+                run_commands(code)
         lines = [
             part
             for line in printed.getvalue().strip("\n").splitlines()
@@ -44,7 +44,8 @@ def execute(page):
     return _EXAMPLE.sub(refreshed, page.read_text("utf-8"))
 
 
-def _run_commands(code):
+def run_commands(code):
+    """Run the ``bayescal`` commands in a block of shell code."""
     for command in re.findall(r"^bayescal (.*)", code.replace("\\\n", ""), re.M):
         arguments = shlex.split(command, comments=True)
         result = CliRunner().invoke(app, arguments, env={"COLUMNS": "100"}, catch_exceptions=False)

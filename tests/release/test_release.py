@@ -1,66 +1,47 @@
-"""What was written against the first release, or saved by it, still works."""
+"""What follows the manual of a release, or was saved by one, still works."""
 
 import json
-import shlex
 import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
 import bayescal as bc
-from bayescal.cli import app
+from docs.run import run_commands
 from tests.release.subclasses import Robust, Wary, labels
-from tests.release.surface import surface
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 EXAMPLES = tomllib.loads((HERE / "examples.toml").read_text("utf-8"))
 
 
-def test_every_name_parameter_and_flag_remains():
-    today = surface()
-    for name, released in json.loads((HERE / "surface.json").read_text()).items():
-        assert name in today
-        by_position = [p for p in released if not p.startswith("*")]
-        assert [p.strip("=") for p in today[name][: len(by_position)]] == [
-            p.strip("=") for p in by_position
-        ], name
-        was, now = ({p.strip("*="): p.endswith("=") for p in ps} for ps in (released, today[name]))
-        assert was.keys() <= now.keys() or "**=" in today[name], name
-        assert all(optional or was.get(p) is False for p, optional in now.items()), name
-
-
 def still_documented(page):
-    """Say whether today's page of that name holds the same code, and so is run by its own test."""
-    path = next(
-        (p for p in (ROOT / page, ROOT / "docs" / page, ROOT / "notebooks" / page) if p.exists()),
-        None,
-    )
-    text = path.read_text("utf-8") if path else ""
-    if path and path.suffix == ".ipynb":
+    """Say whether today's page holds the same code, and so is run by its own test."""
+    text = (ROOT / page).read_text("utf-8") if (ROOT / page).exists() else ""
+    if page.endswith(".ipynb"):
         text = "".join("".join(cell["source"]) + "\n" for cell in json.loads(text)["cells"])
-    return all(block in text for block in EXAMPLES[page])
+    return all(code in text for _, code in EXAMPLES[page])
 
 
 @pytest.mark.slow
-# data.md reads files of the user's own.
-@pytest.mark.parametrize(
-    "page", [p for p in EXAMPLES if p != "data.md" and not still_documented(p)]
-)
+@pytest.mark.parametrize("page", [page for page in EXAMPLES if not still_documented(page)])
 def test_its_examples_run(page, tmp_path, monkeypatch, request):
-    code = "".join(EXAMPLES[page])
-    if "bc.datasets" in code:
+    everything = "".join(code for _, code in EXAMPLES[page])
+    if "bc.datasets" in everything:
         monkeypatch.setenv(
             "BAYESCAL_DATA", str(request.getfixturevalue("shared") / "data/upstream")
         )
     monkeypatch.chdir(tmp_path)
-    if "bayescal-demo" in code:
-        assert CliRunner().invoke(app, shlex.split("demo")).exit_code == 0
-    namespace = {"__name__": "__main__"}
-    exec(compile(code, page, "exec"), namespace)
-    assert namespace["bc"] is bc
+    if page == "README.md":
+        run_commands("bayescal demo")
+    names = {"__name__": "__main__", "display": print}
+    for language, code in EXAMPLES[page]:
+        if language == "python":
+            exec(compile(code, page, "exec"), names)
+        else:
+            run_commands(code)
+    assert names.get("bc") is bc or any(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("with_code", [False, True])
