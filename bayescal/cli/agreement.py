@@ -10,6 +10,7 @@ from bayescal.cli.job import Job
 from bayescal.cli.options import READING, WRITING, option
 from bayescal.cli.reading import EXPORTS, FILES, IDS, LABELS, RATINGS, SCORES, TRUTH, with_flags
 from bayescal.core.errors import DataError
+from bayescal.core.validation import CI_PROB
 
 _MEASURING = "Measuring"
 _SCORE_COLUMNS = {"score", "rating", "grade"}
@@ -29,6 +30,7 @@ def agreement(
         float, option(_MEASURING, "X", "The lead that a person may have over --judge.")
     ] = 0.1,
     seed: Annotated[int, option(_MEASURING, "N", "The same seed gives the same intervals.")] = 0,
+    ci_prob: Annotated[float, option(_MEASURING, "P", "The probability of intervals.")] = CI_PROB,
     out: Annotated[
         Path | None, option(WRITING, "FILE", "The coefficients, or - for standard output.")
     ] = None,
@@ -48,7 +50,7 @@ def agreement(
             raise DataError("Some of these flags are for labels and some for scores. Choose one.")
         scored = scores or of_scores or (not of_labels and _has_scores(file, reading))
         data = job.read(bc.read_scores if scored else bc.read_labels)
-        found = bc.agreement(data, level=level, seed=seed)
+        found = bc.agreement(data, level=level, seed=seed, ci_prob=ci_prob)
         verdict = None if judge is None else bc.can_replace(data, judge, margin=margin)
         tables = {
             "out": lambda: found.table,

@@ -118,7 +118,7 @@ def diagnose(
     if posterior.divergences:
         problems.append(
             f"NUTS diverged {posterior.divergences} times, so it may have missed part of the "
-            "posterior. Try engine='gibbs', a longer tune=, or tighter priors on the scales."
+            "posterior. Try nuts={'target_accept': 0.99}, or tighter priors on the scales."
         )
     if problems:
         explanation = " ".join(["Sampling did not converge.", *problems])

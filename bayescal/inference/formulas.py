@@ -40,7 +40,7 @@ def regression(
         if left.strip() or _PRIVATE.search(right):
             raise ValueError("it must be like '~ pages + (1|track)', with nothing before the ~")
         description = model_description(right)
-    # formulae counts the modules of functions among the variables, and a number as one with no name.
+    # Among the variables, formulae counts a function's module, and a number as one with no name.
     names = sorted(description.var_names - {"np", ""})
     if not names:
         raise DataError(f"{told} names no covariate. {_kept(data)}")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayescal.core.types import Floats
+from bayescal.core.validation import CI_PROB, tails
 from bayescal.inference.diagnostics import Diagnosis
 
 _ALARM = 0.01
@@ -57,13 +58,17 @@ def compare_with_prior(
 
 
 def verdict(
-    checks: Sequence[pd.DataFrame], passed: str, explain: Callable[[pd.DataFrame], str]
+    checks: Sequence[pd.DataFrame],
+    passed: str,
+    explain: Callable[[pd.DataFrame], str],
+    ci_prob: float = CI_PROB,
 ) -> Diagnosis:
     """Join the checks, and `explain` the rows that failed, if any did."""
+    table = pd.concat(checks or [compare("", 0.0, [0.0])], ignore_index=True)
+    ends = np.array([np.quantile(values, tails(ci_prob)) for values in table.pop("replicas")])
+    table[["lower", "upper"]] = ends
     if not checks:
-        table = compare("", 0.0, [0.0]).iloc[:0]
-        return Diagnosis(True, table, "There are too few ratings per item and rater to check.")
-    table = pd.concat(checks, ignore_index=True)
+        return Diagnosis(True, table[:0], "There are too few ratings per item and rater to check.")
     failed = table[~table["ok"]]
     return Diagnosis(failed.empty, table, passed if failed.empty else explain(failed))
 
@@ -71,15 +76,15 @@ def verdict(
 def _rows(
     check: str, raters: Iterable[Any], observed: Any, simulated: Floats, p_value: Floats
 ) -> pd.DataFrame:
-    lower, upper = np.quantile(simulated, [0.05, 0.95], axis=0)
     return pd.DataFrame(
         {
             "check": check,
             "rater": pd.Series(list(raters), dtype=object),
             "observed": observed,
             "expected": simulated.mean(axis=0),
-            "lower": lower,
-            "upper": upper,
+            "lower": np.nan,  # `verdict` fills these in from the replicas
+            "upper": np.nan,
+            "replicas": list(simulated.T),
             "p_value": p_value,
             "ok": p_value >= _ALARM,
         }

@@ -13,7 +13,7 @@ from bayescal.interrater.judgments import Judgments, mean_distance
 _MOST_CELLS = 2_500_000
 
 
-def by_pair(ratings: Judgments) -> pd.DataFrame:
+def by_pair(ratings: Judgments, ci_prob: float) -> pd.DataFrame:
     """Return Cohen's kappa for the pairs who share items, weighted if values have an order."""
     places, n_raters = ratings.places, len(ratings.raters)
     pair, first, second, count = _cross_tables(_affordable(ratings))
@@ -27,17 +27,19 @@ def by_pair(ratings: Judgments) -> pd.DataFrame:
     distance = unequal if places is None else (places[first] - places[second]) ** 2
     chance = mean_distance(places, group, first, second, count)
     swing = chance + mean_distance(places, group, second, first, count)
-    return _table(index, group, count, unequal, distance, chance, swing, places is None)
+    return _table(index, group, count, unequal, distance, chance, swing, places is None, ci_prob)
 
 
-def by_rater(ratings: Judgments) -> pd.DataFrame:
+def by_rater(ratings: Judgments, ci_prob: float) -> pd.DataFrame:
     """Return each rater's agreement with the other raters of the same items."""
     ratings = ratings.where(ratings.size > 1)
     places, rater = ratings.places, ratings.rater
     unequal, distance = disagreement(ratings, None), disagreement(ratings, places)
     chance, swing = _chance_with_fellows(ratings)
     ones = np.ones(len(rater))
-    return _table(ratings.raters, rater, ones, unequal, distance, chance, swing, places is None)
+    return _table(
+        ratings.raters, rater, ones, unequal, distance, chance, swing, places is None, ci_prob
+    )
 
 
 def _chance_with_fellows(ratings: Judgments) -> tuple[Floats, Floats]:
@@ -82,6 +84,7 @@ def _table(
     chance: Floats,
     swing: Floats,
     nominal: bool,
+    ci_prob: float,
 ) -> pd.DataFrame:
     """Lay out kappa with its interval by the delta method.
 
@@ -97,7 +100,7 @@ def _table(
     influence = distance - lost[group] * swing
     spread = mean((influence - mean(influence)[group]) ** 2)
     variance = ratio(spread, expected**2 * np.maximum(n - 1, 1))
-    lower, upper = bounds(1 - lost, variance, n, expected if nominal else ON_A_LINE)
+    lower, upper = bounds(1 - lost, variance, n, expected if nominal else ON_A_LINE, ci_prob)
     columns = {"percent": 1 - mean(unequal), "kappa": 1 - lost, "lower": lower, "upper": upper}
     return pd.DataFrame({"n": n.round().astype(int), **columns}, index=index)
 

@@ -12,6 +12,7 @@ import pandas as pd
 from scipy import special
 
 from bayescal.core.types import Codes, Floats
+from bayescal.core.validation import tails
 from bayescal.interrater.judgments import Judgments, mean_distance
 
 _MOST_BLOCKS = 2000
@@ -40,8 +41,10 @@ class _Sums:
         return total @ total - np.append(0, 2 * (tally @ total) - tally.power(2).sum(axis=1))
 
 
-def coefficients(ratings: Judgments, names: list[str], rng: np.random.Generator) -> pd.DataFrame:
-    """Return the named coefficients, with 90% intervals for other items by the same raters."""
+def coefficients(
+    ratings: Judgments, names: list[str], rng: np.random.Generator, ci_prob: float
+) -> pd.DataFrame:
+    """Return the named coefficients, with intervals for other items by the same raters."""
     sums = _Sums(ratings, rng)
     found = _of_categories(ratings, sums) | {"alpha": _alpha(ratings, sums)}
     if "icc" in names:
@@ -52,7 +55,9 @@ def coefficients(ratings: Judgments, names: list[str], rng: np.random.Generator)
         values, chance = found[name]
         rest = values[1:][np.isfinite(values[1:])]
         variance = (len(rest) - 1) * rest.var() if len(rest) else 0.0
-        rows.append([values[0], *map(float, bounds(values[0], variance, n_paired, chance))])
+        rows.append(
+            [values[0], *map(float, bounds(values[0], variance, n_paired, chance, ci_prob))]
+        )
     index = pd.Index(names, name="coefficient")
     return pd.DataFrame(rows, index=index, columns=["estimate", "lower", "upper"])
 
@@ -111,8 +116,10 @@ def ratio(top: Any, bottom: Any) -> Floats:
     return top / np.where(bottom > _ROUNDING, bottom, np.nan)
 
 
-def bounds(estimate: Any, variance: Any, n: Any, chance: Any) -> tuple[Floats, Floats]:
-    """Return the 90% interval of a coefficient, whose `variance` was estimated from `n` items.
+def bounds(
+    estimate: Any, variance: Any, n: Any, chance: Any, ci_prob: float
+) -> tuple[Floats, Floats]:
+    """Return the interval of a coefficient, whose `variance` was estimated from `n` items.
 
     It is Wilson's interval for the share of disagreement, with as many trials as would give
     that variance. So it leans away from 1, and has a width even if nobody disagreed.
@@ -120,7 +127,9 @@ def bounds(estimate: Any, variance: Any, n: Any, chance: Any) -> tuple[Floats, F
     share = np.clip((1 - estimate) * chance, 0, 1)
     trials = ratio(share * (1 - share), variance * chance**2)
     trials = np.where(trials > _ROUNDING, trials, n)
-    pull = special.stdtrit(np.maximum(n - 1, 1), 0.95) ** 2 / np.maximum(trials, _ROUNDING)
+    pull = special.stdtrit(np.maximum(n - 1, 1), tails(ci_prob)[1]) ** 2 / np.maximum(
+        trials, _ROUNDING
+    )
     centre = (share + pull / 2) / (1 + pull)
     half = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
     lower, upper = (

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayescal.core.errors import DataError, DataWarning, warn
 from bayescal.core.types import Seed
-from bayescal.core.validation import resolve_seed
+from bayescal.core.validation import CI_PROB, resolve_seed
 from bayescal.core.wording import listed, quoted
 from bayescal.data import Labels, Scores
 from bayescal.interrater.breakdown import by_pair, by_rater
@@ -31,12 +31,15 @@ class Agreement:
     Attributes
     ----------
     table : pandas.DataFrame
-        The ``estimate`` of each coefficient, with a 90% interval from ``lower`` to ``upper``.
+        The ``estimate`` of each coefficient, with an interval from ``lower`` to ``upper``.
     level : str
         The level of measurement of alpha, and of the kappas in `pairs` and `raters`.
+    ci_prob : float
+        The probability of every interval.
     """
 
-    def __init__(self, data: Labels | Scores, level: str | None, seed: int) -> None:
+    def __init__(self, data: Labels | Scores, level: str | None, seed: int, ci_prob: float) -> None:
+        self.ci_prob = ci_prob
         if data.n_raters < 2:
             raise DataError(
                 f"Agreement needs two raters, and {quoted(data.raters[0])} is the only one."
@@ -54,7 +57,7 @@ class Agreement:
             warn(f"No item has two raters' answers to {listed(alone)}.", DataWarning)
         self.level = next(iter(found.values())).level
         rng = np.random.default_rng(seed)
-        self.table = self._each(lambda part: coefficients(part, _names(data, part), rng))
+        self.table = self._each(lambda part: coefficients(part, _names(data, part), rng, ci_prob))
 
     def _each(self, make: Callable[[Judgments], pd.DataFrame]) -> pd.DataFrame:
         tables = {name: make(part) for name, part in self._parts.items()}
@@ -65,14 +68,14 @@ class Agreement:
         """A row for each two raters who share items.
 
         ``n`` counts those items, ``percent`` is the share with equal answers, and ``kappa`` is
-        Cohen's, with a 90% interval. Above the nominal level it has quadratic weights.
+        Cohen's, with an interval. Above the nominal level it has quadratic weights.
         """
-        return self._each(by_pair)
+        return self._each(lambda part: by_pair(part, self.ci_prob))
 
     @cached_property
     def raters(self) -> pd.DataFrame:
         """The columns of `pairs` for each rater, against a random other rater of each item."""
-        return self._each(by_rater)
+        return self._each(lambda part: by_rater(part, self.ci_prob))
 
     @property
     def explanation(self) -> str:
@@ -92,8 +95,8 @@ class Agreement:
         if np.isnan(alpha):
             return f"{same} {_UNDEFINED}"
         return (
-            f"{same} Krippendorff's alpha ({self.level}) is {alpha:.2f}, with a 90% interval from "
-            f"{lower:.2f} to {upper:.2f}, {_ENDS}."
+            f"{same} Krippendorff's alpha ({self.level}) is {alpha:.2f}, with a "
+            f"{100 * self.ci_prob:g}% interval from {lower:.2f} to {upper:.2f}, {_ENDS}."
         )
 
     def __repr__(self) -> str:
@@ -110,7 +113,9 @@ def _names(data: Labels | Scores, ratings: Judgments) -> list[str]:
     return names if isinstance(data, Labels) else [*names, "icc"]
 
 
-def agreement(data: Any, *, level: str | None = None, seed: Seed = 0) -> Agreement:
+def agreement(
+    data: Any, *, level: str | None = None, seed: Seed = 0, ci_prob: float = CI_PROB
+) -> Agreement:
     """Measure how far raters agree, overall, by pair and by rater.
 
     Any rater may rate any items. The intervals allow for the choice of items, and take the
@@ -125,6 +130,8 @@ def agreement(data: Any, *, level: str | None = None, seed: Seed = 0) -> Agreeme
         is nominal for labels, ordinal for ordered labels and interval for scores.
     seed : int, optional
         Deals the items into blocks for the intervals, if there are more than 2,000.
+    ci_prob : float
+        The probability of every interval.
 
     Returns
     -------
@@ -140,4 +147,4 @@ def agreement(data: Any, *, level: str | None = None, seed: Seed = 0) -> Agreeme
     >>> list(bc.agreement(labels).table.index)
     ['percent', 'alpha', 'fleiss_kappa', 'gwet_ac1']
     """
-    return Agreement(as_ratings(data), level, resolve_seed(seed))
+    return Agreement(as_ratings(data), level, resolve_seed(seed), ci_prob)

@@ -42,13 +42,14 @@ def compare(
         For labels: ``"error"``, the share of wrong answers; ``"log_loss"``; and ``"brier"``. For
         scores: ``"ranking"``, the share of pairs in the wrong order; ``"top_k"``, the share of the
         k highest qualities that are not truly among the best k; ``"rmse"``; and ``"coverage"``,
-        the share of true qualities inside their 90% intervals. Or a function of ``(fit, truth)``.
+        the share of true qualities inside their intervals. Or a function of ``(fit, truth)``.
     k : int, optional
         The number selected. It makes ``"top_k"`` the default loss.
     oracle : bool
         Add a first row for the oracle.
     options : mapping, optional
-        For the rules that sample: ``engine``, ``draws``, ``tune`` and ``chains``.
+        For the rules that sample: ``engine``, ``draws``, ``tune``, ``chains`` and ``nuts``. A
+        ``ci_prob`` goes to the built-in estimators too.
     executor : concurrent.futures.Executor, optional
         Where to run the trials. By default a short study runs in this process, and a long one on
         all cores.

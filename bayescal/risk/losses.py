@@ -84,7 +84,7 @@ def rmse(fit: Graded, truth: Graded) -> float:
 
 
 def coverage(fit: Graded, truth: Graded) -> float:
-    """Return the share of true qualities that lie in their 90% intervals."""
+    """Return the share of true qualities that lie in their intervals."""
     items = getattr(fit, "items", None)
     if not isinstance(items, pd.DataFrame) or "lower" not in items:
         raise DataError("The fit has no intervals, so it has no coverage.")

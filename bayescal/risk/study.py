@@ -15,7 +15,7 @@ from bayescal.core.types import Seed
 from bayescal.core.validation import resolve_seed, whole_number
 from bayescal.core.wording import listed, quoted
 from bayescal.inference import Model
-from bayescal.inference.rules import Rule, check_options
+from bayescal.inference.rules import Estimator, Rule, check_options
 from bayescal.risk import execution
 from bayescal.risk.execution import catching
 from bayescal.risk.losses import Loss, LossOption, resolve_losses
@@ -95,7 +95,10 @@ class _Trials:
 
         def fitted(rule: Rule | None, data: Any, truth: Any) -> list[Any]:
             rule = truth.oracle if rule is None else rule
-            options = self.options if isinstance(rule, Model) else {}
+            taken = {"ci_prob"} if isinstance(rule, Estimator) else set()
+            options = {
+                k: v for k, v in self.options.items() if isinstance(rule, Model) or k in taken
+            }
             return [rule.fit(data, seed=fit_seed, **options)]
 
         def measured(loss: Loss, fit: object, truth: object) -> float:

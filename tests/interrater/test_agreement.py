@@ -139,3 +139,12 @@ def test_too_many_pairs_are_cut_to_the_busiest_raters(monkeypatch):
 def test_bad_input_is_refused(wide, level, message):
     with pytest.raises(bc.DataError, match=message):
         bc.agreement(labels(wide), level=level)
+
+
+def test_ci_prob_reaches_every_interval():
+    labels, _ = bc.simulate.Crowd(400, {"all": 3}, {"all": 0.8}).sample(seed=0)
+    half, most = (bc.agreement(labels, ci_prob=p) for p in (0.5, 0.95))
+    for name in "table", "raters", "pairs":
+        narrow, wide = (getattr(found, name).eval("upper - lower") for found in (half, most))
+        np.testing.assert_allclose(wide / narrow, 1.96 / 0.6745, rtol=0.01)
+    assert "95% interval" in most.explanation
