@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +14,21 @@ if TYPE_CHECKING:
     from bayescal.data.kinds import Kind
 
 _STANDARD_OUTPUT = Path("-")
-_INPUTS = ("gold", "groups", "titles", "items", "raters", "conflicts", "bids")
-_LISTS = ("missing", "ignore", "covariates", "reference", "criteria")
-_TABLES = ("out", "raters_out", "proba_out", "pairs_out", "rates_out")
+_INPUTS = (
+    "gold",
+    "gold_chance",
+    "features",
+    "classifier",
+    "groups",
+    "titles",
+    "items",
+    "raters",
+    "conflicts",
+    "bids",
+)
+_LISTS = ("missing", "ignore", "covariates", "reference", "criteria", "probabilities")
+_FORMULAS = ("prevalence", "accuracy", "quality", "harshness", "noise", "advantage")
+_TABLES = ("out", "raters_out", "proba_out", "pairs_out", "rates_out", "gold_out")
 _BAYESIAN_OUTPUTS = ("report", "save")
 _HINT = "Add --out FILE for every item, or --report FILE.html for a page."
 _REPORT_OPTIONS = ("titles", "hide", "anonymize")
@@ -56,17 +69,27 @@ class Job:
         for name in "item", "rater", "label":
             if len(options.get(name) or ()) == 1:  # one column, unless its commas say otherwise
                 options[name] = options[name][0]
-        if columns := [*(options.get("covariates") or ()), *covariates]:
+        if columns := [*(options.get("covariates") or ()), *covariates, *self._formula_columns()]:
             options["covariates"] = list(dict.fromkeys(columns))
         with self.terminal.working(f"Reading {', '.join(map(str, flags['file'][:3]))}"):
             if flags.get("titles"):
                 self._titles = read_titles(flags["titles"])
             return reader(flags["file"], **options)
 
+    def _formula_columns(self) -> list[str]:
+        """List the columns that the formulas name. The fit says what is wrong with a formula."""
+        names: set[str] = set()
+        for formula in filter(None, map(self._flags.get, _FORMULAS)):
+            from formulae import model_description
+
+            with suppress(Exception):  # formulae has no base class for its errors
+                names |= model_description(formula.rpartition("~")[2]).var_names
+        return sorted(names - {"np", "item", "rater"})
+
     def fit(self, job: Callable[..., Any], data: Any, **options: Any) -> Any:
         """Fit the data with `aggregate`, `calibrate` or `rank`."""
-        names = ("model", "seed", "engine", "draws")
-        options |= {name: self._flags[name] for name in names if self._flags[name] is not None}
+        names = ("model", "seed", "engine", "draws", "ci_prob", *_FORMULAS)
+        options |= {name: self._flags[name] for name in names if self._flags.get(name) is not None}
         self._check_model(options.get("model", "auto"), data.kind)
         with self.terminal.working(f"Fitting {len(data):,} ratings"):
             return job(data, **options)

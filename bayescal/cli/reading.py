@@ -25,12 +25,17 @@ def _switch(name: str, text: str) -> Any:
 IDS: Flags = {
     "item": _list("The column that names the items, or several that make one id."),
     "rater": _list("The column that names the raters, or several that make one id."),
+    "cluster": _flag("COLUMN", "The column that groups ratings, such as a prompt, or 'none'."),
 }
 LABELS: Flags = {
     "label": _list("The column or question that holds the labels, or several."),
     "classes": _flag("A,B,...", "The possible answers."),
     "ordered": _switch("--ordered", "The classes run from low to high."),
     "multilabel": _switch("--multilabel", "Each cell lists any number of labels."),
+    "probabilities": _list("The columns of each rater's probability of each class."),
+    "probability": _flag("COLUMN", "The column of the rater's probability of their label."),
+    "features": _flag("FILE", "A table of items and numbers, such as embeddings.", Path),
+    "classifier": _flag("FILE", "A table of items and a classifier's probabilities.", Path),
 }
 SCORES: Flags = {
     "score": _flag("COLUMN", "The column or question that holds the scores."),
@@ -55,6 +60,7 @@ COMPARISONS: Flags = {
 TRUTH: Flags = {
     "gold": _flag("FILE", "A table of items whose true answer is known.", Path),
     "gold_is_random": _switch("--gold-is-random", "The gold items are a random sample of all."),
+    "gold_chance": _flag("FILE", "The list drawn for gold, with each item's chance.", Path),
     "reference": _list("Raters whose judgment is the truth."),
 }
 RATINGS: Flags = {

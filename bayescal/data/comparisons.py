@@ -1,6 +1,6 @@
 """Judgments of which of two items is the better."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayescal.core.types import Codes, Floats, Mask
 from bayescal.core.wording import counted
-from bayescal.data.covariates import Owner
+from bayescal.data.covariates import Covariate, Owner, owned
 from bayescal.data.kinds import COMPARISONS
 from bayescal.data.ratings import Ratings
 
@@ -110,7 +110,7 @@ class Comparisons(Ratings):
 
     def sides(self, name: Hashable) -> tuple[pd.Series, pd.Series] | None:
         """Return a covariate's values on the left and on the right, if each side has its own."""
-        if all(f"{side}_{name}" in self.covariates for side in ("left", "right")):
+        if name in sided(self.covariates):
             left, right = (self.covariate(f"{s}_{name}", "rating") for s in ("left", "right"))
         elif name in self.covariates and self.covariates[name].owner == "item":
             values = self.covariate(name)
@@ -135,7 +135,7 @@ class Comparisons(Ratings):
         """Return a row for each comparison, with ``left``, ``right`` and ``outcome``.
 
         The outcome is ``"left"``, ``"tie"`` or ``"right"``. If the sides are unknown the items are
-        ``winner`` and ``loser`` instead, and any ties are marked in ``tie``.
+        ``winner`` and ``loser`` instead, as their covariates are, and ``tie`` marks any ties.
         """
         order = np.arange(len(self)) if self.row is None else np.argsort(self.row)
         left, right, outcome = self.left[order], self.right[order], self.outcome[order]
@@ -149,7 +149,13 @@ class Comparisons(Ratings):
             columns |= {"tie": outcome == TIE} if self.has_ties else {}
         if self.ranking is not None:
             columns["ranking"] = self.ranking[order]
-        rest = self._frame("outcome", self.outcome).drop(columns=["item", "outcome"])
+        both = sided(self.covariates)
+        rest = self._frame("outcome", self.outcome)
+        rest = rest.drop(columns=["item", "outcome", *set(both) & set(self.covariates)])
+        for name in () if self.has_sides else both:
+            one, other = rest.pop(f"left_{name}"), rest.pop(f"right_{name}")
+            rest[f"winner_{name}"] = one.where(outcome != RIGHT, other)
+            rest[f"loser_{name}"] = other.where(outcome != RIGHT, one)
         return pd.concat([pd.DataFrame(columns), rest], axis=1)
 
     def _describe_values(self) -> str:
@@ -159,16 +165,46 @@ class Comparisons(Ratings):
         return f"{ties} and {'known' if self.has_sides else 'unknown'} sides"
 
 
-def arranged(left: Codes, right: Codes, outcome: Codes, rater: Codes, *, sides: bool) -> Any:
+def sided(covariates: Collection[Hashable]) -> list[str]:
+    """List the covariates that each side has, as ``left_<name>`` and ``right_<name>``."""
+    names = (str(name)[5:] for name in covariates if str(name).startswith("left_"))
+    return [name for name in names if f"right_{name}" in covariates]
+
+
+def arranged(
+    left: Codes,
+    right: Codes,
+    outcome: Codes,
+    rater: Codes,
+    covariates: Mapping[Hashable, pd.Categorical],
+    *,
+    sides: bool,
+) -> tuple[Codes, dict[str, Any]]:
     """Return the order in which to keep some pairs, and their fields in that order.
 
     Where sides mean nothing they are put in the order of the items, so they cannot give the
     winner away.
     """
-    if not sides:
-        outcome = np.where(left > right, RIGHT - outcome, outcome)
-        left, right = np.minimum(left, right), np.maximum(left, right)
+    swap = (left > right) & (not sides)
+    left, right = np.where(swap, [right, left], [left, right])
+    outcome = np.where(swap, RIGHT - outcome, outcome)
     row = np.lexsort((outcome, right, rater, left))
-    fields = {"item": left, "right": right, "outcome": outcome, "rater": rater}
-    codes = {name: values[row].astype(np.int64) for name, values in fields.items()}
-    return row, codes | {"has_sides": sides, "has_ties": bool((outcome == TIE).any())}
+    codes = {"item": left, "right": right, "outcome": outcome, "rater": rater}
+    fields: dict[str, Any] = {name: values[row].astype(np.int64) for name, values in codes.items()}
+
+    twice = np.tile(row, 2)
+    item, rater = np.r_[left[row], right[row]], rater[twice]
+    kept = {}
+    for name, values in covariates.items():
+        found = owned(values[twice], item, rater)
+        kept[name] = Covariate("rating", values[row]) if found.owner == "rating" else found
+    for name in sided(covariates):
+        one, other = covariates[f"left_{name}"], covariates[f"right_{name}"]
+        both = np.where(swap, [other.codes, one.codes], [one.codes, other.codes])[:, row]
+        values = pd.Categorical.from_codes(both.ravel(), dtype=one.dtype)
+        kept[f"left_{name}"] = Covariate("rating", values[: len(row)])
+        kept[f"right_{name}"] = Covariate("rating", values[len(row) :])
+        if (found := owned(values, item, rater)).owner == "item":  # such as a model's size
+            kept[name] = found
+    has_ties = bool((outcome == TIE).any())
+    return row, fields | {"covariates": kept, "has_sides": sides, "has_ties": has_ties}

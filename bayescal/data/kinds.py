@@ -11,7 +11,8 @@ _ARRAYS = {
     "reference": "raters",
 }
 _INDEXES = ("items", "raters", "levels", "questions")
-_FLAGS = ("has_blank_level", "gold_is_random")
+_FLAGS = ("has_blank_level", "gold_is_random", "cluster")
+_GOLD = {"gold": "items", "gold_chance": "items"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +29,8 @@ class Kind:
     arrays, indexes, flags
         The fields that are saved. Each array has the axis along which a subset cuts it. They are
         named one by one, so that a change to a class cannot change the format unseen.
+    tables
+        The fields that are frames by item, with any unlabelled items last.
     """
 
     name: str
@@ -39,6 +42,7 @@ class Kind:
     arrays: Mapping[str, str]
     indexes: tuple[str, ...]
     flags: tuple[str, ...]
+    tables: tuple[str, ...] = ()
 
     def load(self, part: Literal["data", "reader", "rules", "report", "losses"]) -> Any:
         """Import one of the parts."""
@@ -52,9 +56,10 @@ LABELS = Kind(
     rules="bayescal.crowd.aggregate:MODELS",
     report="bayescal.report.labels:describe_labels",
     losses="bayescal.risk.losses:label_losses",
-    arrays=_ARRAYS | {"label": "rating", "gold": "items", "offered": "questions"},
+    arrays=_ARRAYS | _GOLD | {"label": "rating", "probabilities": "rating", "offered": "questions"},
     indexes=(*_INDEXES, "classes"),
     flags=(*_FLAGS, "ordered"),
+    tables=("features", "classifier"),
 )
 SCORES = Kind(
     name="scores",
@@ -63,7 +68,7 @@ SCORES = Kind(
     rules="bayescal.review.calibrate:MODELS",
     report="bayescal.report.scores:describe_scores",
     losses="bayescal.risk.losses:quality_losses",
-    arrays=_ARRAYS | {"score": "rating", "gold": "items", "weights": "criteria"},
+    arrays=_ARRAYS | _GOLD | {"score": "rating", "weights": "criteria"},
     indexes=(*_INDEXES, "scale"),
     flags=(*_FLAGS, "positional", "best", "has_overall"),
 )

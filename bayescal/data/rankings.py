@@ -11,7 +11,6 @@ from bayescal.core.types import Codes, Floats
 from bayescal.core.wording import counted, listed, quoted
 from bayescal.data.coding.log import Log
 from bayescal.data.comparisons import TIE, Comparisons, arranged
-from bayescal.data.covariates import Covariate
 from bayescal.data.ratings import Ratings
 from bayescal.data.scores import Scores
 
@@ -62,18 +61,24 @@ def pairs_within(
     lead = merit[first] - merit[second]
     outcome = TIE - np.sign(lead).astype(int) * (abs(lead) > (0 if width is None else width[first]))
     left, right, rater = ranked.item[first], ranked.item[second], ranked.rater[first]
-    row, fields = arranged(left, right, outcome, rater, sides=sides)
+    of_pairs: dict[Hashable, pd.Categorical] = {}
+    others = {}
+    for name, covariate in ranked.covariates.items():
+        one, other = (ranked._at_ratings(name)[side] for side in (first, second))
+        if covariate.owner != "rating":
+            others[name] = covariate
+        elif np.array_equal(one.codes, other.codes):
+            of_pairs[name] = one
+        else:
+            of_pairs |= {f"left_{name}": one, f"right_{name}": other}
+    row, fields = arranged(left, right, outcome, rater, of_pairs, sides=sides)
+    fields["covariates"] |= others
+    if (clusters := ranked.clusters()) is not None and (clusters[first] == clusters[second]).all():
+        fields["cluster"] = ranked.cluster
     first, second = first[row], second[row]
     # A pair is as sure as the less sure of its two ratings, and a blank level is the least.
     order = np.where(ranked.level < ranked.n_ordered_levels, ranked.level, -1)
     weaker = np.where(order[first] <= order[second], first, second)
-
-    def of_pairs(covariate: Covariate) -> Covariate:
-        if covariate.owner != "rating":
-            return covariate
-        one, other = covariate.values.codes[first], covariate.values.codes[second]
-        shared = np.where(one == other, one, -1)
-        return Covariate("rating", pd.Categorical.from_codes(shared, dtype=covariate.values.dtype))
 
     lost = ranked.items.delete(np.union1d(left, right))
     if len(lost):
@@ -90,7 +95,6 @@ def pairs_within(
         has_blank_level=ranked.has_blank_level,
         expertise=None if ranked.expertise is None else ranked.expertise[weaker],
         ranking=None if sides else group[first].astype(np.int64),
-        covariates={name: of_pairs(covariate) for name, covariate in ranked.covariates.items()},
         reading=replace(ranked.reading, unrated=(*ranked.reading.unrated, *lost)),
     )
     return data.subset(np.ones(len(data), dtype=bool))

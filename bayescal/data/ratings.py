@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ BLANK_LEVEL = "unstated"
 
 @dataclass(frozen=True)
 class Reading:
-    """What was left out or repeated when the ratings were read.
+    """How the ratings were read, and what was left out or repeated.
 
     Attributes
     ----------
@@ -36,6 +36,8 @@ class Reading:
         The choices made in reading, such as spellings merged or expertise binned.
     doubts : tuple of str
         What was warned of.
+    options : dict
+        The reader's options that were given, by which a later batch is read.
     """
 
     dropped: dict[str, int] = field(default_factory=dict)
@@ -43,6 +45,7 @@ class Reading:
     repeats: int = 0
     notes: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()
+    options: dict[str, Any] = field(default_factory=dict)
 
     def lines(self, unit: str = "row") -> list[str]:
         """Say in sentences what was left out and what was chosen. Doubts are not repeated."""
@@ -79,6 +82,8 @@ class Ratings:
         For each rating, its position in `questions`.
     covariates : dict
         The further columns that were kept, by name. `covariate` gives one as a Series.
+    cluster : str or None
+        The covariate that groups ratings which share an influence, such as their prompt.
     reference : numpy.ndarray or None
         For each rater, whether their judgment is the truth that the others try to match.
     gold_is_random : bool
@@ -100,6 +105,7 @@ class Ratings:
     questions: pd.Index | None = None
     question: Codes | None = None
     covariates: Mapping[Hashable, Covariate] = field(default_factory=dict)
+    cluster: Hashable | None = None
     reference: Mask | None = None
     gold_is_random: bool = False
 
@@ -127,10 +133,20 @@ class Ratings:
         if self.covariates:
             kept = (f"{quoted(name)} (of the {c.owner})" for name, c in self.covariates.items())
             lines.append(f"Covariates: {', '.join(kept)}.")
-        return [*lines, *self.reading.lines("row" if self.questions is None else "answer")]
+        if (clusters := self.clusters()) is not None:
+            count = counted(int(clusters.max()) + 1, "cluster")
+            lines.append(f"The {self.kind.name} fall into {count} by {quoted(self.cluster)}.")
+        return [
+            *lines,
+            *self._describe_evidence(),
+            *self.reading.lines("row" if self.questions is None else "answer"),
+        ]
 
     def _describe_questions(self) -> list[str]:
         return [] if self.questions is None else [f"The questions are {listed(self.questions)}."]
+
+    def _describe_evidence(self) -> list[str]:
+        return []
 
     def _describe_gold(self, known: Mask) -> str:
         count = int(known.reshape(self.n_items, -1).any(axis=1).sum())
@@ -212,6 +228,24 @@ class Ratings:
         values = pd.Categorical.from_codes(codes, dtype=values.dtype)
         return pd.Series(plain(values), ids, name=name)
 
+    def clusters(self, of: Literal["rating", "item"] = "rating") -> Codes | None:
+        """Return each rating's or item's cluster, numbered from 0. A blank is a cluster of its own.
+
+        The result is None if there is no `cluster`, and for items if one spans several clusters.
+        """
+        if of not in ("rating", "item"):
+            raise DataError(f"of must be 'rating' or 'item', not {quoted(of)}.")
+        if self.cluster is None:
+            return None
+        covariate = self.covariates[self.cluster]
+        by_item = covariate.owner == "item"
+        if of == "item" and not by_item:
+            return None
+        codes = (covariate.values if by_item else self._at_ratings(self.cluster)).codes
+        own = len(covariate.values.categories) + np.arange(len(codes))
+        codes = np.unique(np.where(codes < 0, own, codes), return_inverse=True)[1]
+        return codes[self.item] if by_item and of == "rating" else codes
+
     def _at_ratings(self, name: Hashable) -> pd.Categorical:
         if not isinstance(name, Hashable) or name not in self.covariates:
             kept = f" Those kept are {listed(self.covariates)}." if self.covariates else ""
@@ -245,6 +279,9 @@ class Ratings:
             for name, axis in self.kind.arrays.items()
             if axis in kept and (values := getattr(self, name)) is not None
         }
+        for name in self.kind.tables if len(items) < self.n_items else ():
+            if (table := getattr(self, name)) is not None:
+                fields[name] = table.take(np.r_[items, self.n_items : len(table)])
         owners = {"rating": keep, "item": items, "rater": raters}
         fields |= {
             "items": self.items[items],
@@ -279,7 +316,7 @@ class Ratings:
         """Return the ratings as they were read: a row for each, with every column that was kept."""
         raise NotImplementedError
 
-    def _frame(self, name: str, values: Any) -> pd.DataFrame:
+    def _frame(self, name: str, values: Any, further: Mapping[str, Any] = {}) -> pd.DataFrame:
         columns: dict[Hashable, Any] = {
             "item": self.items[self.item],
             "rater": self.raters[self.rater],
@@ -292,7 +329,8 @@ class Ratings:
             if self.has_blank_level and stated.dtype.kind in "iub":
                 stated = pd.Index(pd.array(stated.tolist()))  # so that 3 does not become 3.0
             columns["expertise"] = stated.array.take(self.expertise.codes, allow_fill=True)
-        frame = pd.DataFrame(columns | {n: plain(self._at_ratings(n)) for n in self.covariates})
+        columns |= {name: plain(self._at_ratings(name)) for name in self.covariates}
+        frame = pd.DataFrame({**columns, **further})
         if self.row is None:
             return frame
         return frame.iloc[np.argsort(self.row)].reset_index(drop=True)

@@ -31,6 +31,8 @@ class Scores(Ratings):
         Which end of `score` is the better.
     gold : numpy.ndarray or None
         For each item, its known score, or NaN.
+    gold_chance : numpy.ndarray or None
+        For each item with gold, the chance with which it was drawn; NaN for the others.
     has_overall : bool
         Whether the last of `questions` is an overall score. The others are the `criteria`.
     weights : numpy.ndarray or None
@@ -44,6 +46,7 @@ class Scores(Ratings):
     positional: bool = False
     best: Literal["high", "low"] = "high"
     gold: NDArray[np.float64] | None = None
+    gold_chance: NDArray[np.float64] | None = None
     has_overall: bool = False
     weights: NDArray[np.float64] | None = None
 
@@ -163,7 +166,8 @@ class Scores(Ratings):
     def _own_fields(self, question: int) -> dict[str, Any]:
         alone: dict[str, Any] = {"has_overall": False, "weights": None}
         if self.criteria is not None and question < len(self.criteria):
-            alone |= {"gold": None, "gold_is_random": False}  # the gold is of the whole
+            # The gold is of the whole.
+            alone |= {"gold": None, "gold_chance": None, "gold_is_random": False}
         return alone
 
     def to_frame(self) -> pd.DataFrame:

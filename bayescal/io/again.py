@@ -18,6 +18,10 @@ def own_table(data: Ratings, request: Request) -> tuple[pd.DataFrame, Request]:
     """Return the ratings as a table, and the request with its further columns named."""
     frame = data.to_frame()
     request = replace(request, covariates=request.covariates or list(data.covariates))
+    if request.cluster is None:
+        request = replace(request, cluster=False if data.cluster is None else data.cluster)
+    if isinstance(data, Labels) and data.probabilities is not None:
+        request = replace(request, probabilities={name: f"p({name})" for name in data.classes})
     if data.questions is None:
         return frame, request
     frame["question"] = pd.Categorical(frame["question"], data.questions, ordered=True)

@@ -31,6 +31,7 @@ from bayescal.io.layouts.pairs import (
     marked,
     marks,
     read_outcomes,
+    sided_columns,
 )
 from bayescal.io.layouts.rankings import split_rankings
 from bayescal.io.read import Listed, coding_of, with_log
@@ -57,6 +58,7 @@ def read_comparisons(
     expertise: Hashable | None = None,
     levels: Listed = None,
     covariates: Listed = None,
+    cluster: Hashable | list[Any] | None = None,
     missing: Listed = None,
     sheet: str | None = None,
     encoding: str | None = None,
@@ -91,6 +93,9 @@ def read_comparisons(
         The column that tells one rater's rankings apart, such as a prompt. Without `item` and
         `rank`, each of its cells is a whole ranking, best first: a list, or text such as
         ``x > y = z``. The pairs of one ranking do not count as independent.
+    covariates : list, optional
+        Further columns to keep. One that each side has, such as ``length`` for ``length_a`` and
+        ``length_b``, is kept as ``left_length`` and ``right_length``.
 
     Returns
     -------
@@ -138,7 +143,7 @@ def read_comparisons(
         data = make_rankings(rows, groups, coding, request.log)
     else:
         data = _read_pairs(table, names, rows, groups, words, coding, request)
-    return with_log(data, None, request.log)
+    return with_log(data, None, request.log, given)
 
 
 def _as_read(data: Ratings, options: list[str]) -> Comparisons:
@@ -153,7 +158,7 @@ def _as_read(data: Ratings, options: list[str]) -> Comparisons:
 def _columns(table: Table, named: Names, request: Request) -> Names:
     """Choose the columns, and say which were guessed."""
     unwanted = [] if request.wants_expertise else ["expertise", "confidence"]
-    names = choose_columns(table, named, [*request.covariates, *unwanted])
+    names = choose_columns(table, named, [*request.reserved, *unwanted])
     if not request.wants_expertise:
         names.pop("expertise", None)
     if "rater" not in names and table.has(FILE):
@@ -182,7 +187,11 @@ def _rows(table: Table, names: Names, request: Request) -> Rows:
         expertise=table.column(names["expertise"]) if "expertise" in names else None,
         from_file=table.from_file,
     )
-    return with_extras(rows, table, request)
+    kept: dict[Hashable, Hashable] = {}
+    for name in request.covariates:
+        kept |= sided_columns(table, names, name) or {name: name}
+    rows = with_extras(rows, table, replace(request, covariates=list(kept.values())))
+    return replace(rows, covariates={name: rows.covariates[own] for name, own in kept.items()})
 
 
 def _read_pairs(

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from bayescal.core.wording import listed, option
 from bayescal.data.coding.classes import match
 from bayescal.data.coding.column import Column, objects
 from bayescal.data.coding.gold import Known
+from bayescal.data.coding.probabilities import numbers_in
 from bayescal.io.formats.sources import open_source
 from bayescal.io.layouts.names import could_be, usual
 from bayescal.io.multilabel import split_lists
@@ -38,7 +41,42 @@ def read_gold(gold: Any, request: Request, questions: Sequence[Any] = ()) -> Kno
     source = open_source(gold, own)
     if len(source.records) == 1 and not any(could_be("item", name) for name in source.records[0]):
         return read_gold(source.records[0], request, questions)
-    return _from_table(source.table(own), request, questions)
+    table = source.table(own)
+    if (chance := _chance_column(table)) is None:
+        return _from_table(table, request, questions)
+    known = _from_table(table.without([chance]), request, questions)
+    return replace(known, chance=_chances(table, chance, request))
+
+
+def read_chances(given: Any, items: pd.Index, request: Request) -> pd.Series:
+    """Return the chance with which each item was drawn for gold, by id."""
+    if isinstance(given, Real):
+        return pd.Series(float(given), items)
+    if isinstance(given, Mapping | pd.Series):
+        given = pd.DataFrame(list(given.items()), columns=["item", "chance"])
+    elif not isinstance(given, str | os.PathLike) and not hasattr(given, "columns"):
+        raise DataError(
+            f"{option('gold_chance')} must map items to chances, as the result of sample_gold "
+            f"does, not be a {type(given).__name__}."
+        )
+    own = Request(kind=request.kind, encoding=request.encoding)
+    table = open_source(given, own).table(own)
+    if (chance := _chance_column(table)) is None:
+        raise DataError(f"{option('gold_chance')} needs a column 'chance'. {table.found()}")
+    return _chances(table, chance, request)
+
+
+def _chance_column(table: Table) -> Hashable | None:
+    return table.find("chance") or table.find("gold_chance")
+
+
+def _chances(table: Table, name: Hashable, request: Request) -> pd.Series:
+    own = table.find(request.item or "item")
+    if not (items := usual("item", table.names) if own is None else [own]):
+        raise DataError(f"The chances of the gold need a column 'item'. {table.found()}")
+    columns = {"item": table.column(items[0]).cells()}
+    chances = pd.DataFrame(columns | {"chance": numbers_in(table.column(name), (), None)})
+    return chances.dropna().drop_duplicates().set_index("item")["chance"]
 
 
 def _from_pairs(

@@ -1,6 +1,6 @@
 """The readers of labels and of scores."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,14 +10,22 @@ import pandas as pd
 from bayescal.core.errors import DataError, DataWarning, warn
 from bayescal.core.wording import listed, option
 from bayescal.data import Labels, Scores
-from bayescal.data.coding.gold import Known, reference_mask, with_gold_labels, with_gold_scores
+from bayescal.data.coding.gold import (
+    Known,
+    drawn_with,
+    reference_mask,
+    with_gold_labels,
+    with_gold_scores,
+)
 from bayescal.data.coding.log import Log
 from bayescal.data.coding.rows import Coding, Rows, make_labels, make_scores, offered_classes
+from bayescal.data.labels import NO_GOLD
 from bayescal.data.ratings import Ratings
 from bayescal.io import again, exports
 from bayescal.io.criteria import doubt_criteria, named_weights, weights_of
+from bayescal.io.features import with_features
 from bayescal.io.formats.sources import Source, open_source
-from bayescal.io.gold import read_gold
+from bayescal.io.gold import read_chances, read_gold
 from bayescal.io.layouts.choice import read_table
 from bayescal.io.multilabel import CHOSEN
 from bayescal.io.questions import read_questions
@@ -26,6 +34,9 @@ from bayescal.io.request import Request, as_list, one_of
 type Listed = Iterable[Any] | str | None
 
 _DUPLICATES = ("keep", "first", "last", "error")
+_ATTACHED = ("gold", "gold_chance", "reference", "features", "classifier")
+_NOT_KEPT = (*_ATTACHED, "source", "gold_is_random", "groups", "weights")
+_OFF = ("expertise", "cluster")
 
 
 def read_labels(
@@ -55,7 +66,13 @@ def read_labels(
     multilabel: bool = False,
     ordered: bool = False,
     gold_is_random: bool = False,
+    gold_chance: Any = None,
     reference: Listed = None,
+    cluster: Hashable | list[Any] | None = None,
+    probabilities: Listed | Mapping[Any, Hashable] = None,
+    probability: Hashable | None = None,
+    features: Any = None,
+    classifier: Any = None,
 ) -> Labels:
     """Read class labels from a file, a labelling tool's export or a frame.
 
@@ -122,8 +139,25 @@ def read_labels(
     gold_is_random : bool, default False
         Whether the items with gold are a random sample of all the items. With no gold, it says
         this of the items that the reference raters rated.
+    gold_chance : Series, mapping, DataFrame or path, optional
+        The chance with which each gold item was drawn, as ``fit.sample_gold`` gives it. It implies
+        `gold_is_random`. A column ``chance`` in the table of gold serves too.
     reference : list, optional
         The raters whose judgment is the truth that the others try to match.
+    cluster : str, optional
+        The column that groups items, such as the prompt that they answer. One with a usual name,
+        such as ``prompt``, ``conversation`` or ``question_id``, is found; ``"none"`` reads none.
+    probabilities : list or mapping, optional
+        The columns of each rater's probability of each class, named like ``yes`` or ``p_yes``, or
+        by class in a mapping. Percentages and natural logarithms serve. With no column of labels,
+        the label is the likeliest class.
+    probability : str, optional
+        The column of the rater's probability of the label that they gave.
+    features : DataFrame or path, optional
+        Numbers for each item, such as embeddings, with the ids as the index or in a column
+        ``item``. It must hold every labelled item, and may hold others.
+    classifier : DataFrame or path, optional
+        The same, with a classifier's probability of each class, made out of fold.
 
     Returns
     -------
@@ -142,11 +176,13 @@ def read_labels(
     2 labels of 1 item by 2 raters, in 2 classes ('cat', 'dog').
     Read 'task' as the item, 'worker' as the rater.
     """
+    given = dict(locals())
     several = isinstance(label, list | pd.Index | np.ndarray)
     request = Request.of(
-        locals(),
+        given,
         exports.FORMATS,
         kind="label",
+        probabilities=_probability_columns(probabilities, probability),
         value=None if several else label,
         asked=(as_list("label", label) if several else None) or (),
         multilabel=bool(multilabel),
@@ -155,10 +191,12 @@ def read_labels(
     )
     coding = coding_of(request, levels, decimal)
     coding = replace(coding, ordered=bool(ordered))
+    if request.probabilities and (several or multilabel):
+        raise DataError(f"Probabilities are of one column of labels. Use {option('question')}.")
     earlier = _earlier(source, Labels)
     known = None if earlier is None else again.own_gold_labels(earlier)
     if earlier is not None and _asks_nothing(request, coding):
-        if gold is None and reference is None and not gold_is_random:
+        if not _adds_to(given):
             return earlier
         labels, known = earlier, None
     else:
@@ -177,8 +215,12 @@ def read_labels(
         known = read_gold(gold, request, [] if labels.questions is None else [*labels.questions])
     if known is not None:
         labels = with_gold_labels(labels, known, request.log)
-    labels = _with_truth(labels, earlier, gold, gold_is_random, reference)
-    return with_log(labels, earlier, request.log)
+    labels = _with_truth(labels, earlier, known, given, request)
+    if earlier is not None:
+        features = earlier.features if features is None else features
+        classifier = earlier.classifier if classifier is None else classifier
+    labels = with_features(labels, features, classifier, request)
+    return with_log(labels, earlier, request.log, given)
 
 
 def read_scores(
@@ -209,7 +251,9 @@ def read_scores(
     best: str | None = None,
     gold: Any = None,
     gold_is_random: bool = False,
+    gold_chance: Any = None,
     reference: Listed = None,
+    cluster: Hashable | list[Any] | None = None,
 ) -> Scores:
     """Read scores from a file, a review system's export or a frame.
 
@@ -257,11 +301,12 @@ def read_scores(
     >>> read_scores(frame, scale=["C", "B", "A"]).score
     array([2., 3.])
     """
+    given = dict(locals())
     weights = named_weights(weights)
     if criteria is None and isinstance(weights, dict):
         criteria = list(weights)
     request = Request.of(
-        locals(),
+        given,
         exports.FORMATS,
         kind="score",
         value=score,
@@ -275,7 +320,7 @@ def read_scores(
     earlier = _earlier(source, Scores)
     known = None if earlier is None else again.own_gold_scores(earlier)
     if earlier is not None and weights is None and _asks_nothing(request, coding):
-        if gold is None and reference is None and not gold_is_random:
+        if not _adds_to(given):
             return earlier
         scores, known = earlier, None
     else:
@@ -291,8 +336,8 @@ def read_scores(
         known = read_gold(gold, request)
     if known is not None:
         scores = with_gold_scores(scores, known, coding.decimal, request.log)
-    scores = _with_truth(scores, earlier, gold, gold_is_random, reference)
-    return with_log(scores, earlier, request.log)
+    scores = _with_truth(scores, earlier, known, given, request)
+    return with_log(scores, earlier, request.log, given)
 
 
 def coding_of(request: Request, levels: Listed, decimal: Any) -> Coding:
@@ -304,6 +349,22 @@ def coding_of(request: Request, levels: Listed, decimal: Any) -> Coding:
         duplicates=request.duplicates,
         decimal=one_of("decimal", decimal, (".", ",")),
     )
+
+
+def _probability_columns(each: Any, own: Hashable | None) -> dict[Any, Hashable]:
+    if each is not None and own is not None:
+        raise DataError(f"Give {option('probabilities')} or {option('probability')}, not both.")
+    if not isinstance(own, Hashable):
+        raise DataError(f"{option('probability')} names one column; use {option('probabilities')}.")
+    if isinstance(each, Mapping):
+        return dict(each)
+    names = as_list("probabilities", each)
+    return {name: name for name in names} if names else {} if own is None else {None: own}
+
+
+def _adds_to(given: dict[str, Any]) -> bool:
+    """Tell whether anything is to be attached to the ratings."""
+    return given["gold_is_random"] or any(given.get(name) is not None for name in _ATTACHED)
 
 
 def _asks_nothing(request: Request, coding: Coding) -> bool:
@@ -354,26 +415,51 @@ def _with_weights(scores: Scores, weights: Any, earlier: Scores | None) -> Score
 
 
 def _with_truth[Data: (Labels, Scores)](
-    data: Data, earlier: Data | None, gold: Any, is_random: bool, reference: Listed
+    data: Data, earlier: Data | None, known: Known | None, given: dict[str, Any], request: Request
 ) -> Data:
     """Record how the gold was drawn, and whose judgment is the truth."""
-    if earlier is not None and gold is None and (data.gold is None) == (earlier.gold is None):
+    is_random, reference = given["gold_is_random"], given["reference"]
+    chance = None if known is None else known.chance
+    if (
+        earlier is not None
+        and given["gold"] is None
+        and (data.gold is None) == (earlier.gold is None)
+    ):
         is_random = is_random or earlier.gold_is_random
+        if earlier.gold_chance is not None:
+            chance = pd.Series(earlier.gold_chance, earlier.items).dropna()
+    if given["gold_chance"] is not None:
+        chance = read_chances(given["gold_chance"], data.items, request)
     if reference is None and earlier is not None and earlier.reference is not None:
         reference = earlier.raters[earlier.reference]
     names = as_list("reference", reference)
     mask = None if names is None else reference_mask(names, data.raters)
-    if is_random and data.gold is None and mask is None:
-        raise DataError(f"{option('gold_is_random')} needs {option('gold')} for some rated items.")
-    return replace(data, gold_is_random=bool(is_random), reference=mask)
+    if (is_random or chance is not None) and data.gold is None and mask is None:
+        flag = "gold_is_random" if chance is None else "gold_chance"
+        raise DataError(f"{option(flag)} needs {option('gold')} for some rated items.")
+    data = replace(data, gold_is_random=bool(is_random), gold_chance=None, reference=mask)
+    if chance is None:
+        return data
+    if data.gold is None:
+        checked = np.isin(np.arange(data.n_items), data.item[np.asarray(mask)[data.rater]])
+    else:
+        blank = np.isnan(data.gold) if isinstance(data, Scores) else data.gold == NO_GOLD
+        checked = ~blank.reshape(data.n_items, -1).all(axis=1)
+    chances = drawn_with(chance, data.items, checked, request.log)
+    return replace(data, gold_is_random=True, gold_chance=chances)
 
 
-def with_log[Data: Ratings](data: Data, source: Data | None, log: Log) -> Data:
+def with_log[Data: Ratings](
+    data: Data, source: Data | None, log: Log, given: Mapping[str, Any]
+) -> Data:
     """Warn of the doubts, and keep the whole record with the data."""
     for doubt in log.doubts:
         warn(doubt, DataWarning)
     unrated: tuple[Any, ...] = data.reading.unrated
+    options = {name: _plain(value) for name, value in given.items() if name not in _NOT_KEPT}
+    options = {n: v for n, v in options.items() if v is not None and (v is not False or n in _OFF)}
     if source is not None:
+        options = source.reading.options | options
         log.dropped.update(source.reading.dropped)
         log.notes[:0] = source.reading.notes
         log.doubts[:0] = source.reading.doubts
@@ -384,5 +470,13 @@ def with_log[Data: Ratings](data: Data, source: Data | None, log: Log) -> Data:
         unrated=tuple(dict.fromkeys(unrated)),
         notes=tuple(dict.fromkeys(log.notes)),
         doubts=tuple(dict.fromkeys(log.doubts)),
+        options=options,
     )
     return replace(data, reading=reading)
+
+
+def _plain(option: Any) -> Any:
+    """Return an option in a form that can be saved."""
+    if isinstance(option, Mapping):
+        return dict(option)
+    return list(option) if isinstance(option, Iterable) and not isinstance(option, str) else option

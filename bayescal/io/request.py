@@ -9,6 +9,7 @@ from bayescal.core.errors import DataError
 from bayescal.core.wording import listed, option, quoted
 from bayescal.data.coding.column import as_text, tidy
 from bayescal.data.coding.log import Log
+from bayescal.io.table import parts_of
 
 LAYOUTS = ("long", "wide", "items-in-rows", "items-in-columns")
 
@@ -19,6 +20,7 @@ class Request:
 
     `asked` lists the criteria, or the several columns of labels. `overall` is the column, or the
     value of `question`, of the overall score, and `finds_overall` lets its name give it away.
+    `probabilities` gives a column for each class, or under None that of the label given.
     """
 
     kind: Literal["label", "score"]
@@ -32,6 +34,8 @@ class Request:
     finds_overall: bool = field(default=True, compare=False)
     multilabel: bool = False
     covariates: Sequence[Any] = ()
+    cluster: Hashable | None = None
+    probabilities: Mapping[Any, Hashable] = field(default_factory=dict)
     missing: Sequence[Any] = ()
     order: Sequence[Any] = ()
     ignore: Sequence[Any] = ()
@@ -54,6 +58,7 @@ class Request:
             **{name: given[name] for name in (*as_given, "keep_rejected") if name in given},
             item=_id_columns("item", given.get("item")),
             rater=_id_columns("rater", given.get("rater")),
+            cluster=_id_columns("cluster", given.get("cluster")),
             covariates=as_list("covariates", given.get("covariates")) or (),
             missing=as_list("missing", given.get("missing")) or (),
             ignore=as_list("ignore", given.get("ignore")) or (),
@@ -80,12 +85,19 @@ class Request:
     @property
     def reserved(self) -> list[Any]:
         """The columns that the user gave another use, for which no role is to be guessed."""
-        return [*self.asked, *self.covariates, *[self.question] * (self.question is not None)]
+        cluster = () if is_off(self.cluster) else parts_of(self.cluster)
+        named = (*self.asked, *self.covariates, *self.probabilities.values(), *cluster)
+        return [name for name in (*named, self.question) if name is not None]
 
     @property
     def wants_expertise(self) -> bool:
         """Whether expertise is to be read, where there is any."""
-        return self.expertise is not False and str(self.expertise or "").lower() != "none"
+        return not is_off(self.expertise)
+
+
+def is_off(column: Hashable) -> bool:
+    """Tell whether the user asked for a column to go unread, by ``"none"`` or False."""
+    return column is False or (isinstance(column, str) and column.lower() == "none")
 
 
 def _id_columns(role: str, given: Any) -> Any:

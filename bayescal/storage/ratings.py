@@ -12,7 +12,7 @@ from bayescal.data.kinds import KINDS
 from bayescal.data.ratings import Ratings, Reading
 from bayescal.storage.values import decode, decode_index, encode, encode_index
 
-_READING = ("dropped", "unrated", "repeats", "notes", "doubts")
+_READING = ("dropped", "unrated", "repeats", "notes", "doubts", "options")
 _AXES = {"item": "items", "rater": "raters", "rating": "rating"}
 
 
@@ -31,6 +31,10 @@ def encode_ratings(data: Ratings) -> tuple[dict[str, Any], Arrays]:
         "reading": {name: encode(getattr(data.reading, name)) for name in _READING},
         "covariates": [],
     }
+    for name, table in present(kind.tables).items():
+        others = table.index[data.n_items :]
+        stored[name] = {"others": encode_index(others), "columns": encode_index(table.columns)}
+        arrays[name] = table.to_numpy()
     if data.expertise is not None:
         stored["expertise"], arrays["expertise"] = _split(data.expertise)
     for at, (name, covariate) in enumerate(data.covariates.items()):
@@ -61,6 +65,10 @@ def decode_ratings(stored: dict[str, Any], arrays: Arrays) -> Any:
             for at, entry in enumerate(stored.get("covariates", ()))
         },
     }
+    for name in set(kind.tables) & set(stored):
+        others, columns = (decode_index(stored[name][axis]) for axis in ("others", "columns"))
+        ids = fields["items"].append(others) if len(others) else fields["items"]
+        fields[name] = pd.DataFrame(arrays[name], ids.rename("item"), columns, copy=False)
     if "expertise" in stored:
         fields["expertise"] = _join(stored["expertise"], arrays["expertise"])
     return kind.load("data")(**fields)

@@ -103,7 +103,7 @@ def test_a_sum_of_labels_is_refused(rng):
         {"batch": lambda rng: 1},
         {"fold": lambda rng: np.arange(N) % 4},
         {"arm": lambda rng: rng.integers(1, 3, N)},
-        {"prompt": lambda rng: rng.integers(1, 6, N)},
+        {"batch": lambda rng: rng.integers(1, 6, N)},
         {"overlap": lambda rng: rng.random(N).round(2)},
         {"author age": lambda rng: rng.integers(1, 6, N)},
     ],

@@ -1,7 +1,8 @@
-"""The columns beside a rating's value: its question, and any covariates."""
+"""The columns beside a rating's value: its question, its cluster and any covariates."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,11 @@ from bayescal.core.wording import listed
 from bayescal.data.coding.column import Column, meaning, tidy, without_point
 from bayescal.data.coding.ids import as_index, natural_order
 from bayescal.data.coding.numbers import read_numbers
+from bayescal.data.covariates import by_group
 
 # Neither "007" nor a number too long for a float: those are names.
 _QUANTITY = re.compile(r"[+\-−]?(?!0\d|\d{16})\d[\d .,]*([eE][+-]\d+)?")
-_NO_NUMBER = {"na", "n/a", "#n/a", "nan", "null", "<na>", "-", "?"}
+NO_NUMBER = {"na", "n/a", "#n/a", "nan", "null", "<na>", "-", "?"}
 
 
 def code_questions(column: Column, asked: Sequence[Any] | None) -> tuple[Codes, pd.Index]:
@@ -34,8 +36,27 @@ def code_covariate(
     """Code a covariate, which in a file is numbers if all its cells are."""
     column = column.compact()
     if from_file:
-        column = _as_numbers(column, _NO_NUMBER | set(map(meaning, missing)), decimal) or column
+        column = _as_numbers(column, NO_NUMBER | set(map(meaning, missing)), decimal) or column
     return _categorical(column, column.order).set_ordered(column.order is not None)
+
+
+def is_cluster(column: Column, item: Codes | None, *, nested: bool) -> bool:
+    """Tell whether a column gathers ratings into groups that are not just the items.
+
+    With `nested`, each item must lie within one group.
+    """
+    stated = ~column.blank
+    groups = np.count_nonzero(column.counts())
+    if item is None or by_group(column.codes[stated], item[stated], item.max() + 1)[1].any():
+        return not nested and 1 < groups < stated.sum()
+    return 1 < groups < np.count_nonzero(np.bincount(item[stated]))
+
+
+def filled_by_item(column: Column, item: Codes) -> Column:
+    """Fill in the blanks of a column that an item states in some of its rows only."""
+    stated = ~column.blank
+    codes, differs = by_group(column.codes[stated], item[stated], item.max() + 1)
+    return column if differs.any() else replace(column, codes=codes[item])
 
 
 def _categorical(column: Column, order: Sequence[Any] | None) -> pd.Categorical:

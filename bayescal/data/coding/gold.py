@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from bayescal.core.errors import DataError
-from bayescal.core.types import Codes, Mask
+from bayescal.core.types import Codes, Floats, Mask
 from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.classes import match
-from bayescal.data.coding.column import Column, as_text, tidy, without_point
+from bayescal.data.coding.column import Column
 from bayescal.data.coding.log import Log
 from bayescal.data.coding.numbers import read_numbers
 from bayescal.data.coding.scale import MAX_SCORE, positions
+from bayescal.data.ids import locate
 from bayescal.data.labels import NO_GOLD, Labels
 from bayescal.data.scores import Scores
 
@@ -26,6 +27,7 @@ class Known:
     item: Column
     answer: Column
     question: Column | None = None
+    chance: pd.Series | None = None
 
 
 def with_gold_labels(labels: Labels, known: Known, log: Log) -> Labels:
@@ -81,7 +83,7 @@ def with_gold_scores(scores: Scores, known: Known, decimal: str | None, log: Log
 
 def reference_mask(names: Sequence[Any], raters: pd.Index) -> Mask:
     """Mark the raters that were named as the reference."""
-    found = find_ids(names, raters)
+    found = locate(raters, names)
     if strangers := [name for name, at in zip(names, found, strict=True) if at < 0]:
         raise DataError(
             f"{option('reference')} names {listed(strangers)}, who rated nothing. The raters are "
@@ -90,16 +92,34 @@ def reference_mask(names: Sequence[Any], raters: pd.Index) -> Mask:
     return np.isin(np.arange(len(raters)), found)
 
 
-def find_ids(wanted: Any, ids: pd.Index) -> Codes:
-    """Match ids as they are, or else by their text, since a file's ``"7"`` is a frame's 7."""
-    exact = {value: at for at, value in enumerate(ids.tolist())}
-    by_text = {tidy(as_text(value)): at for value, at in exact.items()}
+def find_ids(wanted: Any, ids: pd.Index) -> Codes:  # MOVED: data.ids.locate(ids, wanted)
+    """Match ids as `locate` does."""
+    return locate(ids, wanted)
 
-    def find(value: object) -> int:
-        text = tidy(as_text(value))
-        return exact.get(value, by_text.get(text, by_text.get(without_point(text), -1)))
 
-    return np.fromiter(map(find, wanted), dtype=np.int64)
+def drawn_with(chance: pd.Series, items: pd.Index, known: Mask, log: Log) -> Floats:
+    """Return the chance with which each item that has gold was drawn, and NaN for the others."""
+    if len(bad := chance[~((chance > 0) & (chance <= 1))]):
+        raise DataError(
+            f"{option('gold_chance')} must be above 0 and at most 1, but it is {bad.iloc[0]:g} for "
+            f"{quoted(bad.index[0])}. Give each item's chance of having been drawn, not a weight."
+        )
+    if not chance.index.is_unique:
+        twice = chance.index[chance.index.duplicated()]
+        raise DataError(f"{option('gold_chance')} lists {listed(twice)} twice.")
+    found = locate(chance.index, items)
+    if len(absent := items[known & (found < 0)]):
+        raise DataError(
+            f"{option('gold_chance')} has no chance for {counted(len(absent), 'item')} with gold: "
+            f"{listed(absent)}. Leave out gold that was not drawn, or give it the chance 1."
+        )
+    # A table of every item's chance does not say which were drawn.
+    if (found < 0).any() and len(unanswered := items[~known & (found >= 0)]):
+        log.doubts.append(
+            f"{counted(len(unanswered), 'item')} drawn for gold came back without it: "
+            f"{listed(unanswered)}. Rates and means hold only if those are like the others."
+        )
+    return np.where(known, chance.to_numpy()[found], np.nan)
 
 
 def _matched(known: Known, items: pd.Index, rated: str, log: Log) -> tuple[Known, Codes]:
@@ -108,7 +128,7 @@ def _matched(known: Known, items: pd.Index, rated: str, log: Log) -> tuple[Known
     item, answer = known.item.take(stated).compact(), known.answer.take(stated).compact()
     if item.blank.any():
         raise DataError(f"The gold answer in {item.locate(int(item.blank.argmax()))} has no item.")
-    found = find_ids(item.values, items)
+    found = locate(items, item.values)
     if not len(stated):
         log.doubts.append("The gold holds no answers.")
     if strangers := item.values[found < 0].tolist():

@@ -15,9 +15,9 @@ from bayescal.data.coding.extras import code_covariate
 from bayescal.data.coding.ids import clean_ids, code_ids, natural_order
 from bayescal.data.coding.log import Log
 from bayescal.data.coding.numbers import read_numbers
-from bayescal.data.coding.rows import Coding, Rows, code_expertise, refuse_several
-from bayescal.data.comparisons import LEFT, RIGHT, TIE, Comparisons, arranged
-from bayescal.data.covariates import Covariate, owned
+from bayescal.data.coding.rows import Coding, Rows, code_expertise, refuse_several, with_cluster
+from bayescal.data.comparisons import LEFT, RIGHT, TIE, Comparisons, arranged, sided
+from bayescal.data.covariates import owned
 from bayescal.data.rankings import pairs_within
 from bayescal.data.ratings import Ratings, Reading
 
@@ -86,14 +86,9 @@ def make_comparisons(pairs: Pairs, kept: Mask, coding: Coding, log: Log) -> Comp
     sides, items = code_ids(both, "item", log)
     rater, raters = code_ids(clean_ids(rows.rater, from_file=rows.from_file), "rater", log)
     has_sides = pairs.has_sides and not _one_sided(outcome, log)
-    row, fields = arranged(sides[: len(at)], sides[len(at) :], outcome, rater, sides=has_sides)
-
-    def kept_as(values: pd.Categorical) -> Covariate:
-        twice, item = np.tile(np.arange(len(row)), 2), np.r_[fields["item"], fields["right"]]
-        found = owned(values[twice], item, fields["rater"][twice])
-        return Covariate("rating", values) if found.owner == "rating" else found
-
-    covariates = {n: kept_as(v) for n, v in _covariates(rows.take(row), coding).items()}
+    rows, cluster = with_cluster(rows, None, log)
+    left, right = np.split(sides, 2)
+    row, fields = arranged(left, right, outcome, rater, _covariates(rows, coding), sides=has_sides)
     if pairs.ranking is not None:
         fields["ranking"] = _rankings(rater, pairs.ranking.take(at))[row]
     unrated = both.values[both.counts() == 0]
@@ -102,7 +97,7 @@ def make_comparisons(pairs: Pairs, kept: Mask, coding: Coding, log: Log) -> Comp
         items=items,
         raters=raters,
         row=row,
-        covariates=covariates,
+        cluster=cluster,
         reading=Reading(unrated=tuple(unrated[natural_order(unrated)])),
     )
 
@@ -136,6 +131,7 @@ def make_rankings(rows: Rows, ranking: Column | None, coding: Coding, log: Log) 
             f"with {option('ranking')}, and that of the raters with {option('rater')}."
         )
     unrated = ids.values[ids.counts() == 0]
+    rows, cluster = with_cluster(rows, None, log)
     ranked = Ratings(
         **_expertise(rows, np.arange(len(item)), coding, log),
         items=items,
@@ -143,6 +139,7 @@ def make_rankings(rows: Rows, ranking: Column | None, coding: Coding, log: Log) 
         item=item,
         rater=rater,
         covariates={n: owned(v, item, rater) for n, v in _covariates(rows, coding).items()},
+        cluster=cluster,
         reading=Reading(unrated=tuple(unrated[natural_order(unrated)])),
     )
     return pairs_within(ranked, group, -numbers[value.codes], log)
@@ -195,7 +192,13 @@ def _covariates(rows: Rows, coding: Coding) -> dict[Hashable, pd.Categorical]:
             f"A covariate cannot be named {listed(taken)}, as the comparisons' own columns are. "
             f"Rename it, or leave it out of {option('covariates')}."
         )
-    return {
-        name: code_covariate(column, coding.missing, coding.decimal, from_file=rows.from_file)
-        for name, column in rows.covariates.items()
-    }
+
+    def coded(column: Column) -> pd.Categorical:
+        return code_covariate(column, coding.missing, coding.decimal, from_file=rows.from_file)
+
+    values = {name: coded(column) for name, column in rows.covariates.items()}
+    for name in sided(values):  # the sides share their categories, so that they can be swapped
+        left, right, size = f"left_{name}", f"right_{name}", len(rows.item.codes)
+        both = coded(Column.stack([rows.covariates[left], rows.covariates[right]]))
+        values[left], values[right] = both[:size], both[size:]
+    return values

@@ -12,16 +12,22 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayescal.core.errors import DataError
-from bayescal.core.types import Codes, Mask
+from bayescal.core.types import Codes, Floats, Mask
 from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.classes import code_classes
 from bayescal.data.coding.column import Column, Several, meaning
 from bayescal.data.coding.direction import doubt_direction, rising
-from bayescal.data.coding.extras import code_covariate, code_questions
+from bayescal.data.coding.extras import code_covariate, code_questions, filled_by_item, is_cluster
 from bayescal.data.coding.ids import as_index, clean_ids, code_ids, natural_order
 from bayescal.data.coding.levels import code_levels
 from bayescal.data.coding.log import Log
 from bayescal.data.coding.numbers import looks_numeric
+from bayescal.data.coding.probabilities import (
+    classes_named,
+    numbers_in,
+    of_every_class,
+    of_the_label,
+)
 from bayescal.data.coding.scale import code_scores
 from bayescal.data.covariates import owned
 from bayescal.data.labels import Labels
@@ -37,6 +43,8 @@ class Rows:
     among the values of `item` but in no row count as left with no rating. `questions` lists
     the values of `question` in order, where the user did, with any overall score last.
     `unread` gives the source's other columns in some of the rows, to explain repeats.
+    `clusters` holds the column named as the cluster or, the likeliest first, those that may be it.
+    `probabilities` holds a column for each class, or under None that of the label given.
     """
 
     item: Column
@@ -48,6 +56,9 @@ class Rows:
     questions: Sequence[Any] | None = None
     has_overall: bool = False
     covariates: Mapping[Hashable, Column] = field(default_factory=dict)
+    clusters: Mapping[Hashable, Column] = field(default_factory=dict)
+    cluster_is_named: bool = False
+    probabilities: Mapping[Hashable, Column] = field(default_factory=dict)
     excluded: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)
     unread: Callable[[Codes], Mapping[Hashable, Column]] = lambda rows: {}
     duplicates: str = "keep"
@@ -58,8 +69,11 @@ class Rows:
         """Keep the rows at `positions`."""
         names = "item", "rater", "value", "expertise", "question"
         columns = {name: c.take(positions) for name in names if (c := getattr(self, name))}
-        covariates = {name: column.take(positions) for name, column in self.covariates.items()}
-        taken = replace(self, **columns, covariates=covariates, gold=None, excluded={})
+        groups: dict[str, Any] = {
+            group: {name: column.take(positions) for name, column in getattr(self, group).items()}
+            for group in ("covariates", "clusters", "probabilities")
+        }
+        taken = replace(self, **columns, **groups, gold=None, excluded={})
         return replace(taken, unread=lambda rows: self.unread(positions[rows]))
 
 
@@ -81,6 +95,11 @@ def make_labels(rows: Rows, coding: Coding, log: Log) -> Labels:
     rows = _rated(rows, "label", coding, log)
     order = coding.order or (_own_order(rows.value, coding) if coding.ordered else None)
     label, classes = code_classes(rows.value, order, log)
+    offered = [name for name in rows.probabilities if name is not None]
+    if order is None and len(offered) > 1:  # a class that nobody chose still has its column
+        named = classes_named(offered, classes.tolist())
+        if set(named) > set(classes):
+            label, classes = code_classes(rows.value, named, log)
     if coding.ordered and order is None and not all(map(looks_numeric, classes)):
         raise DataError(
             f"{option('ordered')} needs the order of {listed(classes)}. List them in "
@@ -95,7 +114,39 @@ def make_labels(rows: Rows, coding: Coding, log: Log) -> Labels:
             raise DataError(alike)
         log.doubts.append(alike)
     label, shared = _arrange(rows, "label", label, coding, log)
+    if rows.probabilities:
+        shared["probabilities"] = _probabilities(rows, shared["row"], label, classes, coding, log)
     return Labels(**shared, classes=classes, label=label, ordered=coding.ordered)
+
+
+def _probabilities(
+    rows: Rows, row: Codes, label: Codes, classes: pd.Index, coding: Coding, log: Log
+) -> Floats:
+    columns = [column.take(row) for column in rows.probabilities.values()]
+    numbers = [numbers_in(column, coding.missing, coding.decimal) for column in columns]
+    if None in rows.probabilities:
+        return of_the_label(numbers[0], label, classes, columns[0].locate, log)
+    named = classes_named(list(rows.probabilities), classes.tolist())
+    return of_every_class(dict(zip(named, numbers, strict=True)), classes, columns[0].locate, log)
+
+
+def with_cluster(
+    rows: Rows, item: Codes | None, log: Log, *, nested: bool = False
+) -> tuple[Rows, Hashable | None]:
+    """Choose the cluster, if any, and keep it among the covariates."""
+    for name, column in rows.clusters.items():
+        # A column called question that varies within an item says what was asked about it.
+        within = nested or (item is not None and str(name).lower() == "question")
+        if not rows.cluster_is_named:
+            if not is_cluster(column, item, nested=within):
+                continue
+            log.notes.append(
+                f"Read {quoted(name)} as the cluster. If it is none, set {option('cluster')} to "
+                "'none'."
+            )
+        column = column if item is None else filled_by_item(column, item)
+        return replace(rows, covariates={**rows.covariates, name: column}), name
+    return rows, None
 
 
 def offered_classes(labels: Labels) -> Mask | None:
@@ -193,6 +244,9 @@ def _arrange(
     if rows.question is not None:
         question, questions = code_questions(rows.question, rows.questions)
         pair = pair * len(questions) + question
+    rows, cluster = with_cluster(rows, item, log, nested=kind == "label")
+    if cluster is not None:  # one item on two prompts is no repeat
+        pair = pair * (len(rows.clusters[cluster].values) + 1) + _ranks(rows.covariates[cluster])
     row = np.argsort(pair)
     again = np.flatnonzero(np.diff(pair[row]) == 0) + 1
     policy = coding.duplicates or rows.duplicates
@@ -238,7 +292,13 @@ def _arrange(
         "row": row,
         "reading": reading,
         "covariates": covariates,
+        "cluster": cluster,
     }
+
+
+def _ranks(column: Column) -> Codes:
+    """Number the cells in the order of their values from 1, with 0 for a blank."""
+    return np.append(np.argsort(natural_order(column.values)) + 1, 0)[column.codes]
 
 
 def _pair_means(pair: Codes, score: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -3,12 +3,15 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
+import numpy as np
+
 from bayescal.core.errors import DataError
 from bayescal.core.wording import option
-from bayescal.data.coding.column import Column
+from bayescal.data.coding.column import Column, objects
+from bayescal.data.coding.probabilities import classes_named, numbers_in
 from bayescal.data.coding.rows import Rows
 from bayescal.io.layouts.long import is_long, read_long
-from bayescal.io.layouts.names import could_be, surely_is, usual
+from bayescal.io.layouts.names import could_be, named_column, surely_is, usual
 from bayescal.io.layouts.slots import read_slots
 from bayescal.io.layouts.wide import read_wide
 from bayescal.io.request import Request
@@ -21,6 +24,8 @@ def read_table(table: Table, request: Request) -> Rows:
         raise DataError(f"There are no {request.kind}s to read: the table is empty.")
     if not len(table.frame):
         raise DataError(f"There are no {request.kind}s to read: no rows follow the header.")
+    if request.probabilities:
+        table, request = _with_likeliest(table, replace(request, layout=request.layout or "long"))
     if table.has(FILE) and request.layout in (None, "long"):
         request = _with_file_as_id(table, request)
     if request.layout is None and is_long(table, request):
@@ -29,6 +34,21 @@ def read_table(table: Table, request: Request) -> Rows:
     if request.layout == "long":
         return read_long(table, request)
     return read_slots(table, request) or read_wide(table, request) or read_long(table, request)
+
+
+def _with_likeliest(table: Table, request: Request) -> tuple[Table, Request]:
+    """Let the likeliest class be the label, where raters gave only probabilities."""
+    if request.layout != "long":
+        raise DataError("Probabilities need a row for each rating. Leave out the layout.")
+    names = [named_column(table, "probabilities", n) for n in request.probabilities.values()]
+    free = [name for name in table.names if name not in table.columns_of(*request.reserved)]
+    if request.value is not None or usual("label", free) or len(names) < 2:
+        return table, request
+    numbers = np.array([numbers_in(table.column(n), request.missing, None) for n in names])
+    classes = objects([*classes_named(list(request.probabilities), request.order), None])
+    best = np.where(np.isnan(numbers).all(axis=0), -1, np.fmax(numbers, -np.inf).argmax(axis=0))
+    request.log.notes.append("Each label is the class that its rater thought likeliest.")
+    return table.with_columns({"label": classes[best]}), replace(request, value="label")
 
 
 def _with_file_as_id(table: Table, request: Request) -> Request:

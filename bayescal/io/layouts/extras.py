@@ -1,5 +1,6 @@
-"""The question and the covariates of each row, in a table of any layout."""
+"""The question, cluster, covariates and probabilities of each row, in a table of any layout."""
 
+import re
 from collections.abc import Collection, Hashable
 from dataclasses import replace
 
@@ -9,11 +10,16 @@ from numpy.typing import NDArray
 from bayescal.data.coding.column import Column
 from bayescal.data.coding.rows import Rows
 from bayescal.io.layouts.names import named_column
-from bayescal.io.request import Request
-from bayescal.io.table import Table
+from bayescal.io.request import Request, is_off
+from bayescal.io.table import Table, key
 
 # What labelling tools put before the name of a task's own field.
 _PREFIXES = ("Input.", "INPUT:", "_data_")
+_PREFIX = re.compile("^" + "|^".join(map(re.escape, _PREFIXES)))
+CLUSTERS = (
+    *("cluster", "clusterid", "conversationid", "conversation", "dialogueid", "dialogid"),
+    *("questionid", "promptid", "prompt", "queryid", "query", "question"),
+)
 
 
 def with_extras(
@@ -39,8 +45,25 @@ def with_extras(
         found = table.column(named_column(table, role, name))
         return found if at is None else found.take(at)
 
+    if request.cluster is None:
+        taken = table.columns_of(request.question, request.rater, *request.ignore)
+        single = table.frame.columns.drop_duplicates(keep=False)
+        bare = {key(_PREFIX.sub("", str(name))): name for name in single if name not in taken}
+        clusters = [bare[name] for name in CLUSTERS if name in bare]
+        kept = {key(name): name for name in request.covariates}
+        clusters = [kept.get(key(_PREFIX.sub("", str(name))), name) for name in clusters]
+    elif isinstance(request.cluster, tuple):
+        clusters = [",".join(map(str, request.cluster))]
+    else:
+        clusters = [] if is_off(request.cluster) else [request.cluster]
     return replace(
         rows,
+        clusters={name: column("cluster", name) for name in clusters},
+        cluster_is_named=request.cluster is not None,
+        probabilities={
+            of: column("probability" if of is None else "probabilities", name)
+            for of, name in request.probabilities.items()
+        },
         unread=unread,
         question=None if request.question is None else column("question", request.question),
         covariates={name: column("covariates", name) for name in request.covariates},

@@ -1,5 +1,6 @@
 """Tables of comparisons: which columns hold what, and what a cell says of the winner."""
 
+import re
 from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
@@ -129,6 +130,29 @@ def _sides(names: Sequence[Hashable]) -> Names:
     if not best or (best[0][0] not in _STEMS and by_key.keys() & set(_USUAL["loser"].split())):
         return {}
     return {"left": by_key[best[0][1]], "right": by_key[best[0][2]]}
+
+
+def sided_columns(table: Table, names: Names, name: Hashable) -> dict[Hashable, Hashable]:
+    """Find each side's column of a covariate, such as ``length_a`` and ``length_b``."""
+    roles = ("left", "right") if "left" in names else ("winner", "loser")
+    if roles[1] not in names or table.has(name):
+        return {}
+    name = re.sub("^(left|right)_", "", str(name))
+    left, right = (_words(names[role]) for role in roles)
+    own = tuple("".join(w for w in a if w not in b) for a, b in ((left, right), (right, left)))
+    usual = _SIDES if "left" in names else [roles]
+    affixes = [own, ("".join(left), "".join(right))]
+    affixes += [pair[::-1] if own[::-1] in usual else pair for pair in usual]
+    for pair in filter(all, affixes):
+        for form in "{name} {side}", "{side} {name}":
+            found = [table.find(form.format(name=name, side=side)) for side in pair]
+            if None not in found:
+                return dict(zip((f"left_{name}", f"right_{name}"), found, strict=True))
+    return {}
+
+
+def _words(name: Hashable) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", str(name))]
 
 
 def marks(table: Table, names: Names) -> list[Hashable]:

@@ -10,6 +10,7 @@ from bayescal.core.wording import listed, option
 from bayescal.data.coding.column import Column, meaning
 from bayescal.data.coding.numbers import looks_numeric
 from bayescal.io.layouts import patterns
+from bayescal.io.layouts.extras import CLUSTERS
 from bayescal.io.layouts.names import SUMMARIES, could_be, surely_is, words_of
 from bayescal.io.layouts.wide_checks import (
     BACKGROUND,
@@ -27,7 +28,7 @@ from bayescal.io.table import Table, is_unnamed, key
 _RESULTS = {"final", "consensus", "majority", "decision", "result", "outcome"}
 _CONFIDENCE = {"confidence", "expertise"}
 _REMARKS = {"comment", "comments", "note", "notes", "reason", "reasoning"}
-NOT_RATINGS = (SUMMARIES | _RESULTS | BACKGROUND) | {
+NOT_RATINGS = (SUMMARIES | _RESULTS | BACKGROUND | set(CLUSTERS)) | {
     *("title", "abstract", "description", "comment", "comments", "note", "notes", "remarks"),
     *("author", "authors", "keywords", "date", "timestamp", "track", "section", "panel", "group"),
     *("status", "rank", "ranking", "finalscore", "finallabel", "majorityvote", "agreement"),
