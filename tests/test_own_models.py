@@ -201,3 +201,23 @@ def test_an_ignored_prior_is_warned_of_and_a_missing_quality_refused(ranking):
         pytest.raises(bc.DataError, match="'quality'"),
     ):
         rule.fit(ranking.data)
+
+
+def test_a_coefficient_that_the_likelihood_never_sees_is_refused(ranking):
+    import pymc as pm
+
+    class Late(bc.review.Offset):
+        def build(self, data):
+            with super().build(data) as model:
+                late = model["quality"] + pm.Normal("b") * np.arange(data.n_items)
+                pm.Deterministic("quality", late, dims="item")
+            return model
+
+    with pytest.raises(bc.DataError, match=r"'b'.*terms\(self, data\)"):
+        Late().fit(ranking.data)
+
+
+def test_the_settings_of_nuts_reach_it(ranking):
+    fit = Tracks().fit(ranking.data, nuts={"target_accept": 0.99}, **RUN)
+    bolder, careful = (f.posterior.stats["step_size"].mean() for f in (ranking, fit))
+    assert careful < 0.75 * bolder

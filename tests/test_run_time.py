@@ -86,3 +86,37 @@ def test_ctrl_c_stops_a_fit_that_would_take_hours():
     """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=300)
     assert result.returncode == -signal.SIGINT
+
+
+def test_ctrl_c_under_nuts_gives_no_fit():
+    program = """if True:
+        import os, signal, threading, nutpie, pymc as pm, bayescal as bc
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        class Plain(bc.review.ScoreModel):
+            def build(self, data):
+                with pm.Model(coords=data.coords) as model:
+                    quality = pm.Normal("quality", 5, 2, dims="item")
+                    pm.Normal("score", quality[data.item], 1, observed=data.score)
+                return model
+
+        def interrupted(*arguments, sample=nutpie.sample, **options):
+            threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+            return sample(*arguments, **options)
+
+        nutpie.sample = interrupted
+        Plain().fit(bc.simulate.Panel(10, 5).sample(seed=0)[0], seed=0, chains=1, draws=10**7)
+    """
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=300)
+    assert result.returncode == -signal.SIGINT
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
+def test_chains_run_on_no_more_cores_than_the_process_may_use():
+    program = """if True:
+        import os
+        from bayescal.inference import Sampling
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+        print(Sampling(draws=1, tune=0, chains=4, seed=0).workers)
+    """
+    assert subprocess.check_output([sys.executable, "-c", program]).strip() == b"1"

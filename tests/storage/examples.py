@@ -66,7 +66,7 @@ def tables(fit):
         if hasattr(fit, "questions"):
             return found | {"proba": fit.proba}
         found["levels"] = fit.levels
-        if isinstance(fit, bc.review.CriteriaFit):
+        if getattr(fit, "criteria", None) is not None:
             found |= {"criteria": fit.criteria, "weights": fit.weights}
         if isinstance(fit.data, bc.Comparisons):
             pairs = pd.DataFrame({"left": fit.data.items[:3], "right": fit.data.items[-3:]})
