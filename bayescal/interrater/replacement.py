@@ -12,7 +12,7 @@ from scipy import special
 from bayescal.core.errors import DataError, ResultWarning, warn
 from bayescal.core.types import Codes, Floats, Mask
 from bayescal.core.wording import counted, listed, quoted
-from bayescal.data.coding.gold import find_ids
+from bayescal.data.ids import locate
 from bayescal.inference import Diagnosis
 from bayescal.interrater.judgments import Judgments, as_ratings, judgments, mean_distance
 from bayescal.io.request import as_list
@@ -116,7 +116,7 @@ def can_replace(
 
 
 def _find(raters: pd.Index, names: list[Any], role: str) -> Codes:
-    found = find_ids(names, raters)
+    found = locate(raters, names)
     if unknown := [name for name, at in zip(names, found, strict=True) if at < 0]:
         raise DataError(
             f"The {role} {listed(unknown)} is not among the raters, who are {listed(raters)}."
