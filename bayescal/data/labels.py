@@ -76,6 +76,12 @@ class Labels(Ratings):
         return len(self.classes)
 
     @property
+    def has_gold(self) -> Mask:
+        """For each item, whether it has gold, for any of the questions."""
+        gold = np.full(self.n_items, NO_GOLD) if self.gold is None else self.gold
+        return np.asarray((gold != NO_GOLD).reshape(self.n_items, -1).any(axis=1))
+
+    @property
     def coords(self) -> dict[str, Any]:
         """The named dimensions. ``given`` is the class answered, and ``slot`` counts an item's."""
         slots = np.arange(np.diff(self.item_start).max())
@@ -92,7 +98,7 @@ class Labels(Ratings):
         return lines
 
     def _describe_values(self) -> str:
-        gold = "" if self.gold is None else self._describe_gold(self.gold != NO_GOLD)
+        gold = self._describe_gold(self.has_gold)
         noun = "ordered classes" if self.ordered else "classes"
         return f"in {self.n_classes:,} {noun} ({listed(self.classes)}){gold}"
 

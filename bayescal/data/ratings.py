@@ -149,7 +149,7 @@ class Ratings:
         return []
 
     def _describe_gold(self, known: Mask) -> str:
-        count = int(known.reshape(self.n_items, -1).any(axis=1).sum())
+        count = int(known.sum())
         noun = "random item" if self.gold_is_random else "item"
         return f", with gold for {counted(count, noun)}" if count else ""
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayescal.core.types import Codes
+from bayescal.core.types import Codes, Mask
 from bayescal.core.wording import listed, quoted
 from bayescal.data.kinds import SCORES
 from bayescal.data.ratings import Ratings, fields_from_codes
@@ -74,6 +74,11 @@ class Scores(Ratings):
         if self.positional:
             return np.arange(1.0, len(self.scale) + 1)
         return self.scale.to_numpy(dtype=float)
+
+    @property
+    def has_gold(self) -> Mask:
+        """For each item, whether it has gold."""
+        return np.zeros(self.n_items, dtype=bool) if self.gold is None else ~np.isnan(self.gold)
 
     @property
     def sign(self) -> int:
@@ -145,7 +150,7 @@ class Scores(Ratings):
         )
 
     def _describe_values(self) -> str:
-        gold = "" if self.gold is None else self._describe_gold(~np.isnan(self.gold))
+        gold = self._describe_gold(self.has_gold)
         if self.scale is None:
             return f"from {self.score.min():g} to {self.score.max():g} ({self.best} is best){gold}"
         order = "best to worst" if self.best == "low" else "worst to best"

@@ -17,9 +17,8 @@ from bayescal.data.coding.gold import (
     with_gold_labels,
     with_gold_scores,
 )
-from bayescal.data.coding.log import Log
+from bayescal.data.coding.log import AbsentError, Log
 from bayescal.data.coding.rows import Coding, Rows, make_labels, make_scores, offered_classes
-from bayescal.data.labels import NO_GOLD
 from bayescal.data.ratings import Ratings
 from bayescal.io import again, exports
 from bayescal.io.criteria import doubt_criteria, named_weights, weights_of
@@ -209,6 +208,8 @@ def read_labels(
         labels = make_labels(rows, coding, request.log)
         if classes is None and not multilabel and (earlier is None or earlier.offered is not None):
             labels = replace(labels, offered=offered_classes(labels))
+        if duplicates is None and rows.duplicates != "keep":  # the format's own rule
+            given["duplicates"] = rows.duplicates
         if rows.gold is not None:
             known = Known(rows.item, rows.gold, rows.question)
     if gold is not None:
@@ -384,9 +385,10 @@ def _read_rows(source: Any, request: Request, coding: Coding) -> Rows:
         source, request = again.own_table(source, request)
     rows = read_questions(open_source(source, request), request, _read_one)
     if coding.levels and rows.expertise is None:
-        raise DataError(
+        raise AbsentError(
             f"{option('levels')} was given, but no expertise was read. Name its column with "
-            f"{option('expertise')}."
+            f"{option('expertise')}.",
+            "levels",
         )
     return rows
 
@@ -443,8 +445,7 @@ def _with_truth[Data: (Labels, Scores)](
     if data.gold is None:
         checked = np.isin(np.arange(data.n_items), data.item[np.asarray(mask)[data.rater]])
     else:
-        blank = np.isnan(data.gold) if isinstance(data, Scores) else data.gold == NO_GOLD
-        checked = ~blank.reshape(data.n_items, -1).all(axis=1)
+        checked = data.has_gold
     chances = drawn_with(chance, data.items, checked, request.log)
     return replace(data, gold_is_random=True, gold_chance=chances)
 

@@ -4,6 +4,16 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import SupportsInt
 
+from bayescal.core.errors import DataError
+
+
+class AbsentError(DataError):
+    """The input lacks what an `option` asks for, such as the column `name`."""
+
+    def __init__(self, message: str, option: str = "", name: object = None) -> None:
+        super().__init__(message)
+        self.option, self.name = option, name
+
 
 @dataclass
 class Log:

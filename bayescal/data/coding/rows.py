@@ -20,7 +20,7 @@ from bayescal.data.coding.direction import doubt_direction, rising
 from bayescal.data.coding.extras import code_covariate, code_questions, filled_by_item, is_cluster
 from bayescal.data.coding.ids import as_index, clean_ids, code_ids, natural_order
 from bayescal.data.coding.levels import code_levels
-from bayescal.data.coding.log import Log
+from bayescal.data.coding.log import AbsentError, Log
 from bayescal.data.coding.numbers import looks_numeric
 from bayescal.data.coding.probabilities import (
     classes_named,
@@ -111,7 +111,7 @@ def make_labels(rows: Rows, coding: Coding, log: Log) -> Labels:
             f"answers were possible, list them all in {option('classes')}."
         )
         if not rows.from_form:  # in a plain table, most likely the wrong column was read
-            raise DataError(alike)
+            raise AbsentError(alike, "classes")
         log.doubts.append(alike)
     label, shared = _arrange(rows, "label", label, coding, log)
     if rows.probabilities:

@@ -15,6 +15,7 @@ import pandas as pd
 from bayescal.core.errors import DataError
 from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.column import tidy
+from bayescal.data.coding.log import AbsentError
 from bayescal.io.formats import files, limits
 from bayescal.io.formats.header import roles_named
 from bayescal.io.formats.records import Record, read_json, unwrapped
@@ -136,9 +137,10 @@ def _named_sheet(source: Source, request: Request) -> Source:
     if found := [table for table in source.sheets if key(table.sheet) == key(request.sheet)]:
         return Source(found[:1])
     sheets = listed([table.sheet for table in source.sheets if table.sheet], 20)
-    raise DataError(
+    raise AbsentError(
         f"There is no sheet named {quoted(request.sheet)} with anything in it. "
-        + (f"The sheets are {sheets}." if sheets else "The file is no workbook.")
+        + (f"The sheets are {sheets}." if sheets else "The file is no workbook."),
+        "sheet",
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from bayescal.core.errors import DataError
 from bayescal.core.wording import option
 from bayescal.data.coding.column import Column, objects
+from bayescal.data.coding.log import AbsentError
 from bayescal.data.coding.probabilities import classes_named, numbers_in
 from bayescal.data.coding.rows import Rows
 from bayescal.io.layouts.long import is_long, read_long
@@ -24,6 +25,9 @@ def read_table(table: Table, request: Request) -> Rows:
         raise DataError(f"There are no {request.kind}s to read: the table is empty.")
     if not len(table.frame):
         raise DataError(f"There are no {request.kind}s to read: no rows follow the header.")
+    if request.layout not in (None, "long") and table.has("item", "rater", request.kind):
+        message = f"This table has a row for each rating. Leave out {option('layout')}."
+        raise AbsentError(message, "layout")
     if request.probabilities:
         table, request = _with_likeliest(table, replace(request, layout=request.layout or "long"))
     if table.has(FILE) and request.layout in (None, "long"):

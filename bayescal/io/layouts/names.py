@@ -7,6 +7,7 @@ import numpy as np
 
 from bayescal.core.errors import DataError
 from bayescal.core.wording import listed, option, quoted
+from bayescal.data.coding.log import AbsentError
 from bayescal.io.request import Request
 from bayescal.io.table import FILE, Table, is_unnamed, key
 
@@ -95,7 +96,8 @@ def named_column(table: Table, role: str, name: Hashable) -> Hashable:
     if (found := table.find(name)) is None:
         if isinstance(name, tuple):
             name = next(part for part in name if not table.has(part))
-        raise DataError(f"There is no column {quoted(name)} for {option(role)}. {table.found()}")
+        message = f"There is no column {quoted(name)} for {option(role)}. {table.found()}"
+        raise AbsentError(message, role, name)
     return found
 
 
