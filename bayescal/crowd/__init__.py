@@ -9,8 +9,8 @@ from bayescal.crowd.models.base import LabelModel
 from bayescal.crowd.models.cautious.model import Cautious
 from bayescal.crowd.models.dawid_skene import DawidSkene
 from bayescal.crowd.models.expertise import Expertise
-from bayescal.crowd.models.observed import observe
 from bayescal.crowd.models.one_coin import OneCoin
+from bayescal.crowd.observe import observe
 from bayescal.crowd.results.bayesian import BayesianLabelFit
 from bayescal.crowd.results.fit import LabelFit, Prediction
 

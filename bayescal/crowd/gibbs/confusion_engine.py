@@ -18,8 +18,7 @@ from bayescal.crowd.gibbs.confusion_chain import (
     shuffle_subtypes,
 )
 from bayescal.crowd.gibbs.engine import LabelEngine, gathered
-from bayescal.crowd.models.grouping import Grouping
-from bayescal.crowd.models.mixture import (
+from bayescal.crowd.mixture import (
     UNSEEN,
     Given,
     Mixture,
@@ -27,6 +26,7 @@ from bayescal.crowd.models.mixture import (
     distinct_sources,
     one_coin,
 )
+from bayescal.crowd.models.grouping import Grouping
 from bayescal.data import Labels
 from bayescal.inference import Posterior, Sampling
 from bayescal.samplers.driver import Pace, run_chains

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from bayescal.core.types import Arrays, Floats
-from bayescal.crowd.models.mixture import Given, Mixtures, averager
-from bayescal.crowd.models.observed import ACCURACY
+from bayescal.crowd.mixture import Given, Mixtures, averager
+from bayescal.crowd.observe import ACCURACY
 from bayescal.data import Labels
 from bayescal.inference import Engine, Posterior
 

@@ -11,7 +11,7 @@ from bayescal.core.types import Arrays, Floats
 from bayescal.crowd.estimators.voting import class_shares
 from bayescal.crowd.gibbs.engine import LabelEngine
 from bayescal.crowd.gibbs.expertise_moves import Target, walk
-from bayescal.crowd.models.mixture import (
+from bayescal.crowd.mixture import (
     UNSEEN,
     Given,
     Mixture,

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayescal.core.types import Arrays, Floats
+from bayescal.core.types import Arrays, Floats, Mask
 from bayescal.crowd.gold.fit import CorrectedFit
 from bayescal.crowd.gold.known import for_first_stage, truth_decides
+from bayescal.crowd.mixture import Given, Mixtures
 from bayescal.crowd.models import named_outputs
 from bayescal.crowd.models.hedge import MixturesOf
-from bayescal.crowd.models.observed import NAME, unpadded
+from bayescal.crowd.observe import NAME, RESPONSE, unpadded
 from bayescal.crowd.results.bayesian import BayesianLabelFit
 from bayescal.crowd.votes import as_labels, vote_counts
 from bayescal.data import Labels
@@ -33,6 +34,26 @@ class LabelModel(Model[Labels, BayesianLabelFit]):
     priors : mapping, optional
         Replacements for the class's `default_priors`, which `build` reads by `add_prior`.
     """
+
+    @property
+    def _calibrates(self) -> bool:
+        """Whether the calibration stage follows the posterior."""
+        return bool(getattr(self, "hedge", getattr(self, "temper", False)))
+
+    def _mixtures(
+        self, data: Labels, posterior: Posterior, kept: Mask | slice = slice(None)
+    ) -> Mixtures:
+        """Return the mixtures for the fitted ratings, or for those `kept`."""
+        if RESPONSE in posterior.draws:
+            return named_outputs.of_fitted(data, posterior, kept)
+        return self._new_mixtures(data, posterior, Given.of(data, kept))
+
+    def _new_mixtures(self, data: Labels, posterior: Posterior, given: Given) -> Mixtures:
+        """Return the mixtures for any ratings, by raters and at levels that may be unseen."""
+        if RESPONSE in posterior.draws:
+            return named_outputs.of_new(data, posterior, given.rater, given.level)
+        engine: Any = self.gibbs
+        return engine.mixtures(self, data, posterior, given)
 
     def _derived(self, labels: Labels, proba: Floats, mixtures_of: MixturesOf) -> Arrays:
         """Return any summaries that follow from the class probabilities."""

@@ -10,8 +10,8 @@ from bayescal.core.types import Codes, Floats
 from bayescal.core.validation import whole_number
 from bayescal.crowd.gibbs.confusion_engine import DawidSkeneEngine
 from bayescal.crowd.models.grouping import Grouping, group
-from bayescal.crowd.models.observed import observe
 from bayescal.crowd.models.pooled import PooledModel
+from bayescal.crowd.observe import observe
 from bayescal.crowd.votes import cross_count, pin_gold, vote_counts
 from bayescal.data import Labels
 from bayescal.inference import Posterior, Prior

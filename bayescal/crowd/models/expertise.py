@@ -9,7 +9,7 @@ import numpy as np
 from bayescal.crowd.estimators.voting import checked_shares, class_shares
 from bayescal.crowd.gibbs.expertise_engine import ExpertiseEngine
 from bayescal.crowd.models.base import LabelModel
-from bayescal.crowd.models.observed import observe
+from bayescal.crowd.observe import observe
 from bayescal.data import Labels
 from bayescal.inference import Prior
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse, special
 
 from bayescal.core.types import Codes, Floats
-from bayescal.crowd.models.mixture import UNSEEN, distinct_sources
+from bayescal.crowd.mixture import UNSEEN, distinct_sources
 from bayescal.crowd.votes import vote_counts
 from bayescal.data import Labels
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from bayescal.core.errors import DataError
 from bayescal.core.types import Arrays, Codes, Mask
-from bayescal.crowd.models.mixture import UNSEEN, Mixture, Mixtures, averager, distinct_sources
-from bayescal.crowd.models.observed import CLASSES, NAME, RESPONSE, SHARES, SOURCE
+from bayescal.crowd.mixture import UNSEEN, Mixture, Mixtures, averager, distinct_sources
+from bayescal.crowd.observe import CLASSES, NAME, RESPONSE, SHARES, SOURCE
 from bayescal.data import Labels
 from bayescal.inference import Posterior
 

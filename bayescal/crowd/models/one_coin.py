@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayescal.crowd.gibbs.confusion_engine import OneCoinEngine
-from bayescal.crowd.models.observed import observe
 from bayescal.crowd.models.pooled import PooledModel
+from bayescal.crowd.observe import observe
 from bayescal.data import Labels
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ from bayescal.core.types import Arrays, Codes, Floats
 from bayescal.crowd.gibbs.cautious import sweeps as kernels
 from bayescal.crowd.gibbs.cautious.layers import CONCENTRATION, SIGMA, Layer
 from bayescal.crowd.gibbs.cautious.state import Items, Problem, Raters, Rules, State
+from bayescal.crowd.mixture import Given
 from bayescal.crowd.models.cautious.design import Design
 from bayescal.crowd.models.cautious.kinds import FORKS
-from bayescal.crowd.models.mixture import Given
 from bayescal.crowd.votes import cross_count, gold_codes
 from bayescal.data import Labels
 from bayescal.inference.priors import Prior

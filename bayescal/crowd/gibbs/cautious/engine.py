@@ -13,8 +13,8 @@ from bayescal.crowd.gibbs.cautious.chain import (
 )
 from bayescal.crowd.gibbs.cautious.mixtures import cautious_mixtures
 from bayescal.crowd.gibbs.engine import LabelEngine, gathered
+from bayescal.crowd.mixture import Given, Mixtures
 from bayescal.crowd.models.cautious.design import Design
-from bayescal.crowd.models.mixture import Given, Mixtures
 from bayescal.crowd.votes import leaders, pick
 from bayescal.data import Labels
 from bayescal.inference import Posterior, Sampling

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from bayescal.core.types import Arrays, Codes, Floats
+from bayescal.crowd.mixture import UNSEEN, Given, Mixture, Mixtures, distinct_sources
 from bayescal.crowd.models.cautious.design import NONE, Design
 from bayescal.crowd.models.cautious.kinds import FORKS
-from bayescal.crowd.models.mixture import UNSEEN, Given, Mixture, Mixtures, distinct_sources
 from bayescal.data import Labels
 from bayescal.inference import Posterior
 

@@ -11,9 +11,9 @@ from scipy import sparse, special
 from bayescal.core.types import Arrays, Codes, Floats, Mask
 from bayescal.crowd.checks.camps import find_camp
 from bayescal.crowd.checks.unclear import gain_from_unclear_items
+from bayescal.crowd.mixture import Given
 from bayescal.crowd.models.cautious.kinds import FORKS, SWAY, Kinds
 from bayescal.crowd.models.grouping import Grouping, group
-from bayescal.crowd.models.mixture import Given
 from bayescal.data import Labels
 
 #: What stands for a rater who is no rule, or who has no pool.
