@@ -1,1 +1,1 @@
-"""What labels and scores share in using known answers: a regression on them, and group means."""
+"""What labels and scores do with known answers: draw them, correct a fit, and estimate means."""
