@@ -4,13 +4,11 @@ Each function returns Matplotlib objects, and one that draws a single panel take
 None changes Matplotlib's settings, and none reads a user's text as mathematics.
 """
 
-from bayescal.plots.calibration import sbc_ranks
-from bayescal.plots.confusion import confusion_matrices, confusion_matrix
+from bayescal.plots.labels import confusion_matrices, confusion_matrix, reliability
 from bayescal.plots.levels import level_accuracies
-from bayescal.plots.probabilities import reliability
 from bayescal.plots.ranks import rank_intervals
 from bayescal.plots.raters import calibration_curves, rater_intervals
-from bayescal.plots.risk import risk_bars, risk_curves, risk_surface
+from bayescal.plots.risk import risk_bars, risk_curves, risk_surface, sbc_ranks
 
 __all__ = [
     "calibration_curves",

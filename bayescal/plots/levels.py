@@ -12,8 +12,8 @@ from bayescal import crowd
 from bayescal.core.errors import DataError
 from bayescal.data import Labels
 from bayescal.plots import style
-from bayescal.plots.checks import known, require_bayesian
 from bayescal.plots.risk import accuracy_of, draw_boundary
+from bayescal.plots.style import known, require_bayesian
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,7 +11,7 @@ from bayescal.decisions.fit import QualityFit
 from bayescal.decisions.selection import rank_interval, ranks
 from bayescal.decisions.wording import chance
 from bayescal.plots import style
-from bayescal.plots.checks import check_count, require_bayesian
+from bayescal.plots.style import check_count, require_bayesian
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

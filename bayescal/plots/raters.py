@@ -11,7 +11,7 @@ from bayescal.crowd.results.bayesian import BayesianLabelFit
 from bayescal.data import Scores
 from bayescal.pairwise.results.bayesian import BayesianComparisonFit
 from bayescal.plots import style
-from bayescal.plots.checks import check_count, known, require_bayesian
+from bayescal.plots.style import check_count, known, require_bayesian
 from bayescal.review.results.bayesian import BayesianScoreFit
 
 if TYPE_CHECKING:

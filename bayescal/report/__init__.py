@@ -11,7 +11,7 @@ from bayescal.core.files import PathLike, check_no_table, replacing
 from bayescal.crowd.questions.fit import QuestionsFit
 from bayescal.decisions.terms import Conditions, Quota
 from bayescal.inference import BayesianFit
-from bayescal.plots.checks import require_bayesian
+from bayescal.plots.style import require_bayesian
 from bayescal.report.page import render
 from bayescal.report.questions import describe_questions
 from bayescal.report.shared import describe_fit

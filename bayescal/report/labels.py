@@ -14,8 +14,13 @@ from bayescal.crowd.models.pooled import PooledModel
 from bayescal.crowd.results.bayesian import BayesianLabelFit
 from bayescal.data import Labels
 from bayescal.gold.means import LEAST_GOLD
-from bayescal.plots.confusion import draw_confusion, pooled_confusion, size_for
-from bayescal.plots.probabilities import draw_reliability, outcomes
+from bayescal.plots.labels import (
+    draw_confusion,
+    draw_reliability,
+    outcomes,
+    pooled_confusion,
+    size_for,
+)
 from bayescal.plots.ranks import chance
 from bayescal.report.page import MOST_ROWS, Figures, Table, figures, picture, spans
 from bayescal.report.shared import rater_picture, shown_levels

@@ -13,7 +13,7 @@ from bayescal.core.wording import listed, option
 from bayescal.data import Scores
 from bayescal.data.ratings import Ratings
 from bayescal.inference import Posterior
-from bayescal.plots.checks import known
+from bayescal.plots.style import known
 
 
 class View:
