@@ -78,14 +78,16 @@ class Selecting:
 
     def check(self, data: "Ratings") -> None:
         """Refuse terms that the data cannot meet, before any long work."""
+        from bayescal.data.ids import locate
         from bayescal.decisions.terms import optional_terms
 
         withdrawn = entries("withdrawn", self._flags["withdrawn"])
-        if unknown := [item for item in withdrawn if item not in data.items]:
+        found = locate(data.items, withdrawn)
+        if unknown := [item for item, at in zip(withdrawn, found, strict=True) if at < 0]:
             raise DataError(f"--withdrawn names items that have no ratings: {listed(unknown)}.")
         if withdrawn:
-            self.conditions["among"] = data.items[~data.items.isin(withdrawn)]
-        most = data.n_items - len(set(withdrawn))
+            self.conditions["among"] = data.items.delete(found)
+        most = data.n_items - len(set(found))
         if isinstance(self.k, int) and not 1 <= self.k <= most:
             raise DataError(
                 f"--accept must be from 1 to {most}, the number of items, not {self.k}."
@@ -117,13 +119,18 @@ class Selecting:
     def summarize(self, terminal: Terminal, selection: "pd.DataFrame | None") -> None:
         """Say by which rule the items were selected, and what each track got."""
         from bayescal.decisions.budget import money
-        from bayescal.decisions.wording import describe_rule
+        from bayescal.decisions.wording import describe_gap, describe_rule
 
         if (terms := self._terms) is None or selection is None:
             return
         if terms.cost is not None:
-            spent = money(terms.cost @ selection["selected"])
-            terminal.say(f"\n{describe_rule(terms)} Spent {spent} of {money(terms.budget)}.")
+            spent = terms.cost @ selection["selected"]
+            terminal.say(
+                f"\n{describe_rule(terms)} Spent {money(spent)} of {money(terms.budget)}, which "
+                f"leaves {money(max(round(terms.budget - spent, 6), 0))}."
+            )
+            if self.conditions["maximize"] == "total" and self.lottery_seed is None:
+                terminal.say(describe_gap(selection.attrs["gap"]))
         if terms.track is not None:
             terminal.heading("By track")
             tracks = terms.by_track(selection["selected"])

@@ -26,6 +26,7 @@ _DEALS = 3  # above it, the list holds this many random assignments, and the bid
 # Costs, beside bids of at most 1: even loads come first, then bids, then chance.
 _LOAD_COST, _CHANCE_COST = 1000.0, 0.001
 _SWAPS_TRIED = 200
+_SECONDS = 600.0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -319,7 +320,13 @@ def _cheapest(problem: Problem, pairs: Codes, limit: Codes, rng: np.random.Gener
         b_eq=np.r_[np.full(n_items, problem.per_item), np.zeros(n_raters)],
         bounds=(0, 1),
         method="highs-ipm",
+        options={"time_limit": _SECONDS},
     )
+    if not solved.success:
+        raise DataError(
+            f"The solver found no assignment within its {_SECONDS:g} seconds ({solved.message}). "
+            "Assign each track by itself, or give fewer bids."
+        )
     return pairs[solved.x[: len(pairs)] > 0.5]
 
 

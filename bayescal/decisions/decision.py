@@ -5,19 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bayescal.core.types import Mask
 from bayescal.decisions.lottery import draw, draw_ticket, holdings
-from bayescal.decisions.pools import Outcome
+from bayescal.decisions.pools import Evidence
 from bayescal.decisions.terms import Terms
 
 _COLUMNS = ("p_top", "selected", "moved", "tied", "close")
 
 
-def tabulate(terms: Terms, outcomes: list[Outcome], items: pd.Index) -> pd.DataFrame:
-    """Join the outcomes of the pools into one table, in the order of `items`."""
+def tabulate(terms: Terms, evidence: Evidence, items: pd.Index) -> pd.DataFrame:
+    """Decide each pool, and join the outcomes into one table in the order of `items`."""
+    outcomes = [pool.decide(evidence.of(pool.items)) for pool in terms.pools]
     columns = {name: np.concatenate([getattr(o, name) for o in outcomes]) for name in _COLUMNS}
     table = pd.DataFrame(columns)
     if tickets := [o.tickets for o in outcomes if o.tickets is not None]:
         table["tickets"] = holdings(np.hstack(tickets))
+        table.attrs["gap"] = max(outcome.gap for outcome in outcomes)
     order = np.argsort(np.concatenate([pool.items for pool in terms.pools]))
     return table.iloc[order].set_axis(items[terms.items])
 
@@ -50,6 +53,30 @@ class Decision:
         """Return how many fewer deserving items the lottery is expected to pick."""
         p_top = self.outcome["p_top"].to_numpy()
         return max(0.0, float(p_top @ (self.outcome["selected"].to_numpy() - p_top)))
+
+    def among(self, shown: Mask, evidence: Evidence, seed: int | None) -> "Decision":
+        """Decide among the items `shown`, so that nothing tells how the others fared.
+
+        The chances are as if the others did not compete. An item is ``selected`` if it wins however
+        they fare, in the lottery if there is a `seed`, and it ``depends`` on them if it only may.
+        """
+        terms = self.terms.among(shown)
+        table = tabulate(terms, evidence, pd.RangeIndex(len(shown)))
+        table["best"] = table["selected"]
+        real = self.outcome["selected"].to_numpy() if seed is None else self.winners(seed)
+        sure, possible = real.copy(), real.copy()
+        for pool, rows in zip(self.terms.pools, self.rows(), strict=True):
+            if (keep := shown[pool.items]).any() and not keep.all():
+                own = pool.items[keep]
+                could = pool.whatever(keep, evidence.of(own), lottery=seed is not None)
+                # Starting from the real result keeps the page true where a near tie was not tried.
+                sure[rows[keep]] &= could.all(axis=0)
+                possible[rows[keep]] |= could.any(axis=0)
+                table.loc[own, ["tied", "close"]] = False
+        kept = shown[self.terms.items]
+        table = table.assign(selected=sure[kept], depends=(possible & ~sure)[kept])
+        table["moved"] &= ~table["depends"] | (seed is not None)
+        return Decision(terms, table.set_axis(self.outcome.index[kept]))
 
     def rows(self) -> list[np.ndarray]:
         """Return each pool's rows of the table."""

@@ -18,6 +18,7 @@ from bayescal.decisions import ids, selection
 from bayescal.decisions.decision import Decision, tabulate
 from bayescal.decisions.pools import Evidence, evened
 from bayescal.decisions.terms import Conditions, Quota, Terms, read_terms
+from bayescal.decisions.wording import describe_gap
 from bayescal.inference.fit import BayesianFit
 from bayescal.inference.rules import Fit
 
@@ -155,6 +156,8 @@ class QualityFit(ABC, Fit):
             known; ``selected``; ``moved``, whether the raw mean puts it on the other side of the
             cut; ``tied``, whether it ties exactly; and ``close``, whether it is too close to call.
             Any track and cost follow, and under a budget its ``tickets`` in the `lottery`.
+            ``attrs["gap"]`` is then the most, as a share, by which the total may fall short of the
+            greatest. It is 0 unless the solver ran out of time, of which there is a warning.
         """
         terms = read_terms(self.data, k, **conditions)
         table = self._decide(terms).table()
@@ -172,6 +175,8 @@ class QualityFit(ABC, Fit):
                 "decide by discussion, another review or a lottery.",
                 ResultWarning,
             )
+        if gap := table.attrs.get("gap"):
+            warn(describe_gap(gap), ResultWarning)
         self._warn_of_selection(table, terms)
         return table
 
@@ -244,8 +249,7 @@ class QualityFit(ABC, Fit):
         # The last outcome is kept, since a selection, its lotteries and its page all need it.
         key, outcome = self._last_outcome
         if key != terms.key:
-            outcomes = [pool.decide(self._evidence.of(pool.items)) for pool in terms.pools]
-            outcome = tabulate(terms, outcomes, self.data.items)
+            outcome = tabulate(terms, self._evidence, self.data.items)
             self._last_outcome = terms.key, outcome
         return Decision(terms, outcome)
 

@@ -1,6 +1,7 @@
 """A pool is a set of items that compete with each other: for places, or for money."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from bayescal.decisions.lottery import TICKETS
 
 #: How many variants of a selection are tried, by what it maximises: an exact solution is dear.
 _VARIANTS = {"rank": 64, "total": 8}
-_BATCHES = 32
+_BATCHES, _CUTS = 32, 5
 _LEAST_DRAWS = 100  # with fewer, the sampler's own warning says that nothing is settled
 
 
@@ -53,12 +54,18 @@ class Evidence:
             return []
         return np.array_split(self.draws, _BATCHES)
 
+    def tickets(self) -> Floats:
+        """Return the draw behind each ticket of a lottery under a budget."""
+        assert self.draws is not None
+        return self.draws[np.arange(TICKETS) * len(self.draws) // TICKETS].astype(float)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Outcome:
     """The columns of `QualityFit.select` for one pool.
 
     Under a budget, `tickets` holds the selection of each ticket of the lottery, one to a row.
+    The `gap` is the most, as a share, by which a selection's total may fall short of the best.
     """
 
     p_top: Floats
@@ -67,6 +74,7 @@ class Outcome:
     tied: Mask
     close: Mask
     tickets: Mask | None = None
+    gap: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +116,30 @@ class Places:
         close = evened(1.0 * close, evidence.twin) > 0
         return Outcome(p_top=p_top, selected=selected, moved=moved, tied=tied, close=close)
 
+    def among(self, keep: Mask) -> "Places":
+        """Return the same places for only some of the items."""
+        return Places(self.items[keep], min(self.k, int(keep.sum())))
+
+    def whatever(self, keep: Mask, evidence: Evidence, *, lottery: bool) -> Mask:
+        """Return rows of what the items to `keep` could get, however the others fare.
+
+        `evidence` is of those items alone.
+        """
+        assert evidence.draws is not None
+        few, many = max(self.k - int((~keep).sum()), 0), self.among(keep).k
+        everyone = np.arange(len(evidence.merit))
+        rows = [everyone < 0] if not few else []
+        for cut in {*np.linspace(few, many, _CUTS).round().astype(int)} - {0}:
+            p_top = evened(selection.top_probability(evidence.draws, cut, everyone), evidence.twin)
+            if lottery:
+                rows += [p_top == 1, p_top > 0]
+            else:
+                counts = {few, many} - {0}
+                rows += [
+                    selection.take_top(p_top, evidence.merit, k, evidence.luck)[0] for k in counts
+                ]
+        return np.array(rows)
+
 
 @dataclass(frozen=True, eq=False)
 class Purse:
@@ -136,9 +168,9 @@ class Purse:
         """Spend the budget by the estimates, and again by each of many draws for the chances."""
         merit, luck = evidence.merit, evidence.luck
         rng = np.random.default_rng(luck.view(np.uint64))
-        by_luck = self._under_every_luck(merit, evidence, rng)
+        by_luck, gap = self._under_every_luck(merit, evidence, rng)
         selected = by_luck[0]
-        by_plain = self._under_every_luck(evidence.plain, evidence, rng)
+        by_plain = self._under_every_luck(evidence.plain, evidence, rng)[0]
 
         alike = np.c_[evidence.twin, self.limits.cost, self.limits.track]
         kind = np.unique(alike, axis=0, return_inverse=True)[1].ravel()
@@ -146,13 +178,13 @@ class Purse:
         if batches := evidence.batches():
             others = _reruns(merit, [b.mean(axis=0, dtype=float) for b in batches], evidence.twin)
             others = _untied(others[: _VARIANTS[self.maximize]], luck)
-            close = (self._exactly(others, evidence.worthless) != selected).any(axis=0)
+            close = (self._exactly(others, evidence.worthless, selected)[0] != selected).any(axis=0)
 
         if evidence.draws is None:
             tickets = by_luck[np.arange(TICKETS) % len(by_luck)]
         else:
-            draws = evidence.draws[np.arange(TICKETS) * len(evidence.draws) // TICKETS]
-            draws = _untied(draws.astype(float), rng.random(draws.shape))
+            draws = evidence.tickets()
+            draws = _untied(draws, rng.random(draws.shape))
             tickets = self.choose(draws, evidence.worthless, selected)
         tickets = _dealt_evenly(tickets, kind)
         return Outcome(
@@ -162,11 +194,43 @@ class Purse:
             tied=evened(1.0 * (by_luck != selected).any(axis=0), kind) > 0,
             close=evened(1.0 * close, kind) > 0,
             tickets=tickets,
+            gap=gap,
         )
+
+    def among(self, keep: Mask) -> "Purse":
+        """Return the same budget for only some of the items."""
+        return Purse(self.items[keep], self.limits.beside(keep, keep & False), self.maximize)
+
+    def whatever(self, keep: Mask, evidence: Evidence, *, lottery: bool) -> Mask:
+        """Return rows of what the items to `keep` could get, however the others fare.
+
+        The others matter only through the money and the places that they take. Every set of them
+        is tried or, if they are many, a sample. `evidence` is of the items to keep alone.
+        """
+        others, most = int((~keep).sum()), _VARIANTS[self.maximize]
+        if 2**others <= most:
+            sets = np.array(list(product([False, True], repeat=others)))
+        else:
+            sets = (
+                np.random.default_rng(0).random((most, others)) < np.linspace(0, 1, most)[:, None]
+            )
+        priority = np.zeros((len(sets), len(keep)))
+        priority[:, ~keep] = sets
+        sets = budget.down_the_ranking(priority, self.limits) & (priority > 0)  # those that fit
+        rows = []
+        for taken in np.unique(sets, axis=0):
+            rest = Purse(self.items[keep], self.limits.beside(keep, taken), self.maximize)
+            if lottery:
+                tickets = rest.choose(evidence.tickets(), evidence.worthless)
+                rows += [tickets.all(axis=0), tickets.any(axis=0)]
+            else:
+                merit = _untied(evidence.merit, evidence.luck[None])
+                rows += [*rest._exactly(merit, evidence.worthless)[0]]
+        return np.array(rows)
 
     def _under_every_luck(
         self, values: Floats, evidence: Evidence, rng: np.random.Generator
-    ) -> Mask:
+    ) -> tuple[Mask, float]:
         """Select by `values`: first with ties broken by the fit's luck, then in other ways."""
         tier, luck = selection.tiers(values), evidence.luck[None]
         if tier.max() + 1 < len(tier):
@@ -174,10 +238,14 @@ class Purse:
             luck = np.vstack([luck, 1 - luck, others])
         return self._exactly(_untied(evened(values, tier), luck), evidence.worthless)
 
-    def _exactly(self, merit: Floats, worthless: float) -> Mask:
+    def _exactly(
+        self, merit: Floats, worthless: float, start: Mask | None = None
+    ) -> tuple[Mask, float]:
+        """Select by each row of `merit`, and give the gap of the first."""
         if self.maximize == "rank":
-            return budget.down_the_ranking(merit, self.limits)
-        return np.array([budget.most_worth(row - worthless, self.limits) for row in merit])
+            return budget.down_the_ranking(merit, self.limits), 0.0
+        found = [budget.most_worth(row - worthless, self.limits, start) for row in merit]
+        return np.array([taken for taken, _ in found]), found[0][1]
 
 
 def evened(values: Floats, twin: Codes) -> Floats:

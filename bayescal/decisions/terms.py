@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, TypedDict
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayescal.core.errors import DataError, DataWarning, warn
-from bayescal.core.types import Codes, Floats
+from bayescal.core.types import Codes, Floats, Mask
 from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.ids import natural_order
 from bayescal.data.ids import locate
@@ -71,6 +71,13 @@ class Terms:
     def budget(self) -> float:
         """All the money that there is to spend."""
         return sum(pool.limits.budget for pool in self.pools if isinstance(pool, Purse))
+
+    def among(self, shown: Mask) -> "Terms":
+        """Return the same places and budgets for only the candidates that are `shown`."""
+        keep = shown[self.items]
+        pools: Any = [p.among(shown[p.items]) for p in self.pools if shown[p.items].any()]
+        track, cost = (None if given is None else given[keep] for given in (self.track, self.cost))
+        return replace(self, items=self.items[keep], track=track, cost=cost, pools=pools)
 
     def by_track(self, selected: pd.Series) -> pd.DataFrame:
         """Sum up a selection, of some or all candidates, for each track that has any of them."""

@@ -37,6 +37,16 @@ def describe_rule(terms: Terms) -> str:
     )
 
 
+def describe_gap(gap: float) -> str:
+    """Say how far from the greatest total a selection may be."""
+    if not gap:
+        return "No selection within the budget has a greater total."
+    return (
+        "The search for the greatest total was stopped. The selection is within the budget, and "
+        f"its total is at most {np.ceil(1e5 * gap) / 1e3:g}% below the greatest."
+    )
+
+
 def describe_standing(
     decision: Decision, evidence: Evidence, item: int, sign: int, seed: int | None, spec: str
 ) -> str:
@@ -72,10 +82,11 @@ def describe_standing(
     if np.isinf(bar):
         sentences.append(f"There was {'no ' * (bar > 0)}room for it, whatever its quality.")
     else:
-        sentences.append(
-            f"The cut, the quality that it needed given its rivals, is {sign * bar:{spec}}. "
-            f"It {'clears' if gap > 0 else 'misses'} that by {abs(gap):{spec}}."
-        )
+        distance = f"It {'clears' if gap > 0 else 'misses'} that by {abs(gap):{spec}}."
+        sentences += [
+            f"The cut, the quality that it needed given its rivals, is {sign * bar:{spec}}.",
+            distance if set(f"{abs(gap):{spec}}") - set("0.") else "It is all but level with that.",
+        ]
     if evidence.draws is not None:
         sentences.append(
             "The chance that it would be selected, if every item’s true quality were known, is "
