@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from bayescal.crowd import LabelFit
-    from bayescal.crowd.questions.fit import QuestionsFit
+    from bayescal.crowd.questions import QuestionsFit
     from bayescal.pairwise import ComparisonFit
     from bayescal.review import ScoreFit
 
@@ -18,21 +18,19 @@ _SHOWN = 5
 
 def summarize_labels(terminal: Terminal, fit: "LabelFit | QuestionsFit") -> None:
     """Say what was read, what the model changed, and which answers are least sure."""
-    from bayescal.crowd import BayesianLabelFit, LabelFit
+    from bayescal.crowd import LabelFit
 
     items = fit.items
     terminal.say(*fit.data.describe())
     fits = [fit] if isinstance(fit, LabelFit) else [fit[question] for question in fit]
     rules = " or ".join(dict.fromkeys(type(one.rule).__name__ for one in fits))
+    voted = items[items["n"] > 0]
     noun = "items" if fit.data.questions is None else "answers"
     terminal.say(
         f"{rules} differs from the plain vote on "
-        f"{(items['label'] != items['vote']).sum():,} of {len(items):,} {noun}."
+        f"{(voted['label'] != voted['vote']).sum():,} of {len(voted):,} {noun}."
     )
-    if isinstance(fits[0], BayesianLabelFit):
-        # Where it is in doubt, a warning has said this already.
-        terminal.say(*{fits[0]._consensus} - {"", *fits[0]._doubts})
-        _say_convergence(terminal, fit)
+    _say_doubts(terminal, fit)
     terminal.heading("Least sure")
     terminal.table(items.nsmallest(_SHOWN, "probability")[["label", "probability", "vote", "n"]])
 
@@ -62,7 +60,7 @@ def summarize_scores(
         )
         if len(close := selection.index[selection["close"]]):
             terminal.say(f"Too close to call: {listed(close)}.")
-    _say_convergence(terminal, fit)
+    _say_doubts(terminal, fit)
     if hasattr(fit, "check_predictions") and not (checks := fit.check_predictions()).ok:
         terminal.say(f"Take care. {checks.explanation}")
     if selection is not None:
@@ -81,7 +79,9 @@ def summarize_scores(
         terminal.table(items.loc[(items["upper"] - items["lower"]).nlargest(_SHOWN).index, columns])
 
 
-def _say_convergence(terminal: Terminal, fit: object) -> None:
+def _say_doubts(terminal: Terminal, fit: object) -> None:
+    for finding in getattr(fit, "findings", ()):
+        terminal.warn(str(finding))  # the terminal does not repeat what the fit has warned of
     if not hasattr(fit, "diagnose"):
         return
     if (diagnosis := fit.diagnose()).ok:

@@ -9,10 +9,11 @@ import pandas as pd
 from scipy.stats import beta
 
 from bayescal.core.errors import DataError
+from bayescal.core.validation import CI_PROB, tails
 from bayescal.core.wording import counted, listed
-from bayescal.crowd.results.bayesian import BayesianLabelFit
-from bayescal.crowd.results.fit import LabelFit
+from bayescal.crowd import BayesianLabelFit, LabelFit
 from bayescal.data import Labels
+from bayescal.data.ids import locate
 from bayescal.plots import style
 from bayescal.plots.style import known, require_bayesian
 
@@ -172,7 +173,7 @@ def reliability(
     """Compare the probability of each answer with how often such answers are right.
 
     Items fall into ten bins of equal width by the probability of their top class. A dot's area
-    grows with its bin's share of the items, and its line is an exact 90% binomial interval.
+    grows with its bin's share of the items, and its line is an exact binomial interval.
     The legend gives the expected calibration error (ECE).
 
     Parameters
@@ -192,7 +193,8 @@ def reliability(
     fits = fit if isinstance(fit, Mapping) else {"": fit}
     if not fits:
         raise DataError("There is no fit to show.")
-    return draw_reliability({name: outcomes(one, truth) for name, one in fits.items()}, ax)
+    ci_prob = getattr(next(iter(fits.values())), "ci_prob", CI_PROB)
+    return draw_reliability({name: outcomes(one, truth) for name, one in fits.items()}, ax, ci_prob)
 
 
 def outcomes(fit: LabelFit, truth: Mapping[Any, Any] | pd.Series | None = None) -> pd.DataFrame:
@@ -208,21 +210,22 @@ def outcomes(fit: LabelFit, truth: Mapping[Any, Any] | pd.Series | None = None) 
     if answers.index.has_duplicates:
         twice = answers.index[answers.index.duplicated()].unique()
         raise DataError(f"truth= lists an item more than once: {listed(twice)}.")
-    _check_overlap(answers.index, proba.index, "items")
-    answers = answers[answers.index.isin(proba.index)]
-    _check_overlap(pd.Index(answers.unique()), proba.columns, "classes")
+    rows = _matched(answers.index, proba.index, "items")
+    classes = _matched(pd.Index(answers[rows >= 0]), proba.columns, "classes")
 
-    proba = proba.loc[answers.index]
+    proba = proba.iloc[rows[rows >= 0]].copy()
     if len(pinned := proba.index.intersection(gold.index)):
         proba.loc[pinned] = fit.held_out.loc[pinned]
     values = proba.to_numpy()
     top = np.isclose(values, values.max(axis=1, keepdims=True), rtol=0, atol=1e-12)
-    true = proba.columns.get_indexer(answers)[:, None] == np.arange(values.shape[1])
+    true = classes[:, None] == np.arange(values.shape[1])
     right = (top & true).sum(axis=1) / top.sum(axis=1)  # a tie earns its share
     return pd.DataFrame({"probability": values.max(axis=1), "right": right}, proba.index)
 
 
-def draw_reliability(tables: Mapping[Any, pd.DataFrame], ax: "Axes | None") -> "Axes":
+def draw_reliability(
+    tables: Mapping[Any, pd.DataFrame], ax: "Axes | None", ci_prob: float
+) -> "Axes":
     """Draw the `outcomes` of some fits, by name."""
     from matplotlib.lines import Line2D
 
@@ -233,7 +236,8 @@ def draw_reliability(tables: Mapping[Any, pd.DataFrame], ax: "Axes | None") -> "
         count, means = bins.size().to_numpy(), bins.mean()
         stated, observed = means["probability"].to_numpy(), means["right"].to_numpy()
         colour, marker = style.colour(position), style.marker(position)
-        ax.vlines(stated, *_binomial_interval(observed * count, count), color=colour, alpha=0.45)
+        bounds = _binomial_interval(observed * count, count, ci_prob)
+        ax.vlines(stated, *bounds, color=colour, alpha=0.45)
         ax.plot(stated, observed, color=colour, linewidth=1)
         area = 22 + 200 * count / len(table)
         ax.scatter(stated, observed, area, colour, marker=marker, edgecolors="white", zorder=3)
@@ -257,16 +261,17 @@ def _gold(fit: LabelFit) -> pd.Series:
     return pd.Series(data.classes[data.gold[data.gold >= 0]], data.items[data.gold >= 0])
 
 
-def _check_overlap(given: pd.Index, fitted: pd.Index, noun: str) -> None:
-    if not given.isin(fitted).any():
+def _matched(given: pd.Index, fitted: pd.Index, noun: str) -> np.ndarray:
+    if ((found := locate(fitted, given)) < 0).all():
         raise DataError(
-            f"The {noun} in truth= ({listed(given[:3])}) match none of the fit's "
-            f"({listed(fitted[:3])}). What is read from a file is text, and '7' is not 7."
+            f"The {noun} in truth= ({listed(given.unique()[:3])}) match none of the fit's "
+            f"({listed(fitted[:3])})."
         )
+    return found
 
 
-def _binomial_interval(right: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return Clopper and Pearson's 90% interval, which is open-ended at none or all right."""
-    lower = beta.ppf(0.05, right, count - right + 1)
-    upper = beta.ppf(0.95, right + 1, count - right)
+def _binomial_interval(right: np.ndarray, count: np.ndarray, ci_prob: float) -> tuple[Any, Any]:
+    """Return Clopper and Pearson's interval, which is open-ended at none or all right."""
+    lower = beta.ppf(tails(ci_prob)[0], right, count - right + 1)
+    upper = beta.ppf(tails(ci_prob)[1], right + 1, count - right)
     return np.nan_to_num(lower, nan=0.0), np.nan_to_num(upper, nan=1.0)

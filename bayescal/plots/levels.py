@@ -10,6 +10,7 @@ from scipy.stats import gaussian_kde
 
 from bayescal import crowd
 from bayescal.core.errors import DataError
+from bayescal.core.validation import tails
 from bayescal.data import Labels
 from bayescal.plots import style
 from bayescal.plots.risk import accuracy_of, draw_boundary
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 _MOST_DRAWS = 4000
 _ZOOM_BEYOND = 7  # times the width of the posterior
-_SHADE_OF_REGION = {0.9: "#c4dff0", 0.5: "#6fb1d8"}
+_SHADES = "#c4dff0", "#6fb1d8"
 
 
 type _Entries = list[tuple[Any, str]]
@@ -47,8 +48,8 @@ def level_accuracies(
 ) -> "Axes":
     """Show the posterior of each level's accuracy, with point estimates marked on it.
 
-    Two levels are shown jointly, as the regions that hold 50% and 90% of the posterior. Any
-    other number is shown as one violin to a level.
+    Two levels are shown jointly, as the regions that hold ``fit.ci_prob`` and half of the
+    posterior. Any other number is shown as one violin to a level.
 
     Parameters
     ----------
@@ -85,10 +86,10 @@ def level_accuracies(
 
     if data.n_levels == data.n_ordered_levels == 2:
         ax = style.panel(ax, 6.8, 4.8, grid="both")
-        entries = _draw_jointly(ax, draws, marks, data)
+        entries = _draw_jointly(ax, draws, marks, data, fit.ci_prob)
     else:
         ax = style.panel(ax, 6.8, 1.6 + 0.7 * data.n_levels, grid="x")
-        entries = _draw_violins(ax, draws, marks, data.levels)
+        entries = _draw_violins(ax, draws, marks, data.levels, fit.ci_prob)
     style.legend(ax, entries)
     return ax
 
@@ -104,25 +105,30 @@ def _classical(data: Labels) -> dict[str, Any]:
 def _by_level(estimate: Any, levels: pd.Index) -> np.ndarray:
     given = isinstance(estimate, Mapping | pd.Series)
     accuracy = pd.Series(estimate if given else estimate.levels["accuracy"])
-    known(levels, accuracy.index, "accuracy for the level")
-    return accuracy.loc[levels].to_numpy(dtype=float)
+    return accuracy.loc[known(levels, accuracy.index, "accuracy for the level")].to_numpy(
+        dtype=float
+    )
 
 
-def _draw_jointly(ax: "Axes", draws: np.ndarray, marks: list[_Mark], data: Labels) -> _Entries:
+def _draw_jointly(
+    ax: "Axes", draws: np.ndarray, marks: list[_Mark], data: Labels, ci_prob: float
+) -> _Entries:
     from matplotlib.patches import Patch, Polygon
 
     chance = 1 / data.n_classes
-    x, y, heights, edges = _density(draws, chance)
+    shares = ci_prob, 0.5 if ci_prob > 0.5 else ci_prob / 2
+    x, y, heights, edges = _density(draws, chance, shares)
     panels = [ax]
     side = _frame(ax, np.vstack([draws, *(mark.accuracy for mark in marks)]))
     if side > _ZOOM_BEYOND * np.ptp(draws, axis=0).max():
         panels.append(_zoom(ax, draws, marks))
     for panel in panels:
-        shades = panel.contourf(x, y, heights, edges, colors=list(_SHADE_OF_REGION.values()))
+        shades = panel.contourf(x, y, heights, edges, colors=_SHADES)
         allowed = Polygon([(chance, chance), (1, 1), (chance, 1)], fc="none", ec=style.GREY, lw=0.8)
         shades.set_clip_path(panel.add_patch(allowed))
         entries = [
-            (Patch(color=c), f"{p:.0%} of the posterior") for p, c in _SHADE_OF_REGION.items()
+            (Patch(color=c), f"{p:.0%} of the posterior")
+            for p, c in zip(shares, _SHADES, strict=True)
         ]
         lines = []
         if _has_two_low_and_one_high(data):
@@ -133,7 +139,7 @@ def _draw_jointly(ax: "Axes", draws: np.ndarray, marks: list[_Mark], data: Label
     return [*entries, *lines, *points]
 
 
-def _density(draws: np.ndarray, chance: float) -> tuple[np.ndarray, ...]:
+def _density(draws: np.ndarray, chance: float, shares: tuple[float, ...]) -> tuple[np.ndarray, ...]:
     """Return a grid, the density on it, and the heights that bound the shaded regions."""
     smooth = gaussian_kde(draws.T)
 
@@ -144,7 +150,7 @@ def _density(draws: np.ndarray, chance: float) -> tuple[np.ndarray, ...]:
 
     margin = 0.5 * draws.std(axis=0)
     x, y = np.meshgrid(*np.linspace(draws.min(axis=0) - margin, draws.max(axis=0) + margin, 60).T)
-    edges = np.quantile(density(*draws.T), [1 - share for share in _SHADE_OF_REGION])
+    edges = np.quantile(density(*draws.T), [1 - share for share in shares])
     return x, y, density(x.ravel(), y.ravel()).reshape(x.shape), np.append(edges, np.inf)
 
 
@@ -162,20 +168,22 @@ def _zoom(ax: "Axes", draws: np.ndarray, marks: list[_Mark]) -> "Axes":
     return inset
 
 
-def _draw_violins(ax: "Axes", draws: np.ndarray, marks: list[_Mark], levels: pd.Index) -> _Entries:
+def _draw_violins(
+    ax: "Axes", draws: np.ndarray, marks: list[_Mark], levels: pd.Index, ci_prob: float
+) -> _Entries:
     rows = np.arange(len(levels))
     violins: Any = ax.violinplot(
         draws, rows, orientation="horizontal", showextrema=False, widths=0.7
     )
     for body in violins["bodies"]:
-        body.set(facecolor=_SHADE_OF_REGION[0.9], alpha=1)
-    lines = ax.hlines(rows, *np.quantile(draws, [0.05, 0.95], axis=0), color=style.BLUE)
+        body.set(facecolor=_SHADES[0], alpha=1)
+    lines = ax.hlines(rows, *np.quantile(draws, tails(ci_prob), axis=0), color=style.BLUE)
     style.name_rows(ax, list(levels))
     ax.set(xlabel="Accuracy", ylabel="Level of expertise")
     # Good estimates coincide, so each stands a little off the row, above and below in turn.
     shifts = [0.15 * (-1) ** i * ((i + 1) // 2) for i in range(len(marks))]
     points = [m.draw(ax, m.accuracy, rows + s) for m, s in zip(marks, shifts, strict=True)]
-    return [(lines, "90% interval"), *points]
+    return [(lines, style.interval(ci_prob)), *points]
 
 
 def _frame(ax: "Axes", points: np.ndarray) -> float:

@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bayescal.core.errors import DataError
+from bayescal.core.wording import listed, option
 from bayescal.data import Comparisons, Scores
+from bayescal.data.ids import locate
 from bayescal.decisions.fit import QualityFit
 from bayescal.decisions.selection import rank_interval, ranks
 from bayescal.decisions.wording import chance
@@ -16,7 +19,6 @@ from bayescal.plots.style import check_count, require_bayesian
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_TAILS = (0.05, 0.95)
 _CROWDED = 5
 
 
@@ -29,7 +31,7 @@ def rank_intervals(
     show: int | None = 40,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Show the 90% interval of each item's rank, for the items nearest the cut.
+    """Show the interval of each item's rank, for the items nearest the cut.
 
     Parameters
     ----------
@@ -55,7 +57,7 @@ def rank_intervals(
     check_count(show)
     decision = fit.select(k, among=among)
     table = ranking(fit, decision.index).join(decision)
-    return draw_ranks(table, dict({} if titles is None else titles), show, ax, k)
+    return draw_ranks(table, titles_of(titles, fit.data.items), show, ax, k, fit.ci_prob)
 
 
 def ranking(fit: QualityFit, items: pd.Index) -> pd.DataFrame:
@@ -63,12 +65,29 @@ def ranking(fit: QualityFit, items: pd.Index) -> pd.DataFrame:
     table = fit.items.loc[items]
     if len(items) < fit.data.n_items:
         draws = fit._sign * fit.quality_draws[:, fit.data.items.get_indexer(items)]
-        best, worst = rank_interval(draws, _TAILS)
+        best, worst = rank_interval(draws, fit._tails)
         rank = ranks(fit._sign * table["quality"].to_numpy())
         table = table.assign(
             rank=rank, rank_lower=np.minimum(best, rank), rank_upper=np.maximum(worst, rank)
         )
     return table.sort_values("rank", kind="stable")
+
+
+def titles_of(titles: Mapping[Any, str] | pd.Series | None, items: pd.Index) -> dict[Any, str]:
+    """Match titles to items. Some may be missing, but one at least must match."""
+    if titles is None:
+        return {}
+    if not isinstance(titles, Mapping | pd.Series):
+        raise DataError(f"titles= maps each item to its title, unlike a {type(titles).__name__}.")
+    given = dict(titles.items())
+    found = locate(items, given)
+    if given and (found < 0).all():
+        raise DataError(
+            f"No id in {option('titles')} matches an item: they look like {listed(given, 3)}, "
+            f"and the items like {listed(items[:3])}."
+        )
+    pairs = zip(found, given.values(), strict=True)
+    return {items[at]: str(title) for at, title in pairs if at >= 0 and not pd.isna(title)}
 
 
 def draw_ranks(
@@ -77,6 +96,7 @@ def draw_ranks(
     show: int | None,
     ax: "Axes | None",
     cut: int | None,
+    ci_prob: float,
 ) -> "Axes":
     """Draw a `ranking`: with a decision's columns around the rank `cut`, or else from the top."""
     from matplotlib.ticker import MaxNLocator
@@ -88,9 +108,13 @@ def draw_ranks(
     above = _draw_rows(ax, table, selected, style.BLUE, style.LIGHT_BLUE, style.BLUE)
     style.name_rows(ax, [_name(item, titles) for item in table.index])
     if decided:
-        below = _draw_rows(ax, table, ~selected, style.GREY, "#cdd2d8", "white")
+        depends = np.asarray(table.get("depends", selected & False))
+        below = _draw_rows(ax, table, ~selected & ~depends, style.GREY, "#cdd2d8", "white")
         line = ax.axvline(cut + 0.5, color=style.VERMILION, linestyle="--", linewidth=1.3)
         entries = [(above, "selected"), (below, "not selected"), (line, "the cut")]
+        if depends.any():
+            between = _draw_rows(ax, table, depends, style.ORANGE, "#f3d699", style.ORANGE)
+            entries.insert(1, (between, "depends"))
         style.legend(ax, entries, above=True)
     if len(table) > style.MOST_NAMES:
         note = note or f"{len(table):,} items, best first"
@@ -104,7 +128,7 @@ def draw_ranks(
     )
     ax.xaxis.set_major_formatter("{x:,.0f}")
     ax.set_xlim(left=max(ax.get_xlim()[0], 0.3))
-    ax.set(xlabel=f"Rank of {total:,} (1 is best), with its 90% interval", ylabel=note)
+    ax.set(xlabel=f"Rank of {total:,} (1 is best), with its {style.interval(ci_prob)}", ylabel=note)
     return ax
 
 

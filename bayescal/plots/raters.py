@@ -1,4 +1,4 @@
-"""Pictures of how raters differ."""
+"""Pictures of how raters differ, and of what formulas found."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from bayescal.core.errors import DataError
-from bayescal.crowd.results.bayesian import BayesianLabelFit
 from bayescal.data import Scores
-from bayescal.pairwise.results.bayesian import BayesianComparisonFit
+from bayescal.inference.fit import BayesianFit
 from bayescal.plots import style
 from bayescal.plots.style import check_count, known, require_bayesian
-from bayescal.review.results.bayesian import BayesianScoreFit
+from bayescal.review import BayesianScoreFit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,12 +50,12 @@ def calibration_curves(
 
 
 def rater_intervals(
-    fit: BayesianLabelFit | BayesianScoreFit | BayesianComparisonFit,
+    fit: Any,
     *,
     show: int | None = 30,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Show raters' accuracy, harshness or discrimination, by the job, with 90% intervals.
+    """Show raters' accuracy, harshness or discrimination, by the job, with their intervals.
 
     Parameters
     ----------
@@ -73,7 +72,39 @@ def rater_intervals(
     """
     require_bayesian(fit)
     check_count(show)
-    return draw_intervals(fit.raters, show, ax)
+    return draw_intervals(fit.raters, show, ax, fit.ci_prob)
+
+
+def coefficients(fit: BayesianFit, part: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    """Show each term of a fit's formulas with its interval, as a forest plot.
+
+    Parameters
+    ----------
+    fit
+        A Bayesian fit of a model with formulas.
+    part : str, optional
+        The one part to show, such as ``"quality"``. Parts have different units.
+    ax : matplotlib.axes.Axes, optional
+        The panel to draw in.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    require_bayesian(fit)
+    if (table := fit.coefficients).empty:
+        raise DataError("This fit has no coefficients. Give its model a formula.")
+    if part is not None:
+        table = table.loc[known([part], table.index.unique("part"), "formula for the part")]
+    return draw_coefficients(table, ax, fit.ci_prob)
+
+
+def draw_coefficients(table: pd.DataFrame, ax: "Axes | None", ci_prob: float) -> "Axes":
+    """Draw rows of ``fit.coefficients``."""
+    names = [f"{part}: {term}" for part, term in table.index]
+    ax = _forest(names, table[["estimate", "lower", "upper"]].to_numpy(), 0, ax)
+    ax.set_xlabel(f"Coefficient, with its {style.interval(ci_prob)}")
+    return ax
 
 
 def draw_curves(curves: pd.DataFrame, named: list[Any] | None, ax: "Axes | None") -> "Axes":
@@ -113,7 +144,9 @@ def draw_curves(curves: pd.DataFrame, named: list[Any] | None, ax: "Axes | None"
     return ax
 
 
-def draw_intervals(raters: pd.DataFrame, show: int | None, ax: "Axes | None") -> "Axes":
+def draw_intervals(
+    raters: pd.DataFrame, show: int | None, ax: "Axes | None", ci_prob: float
+) -> "Axes":
     """Draw the accuracy, the harshness or the discrimination in a fit's table of raters."""
     if "accuracy" in raters:
         columns, label = ["accuracy", "lower", "upper"], "Accuracy"
@@ -132,18 +165,21 @@ def draw_intervals(raters: pd.DataFrame, show: int | None, ax: "Axes | None") ->
         values = np.vstack([values[: gap.start], np.full(3, np.nan), values[gap.stop :]])
         names[gap] = [f"… {len(names) - show:,} more …"]
 
-    ax = style.panel(ax, 6.4, style.height_for(len(names)), grid="x")
-    rows, many = np.arange(len(names)), len(names) > style.MOST_NAMES
-    ax.hlines(
-        rows, values[:, 1], values[:, 2], color=style.LIGHT_BLUE, linewidth=0.8 if many else 2.5
-    )
-    ax.plot(values[:, 0], rows, "o", color=style.BLUE, ms=1.5 if many else 5)
+    ax = _forest(names, values, {"harshness": 0, "discrimination": 1}.get(columns[0]), ax)
     if "accuracy" in raters:
         style.as_percent(ax.xaxis)
-    else:
-        ax.axvline(float(columns[0] == "discrimination"), color=style.GREY, linewidth=1, zorder=1)
+    ax.set_xlabel(f"{label}, with its {style.interval(ci_prob)}")
+    ax.set_ylabel(f"{len(table):,} raters" if len(names) > style.MOST_NAMES else "")
+    return ax
+
+
+def _forest(names: list[Any], values: np.ndarray, usual: int | None, ax: "Axes | None") -> "Axes":
+    """Draw rows of estimate, lower and upper, and a line at any `usual` value."""
+    ax = style.panel(ax, 6.4, style.height_for(len(names)), grid="x")
+    rows, many = np.arange(len(names)), len(names) > style.MOST_NAMES
+    ax.hlines(rows, *values.T[1:], color=style.LIGHT_BLUE, linewidth=0.8 if many else 2.5)
+    ax.plot(values[:, 0], rows, "o", color=style.BLUE, ms=1.5 if many else 5)
+    if usual is not None:
+        ax.axvline(usual, color=style.GREY, linewidth=1, zorder=1)
     style.name_rows(ax, names)
-    ax.set(
-        xlabel=f"{label}, with its 90% interval", ylabel=f"{len(table):,} raters" if many else ""
-    )
     return ax

@@ -8,6 +8,7 @@ import pandas as pd
 from bayescal.core.errors import DataError
 from bayescal.core.wording import listed
 from bayescal.data import Comparisons, Labels, Scores
+from bayescal.data.ids import locate
 from bayescal.data.ratings import Ratings
 from bayescal.inference.fit import BayesianFit
 
@@ -117,6 +118,11 @@ def colour_bar(image: Any, axes: list["Axes"], label: str, ticks: Any = None) ->
     return bar.ax
 
 
+def interval(ci_prob: float) -> str:
+    """Name an interval by its probability."""
+    return f"{round(100 * ci_prob, 8):g}% interval"
+
+
 def as_percent(axis: "Axis") -> None:
     """Show shares as percentages, with as many decimals as the ticks need."""
     axis.set_major_formatter(lambda share, _: f"{round(100 * share, 8) + 0:g}%")
@@ -132,23 +138,18 @@ def require_bayesian(fit: object, *jobs: type[Ratings]) -> None:
 
 
 def known(wanted: Any, index: pd.Index, noun: str) -> list[Any]:
-    """Return one id or several as a list without repeats, refusing any that `index` lacks."""
+    """Return one id or several as `index` spells them, without repeats, or refuse them."""
     alone = isinstance(wanted, str | bytes) or not isinstance(wanted, Iterable)
-    ids = list(dict.fromkeys([wanted] if alone else wanted))
-    if missing := [id_ for id_ in ids if not _holds(index, id_)]:
+    ids = [wanted] if alone else list(wanted)
+    found = locate(index, ids)
+    if missing := [id_ for id_, at in zip(ids, found, strict=True) if at < 0]:
         raise DataError(
-            f"There is no {noun} {listed(missing)}. Ids must match in type as well as in "
-            f"spelling, and look like this: {listed(index[:3])}."
+            f"There is no {noun} {listed(missing)}. Ids look like this: {listed(index[:3])}."
         )
-    return ids
+    return list(index[pd.unique(found)])
 
 
 def check_count(show: int | None) -> None:
     """Refuse a number of rows that is neither None nor positive."""
     if show is not None and show < 1:
         raise DataError(f"show= must be at least 1, or None for all, not {show!r}.")
-
-
-def _holds(index: pd.Index, id_: Any) -> bool:
-    # `in` would accept "2024" for an index of dates, which later matches nothing.
-    return bool(index.isin([id_]).any())

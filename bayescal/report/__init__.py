@@ -8,12 +8,12 @@ import pandas as pd
 
 from bayescal.core.errors import BayescalWarning
 from bayescal.core.files import PathLike, check_no_table, replacing
-from bayescal.crowd.questions.fit import QuestionsFit
+from bayescal.crowd.questions import QuestionsFit
 from bayescal.decisions.terms import Conditions, Quota
 from bayescal.inference import BayesianFit
 from bayescal.plots.style import require_bayesian
+from bayescal.report.labels import describe_questions
 from bayescal.report.page import render
-from bayescal.report.questions import describe_questions
 from bayescal.report.shared import describe_fit
 from bayescal.report.view import View
 
@@ -39,9 +39,9 @@ def write_report(
         raise TypeError(f"report() got an unexpected keyword argument {unknown.pop()!r}")
     if isinstance(among := conditions.get("among"), Iterator):
         conditions["among"] = list(among)  # it is read more than once
-    view = View(fit.data, main.posterior, titles=titles, hide=hide, anonymize=anonymize)
+    view = View(fit.data, main, titles=titles, hide=hide, anonymize=anonymize)
     with replacing(path) as scratch, warnings.catch_warnings():
-        # They may name hidden items and raters. The page states each doubt in its own words.
+        # They may name hidden items and raters. The page words the findings by itself.
         warnings.simplefilter("ignore", BayescalWarning)
         selection = {"k": k, "lottery_seed": lottery_seed, **conditions}
         if isinstance(fit, QuestionsFit):

@@ -1,19 +1,17 @@
-"""The page for labels: the answers, the least sure of them, and the raters' accuracy."""
+"""The pages for labels, of one question or several: the answers, and the raters' accuracy."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayescal.core.errors import DataError
-from bayescal.crowd.gold.known import truth_decides
-from bayescal.crowd.models.cautious.model import Cautious
-from bayescal.crowd.models.grouping import group
-from bayescal.crowd.models.pooled import PooledModel
-from bayescal.crowd.results.bayesian import BayesianLabelFit
+from bayescal.crowd import BayesianLabelFit
+from bayescal.crowd.known import truth_decides
+from bayescal.crowd.questions import QuestionsFit
 from bayescal.data import Labels
-from bayescal.gold.means import LEAST_GOLD
 from bayescal.plots.labels import (
     draw_confusion,
     draw_reliability,
@@ -21,9 +19,18 @@ from bayescal.plots.labels import (
     pooled_confusion,
     size_for,
 )
-from bayescal.plots.ranks import chance
-from bayescal.report.page import MOST_ROWS, Figures, Table, figures, picture, spans
-from bayescal.report.shared import rater_picture, shown_levels
+from bayescal.report.page import (
+    MOST_ROWS,
+    Columns,
+    Figures,
+    Ids,
+    Table,
+    chances,
+    figures,
+    picture,
+    spans,
+)
+from bayescal.report.shared import describe_data, describe_fit, rater_picture
 from bayescal.report.view import View
 
 #: An answer is borderline if its probability is below this.
@@ -34,19 +41,21 @@ _FLAGS = {"spammer": "no better than guessing", "backwards": "answers backwards"
 
 def describe_labels(fit: BayesianLabelFit, view: View, **selection: Any) -> dict[str, Any]:
     """Return the context of ``labels.html``."""
-    answers = describe_answers(fit, view, **selection)
+    answers = _describe_answers(fit, view, **selection)
     data, shown, items = fit.data, view.rating_shown, view.of_items(fit.items)
-    listed = items if len(items) <= MOST_ROWS else items.sort_values("probability", kind="stable")
+    if len(items) <= MOST_ROWS:
+        listed = items.loc[view.in_order(items.index)]
+    else:
+        listed = items.sort_values("probability", kind="stable")
     classes = _classes_shown(fit, view)
     confusion = pooled_confusion(fit.proba, data.item[shown], data.label[shown])
     width, height = size_for(classes)
     chosen = data.classes.isin(classes)
     return {
         **answers,
-        "tempered": getattr(fit.rule, "temper", False) or getattr(fit.rule, "hedge", False),
-        "uses_expertise": _uses_expertise(fit),
+        "uses_expertise": data.n_levels > 1 and getattr(fit.rule, "use_expertise", True),
         "subtypes": getattr(fit.rule, "subtypes", 1),
-        "all_items": _answers(fit, view, listed, 60),
+        "index": _answers(fit, view, listed),
         "confusion_picture": picture(
             lambda ax: draw_confusion(confusion.loc[chosen, chosen], ax), height, width
         ),
@@ -55,26 +64,52 @@ def describe_labels(fit: BayesianLabelFit, view: View, **selection: Any) -> dict
     }
 
 
-def describe_answers(fit: BayesianLabelFit, view: View, **selection: Any) -> dict[str, Any]:
+def describe_questions(fit: QuestionsFit, view: View, **selection: Any) -> dict[str, Any]:
+    """Return the whole context of ``questions.html``."""
+    views = {name: view.of_part(fit[name].data) for name in fit}
+    views = {name: part for name, part in views.items() if len(part.items)}
+    asked = {
+        str(name): describe_fit(fit[name], part) | _describe_answers(fit[name], part, **selection)
+        for name, part in views.items()
+    }
+    pages = list(asked.values())
+    unsettled = [name for name, page in asked.items() if not page["converged"]]
+    checks = [c | {"question": name} for name in asked for c in asked[name]["checks"] or ()]
+    return pages[0] | {
+        **describe_data(fit.data, view),
+        "asked": asked,
+        "overview": _overview(asked),
+        "findings": [f"{name}: {text}" for name in asked for text in asked[name]["findings"]],
+        "converged": not unsettled,
+        "convergence": " ".join(f"{name}: {asked[name]['convergence']}" for name in unsettled)
+        or "It did for every question.",
+        "convergence_table": None,
+        "checks": None if pages[0]["outdated"] else checks,
+        "coefficients": [(*found, name) for name in asked for found in asked[name]["coefficients"]],
+        "model": ", ".join(dict.fromkeys(page["model"] for page in pages)),
+        "base_model": ", ".join(dict.fromkeys(page["base_model"] for page in pages)),
+        "notes": [],
+        "shares_skill": any(fit[name].data.n_levels > fit.data.n_levels for name in views),
+        **_raters_by_question(fit, view, views),
+        "index": _answers_by_question(fit, view, list(views)),
+    }
+
+
+def _describe_answers(fit: BayesianLabelFit, view: View, **selection: Any) -> dict[str, Any]:
     """Return what any page says of the answers to one question."""
     if any(given is not None for given in selection.values()):
         raise DataError("k= selects the best items by their scores, and this is a fit of labels.")
     data, items = fit.data, view.of_items(fit.items)
     least_sure = items.sort_values("probability", kind="stable")
     overruled = items[items["overruled"]].sort_values("probability", ascending=False, kind="stable")
-    names = pd.Index(view.rater_names.astype(object).reindex(data.raters, fill_value="one rater"))
     source = "the random gold" if data.reference is None else "the reference raters"
-    # The shares of the classes count hidden items too.
-    doubts = [*([] if view.hides else fit._doubts), fit._consensus]
     return {
         "classes": _classes(fit, view, items),
+        "n_answered": len(items),
         "expected_wrong": (1 - items["probability"]).sum(),
         "sure": _SURE,
-        "borderline": _answers(fit, view, least_sure[least_sure["probability"] < _SURE], 25),
-        "overruled": _answers(fit, view, overruled, 25),
-        "n_unanimous_overruled": _count_unanimous(data, overruled),
-        "clash": fit._clash.sentence(names) if fit._clash else "",
-        "doubts": list(dict.fromkeys(filter(None, doubts))),
+        "borderline": _answers(fit, view, least_sure[least_sure["probability"] < _SURE]),
+        "overruled": _answers(fit, view, overruled),
         "corrected": source if truth_decides(data) else "",
     }
 
@@ -84,12 +119,6 @@ def _classes_shown(fit: BayesianLabelFit, view: View) -> pd.Index:
     data = fit.data
     in_use = data.classes.isin(data.classes[np.unique(data.label[view.rating_shown])])
     return data.classes[in_use | data.classes.isin(view.of_items(fit.labels))]
-
-
-def _uses_expertise(fit: BayesianLabelFit) -> bool:
-    if isinstance(fit.rule, PooledModel | Cautious):
-        return fit.data.n_levels > 1 and group(fit.data, fit.rule.use_expertise).by_level
-    return fit.data.n_levels > 1
 
 
 def _classes(fit: BayesianLabelFit, view: View, items: pd.DataFrame) -> Table:
@@ -102,57 +131,49 @@ def _classes(fit: BayesianLabelFit, view: View, items: pd.DataFrame) -> Table:
         "Answer": [str(name) for name in classes],
         "Items": figures(counts),
         "Share": figures(counts / len(items), ".1%"),
-        "Mean probability": Figures(
-            "" if pd.isna(mean) else chance(mean) for mean in groups.mean().reindex(codes)
-        ),
+        "Mean probability": chances(groups.mean().reindex(codes)),
         "Outright wins in the plain vote": figures(votes),
     }
     # A rate is of all the items, so it has no place on a page that hides some.
-    n_known = np.sum(items.get("gold", items.get("reference", 0)))
-    if fit.data.gold_is_random and n_known >= LEAST_GOLD and not view.hides:
-        rates = pd.concat([fit.rate(name) for name in classes])
-        columns["True share, by the gold"] = figures(rates["rate"], ".1%")
-        columns["90% interval"] = spans(rates["lower"], rates["upper"], ".1%")
+    if fit.data.gold_is_random and not view.hides:
+        with suppress(DataError):  # there is too little gold
+            rates = pd.concat([fit.rate(name) for name in classes])
+            columns["True share, by the gold"] = figures(rates["rate"], ".1%")
+            columns[view.interval] = spans(rates["lower"], rates["upper"], ".1%")
     return Table(columns, 20)
 
 
 def _votes(data: Labels, items: pd.Index) -> list[list[tuple[int, int]]]:
     """Return each item's (class code, count) pairs, commonest first and never in raters' order."""
-    start = data.item_start
+    start = data.item_start  # an item that nobody labelled has the code -1, and so no labels
     return [
         Counter(sorted(data.label[start[code] : start[code + 1]].tolist())).most_common()
         for code in data.items.get_indexer(items)
     ]
 
 
-def _count_unanimous(data: Labels, items: pd.DataFrame) -> int:
-    """Count the items, gold ones apart, whose two or more labels all agree."""
-    items = items[(items["n"] > 1) & ~_is_gold(items)]
-    return sum(len(votes) == 1 for votes in _votes(data, items.index))
-
-
 def _is_gold(items: pd.DataFrame) -> np.ndarray:
     return items["gold"].to_numpy() if "gold" in items else np.zeros(len(items), dtype=bool)
 
 
-def _answers(fit: BayesianLabelFit, view: View, items: pd.DataFrame, open_rows: int) -> Table:
+def _answers(fit: BayesianLabelFit, view: View, items: pd.DataFrame) -> Table:
     names = [str(name) for name in fit.data.classes]
     given = [
         ", ".join(f"{names[code]} (×{count})" for code, count in votes[:_MOST_VOTES_LISTED])
         + (", …" if len(votes) > _MOST_VOTES_LISTED else "")
         for votes in _votes(fit.data, items.index[:MOST_ROWS])
     ]
-    chances = [chance(probability) for probability in items["probability"]]
+    vote = items["vote"].map(str).astype(object).mask(items["tied"], "(tied)")
     columns = view.naming(items.index) | {
         "Answer": [str(label) for label in items["label"]],
-        "Probability": Figures(np.where(_is_gold(items), "gold", chances)),
-        "Plain vote": list(items["vote"].map(str).astype(object).mask(items["tied"], "(tied)")),
+        "Probability": Figures(np.where(_is_gold(items), "gold", chances(items["probability"]))),
+        "Plain vote": list(vote.mask(items["n"] == 0, "")),
         "Labels given": given,
     }
-    return Table(columns, open_rows)
+    return Table(columns, 25)
 
 
-def rater_notes(raters: pd.DataFrame, view: View) -> list[str]:
+def _rater_notes(raters: pd.DataFrame, view: View) -> list[str]:
     """Word each rater's flag and near copy, if they have any."""
     names = view.rater_names.to_dict()
     copies = [f"nearly a copy of {names[id_]}" if id_ in names else "" for id_ in raters["copy_of"]]
@@ -162,24 +183,22 @@ def rater_notes(raters: pd.DataFrame, view: View) -> list[str]:
 
 def _raters(fit: BayesianLabelFit, view: View) -> dict[str, Any]:
     raters = view.of_raters(fit.raters).sort_values("accuracy", kind="stable")
-    notes = rater_notes(raters, view)
-    columns = _accuracies("Rater", raters)
+    notes = _rater_notes(raters, view)
+    columns = _accuracies(view, "Rater", raters)
     if any(notes):
         columns["Note"] = notes
     return {
         "raters": Table(columns, 25),
         "n_noted": sum(map(bool, notes)),
-        "raters_picture": rater_picture(raters),
-        "levels": Table(_accuracies("Expertise", shown_levels(fit.levels, view))),
+        "raters_picture": rater_picture(raters, fit.ci_prob),
+        "levels": Table(_accuracies(view, "Expertise", view.of_levels(fit.levels))),
     }
 
 
-def _accuracies(heading: str, table: pd.DataFrame) -> dict[str, list[str]]:
-    return {
-        heading: [str(name) for name in table.index],
-        "Labels": figures(table["n"]),
+def _accuracies(view: View, heading: str, table: pd.DataFrame) -> Columns:
+    return view.workloads(heading, table, "Labels") | {
         "Accuracy": figures(table["accuracy"], ".0%"),
-        "90% interval": spans(table["lower"], table["upper"], ".0%"),
+        view.interval: spans(table["lower"], table["upper"], ".0%"),
     }
 
 
@@ -191,5 +210,42 @@ def _gold(fit: BayesianLabelFit, view: View) -> dict[str, Any]:
         "n_gold": len(held_out),
         "gold_right": held_out["right"].mean(),
         "gold_stated": held_out["probability"].mean(),
-        "gold_picture": picture(lambda ax: draw_reliability({"": held_out}, ax), 3.8),
+        "gold_picture": picture(lambda ax: draw_reliability({"": held_out}, ax, fit.ci_prob), 3.8),
     }
+
+
+def _overview(asked: dict[str, dict[str, Any]]) -> Table:
+    pages = asked.values()
+    columns = {
+        "Question": list(asked),
+        "Items": figures(page["n_answered"] for page in pages),
+        "Expected wrong": figures((page["expected_wrong"] for page in pages), ",.1f"),
+        "Borderline": figures(len(page["borderline"]) for page in pages),
+        "Against the plain vote": figures(len(page["overruled"]) for page in pages),
+    }
+    return Table(columns)
+
+
+def _raters_by_question(fit: QuestionsFit, view: View, views: dict[Any, View]) -> dict[str, Any]:
+    names = pd.Index(view.rater_names.to_numpy())
+    columns: Columns = {"Rater": Ids(map(str, names))}
+    notes: dict[Any, list[str]] = {name: [] for name in names}
+    for question, part in views.items():
+        raters = part.of_raters(fit[question].raters)
+        accuracy = raters["accuracy"].map("{:.0%}".format).reindex(names, fill_value="")
+        columns[f"Accuracy: {question}"] = Figures(accuracy)
+        for name, note in zip(raters.index, _rater_notes(raters, part), strict=True):
+            notes[name] += [f"{question}: {note}"] if note else []
+    if n_noted := sum(map(bool, notes.values())):
+        columns["Note"] = ["; ".join(found) for found in notes.values()]
+    return {"raters": Table(columns, 25), "n_noted": n_noted}
+
+
+def _answers_by_question(fit: QuestionsFit, view: View, questions: list[Any]) -> Table:
+    ids = view.in_order(view.items)
+    columns = view.naming(ids)
+    for question in questions:
+        items = fit[question].items
+        cells = items["label"].map(str) + " (" + list(chances(items["probability"])) + ")"
+        columns[f"Answer: {question}"] = list(cells.reindex(ids, fill_value=""))
+    return Table(columns)

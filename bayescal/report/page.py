@@ -5,18 +5,25 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import compress
+from math import isnan
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from bayescal.core.wording import counted
+from bayescal.decisions.wording import chance
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 #: A browser stays quick with a table of this many rows, and a longer one is cut with a note.
 MOST_ROWS = 20_000
+
+#: The rows that a short list shows unfolded.
+LISTED = 15
+
+type Columns = dict[str, list[str]]
 
 _WIDTH_INCHES = 8.2
 _SVG_SETTINGS = {
@@ -32,6 +39,10 @@ class Figures(list[str]):
     """A column of formatted numbers, which is set flush right."""
 
 
+class Ids(list[str]):
+    """A column of ids, which are not broken across lines."""
+
+
 @dataclass(frozen=True)
 class Table:
     """Columns of text by heading, of which the first `open_rows` are shown unfolded."""
@@ -44,17 +55,23 @@ class Table:
 
     def of_track(self, name: str) -> "Table":
         """Keep the rows of one track."""
-        own = [track == name for track in self.columns["Track"]]
-        columns = {
-            heading: type(cells)(compress(cells, own)) for heading, cells in self.columns.items()
-        }
+        columns = self._taken([at for at, own in enumerate(self.columns["Track"]) if own == name])
         del columns["Track"]
         return Table(columns, self.open_rows)
 
+    def by_title(self) -> "Table":
+        """List the rows that have a title in its alphabetical order, with the title first."""
+        titles = self.columns["Title"][:MOST_ROWS]
+        order = sorted(compress(range(len(titles)), titles), key=lambda at: titles[at].casefold())
+        return Table({"Title": []} | self._taken(order))
+
+    def _taken(self, rows: list[int]) -> Columns:
+        return {name: type(cells)(cells[at] for at in rows) for name, cells in self.columns.items()}
+
     @property
-    def numeric(self) -> list[bool]:
-        """For each column, whether it holds numbers."""
-        return [isinstance(column, Figures) for column in self.columns.values()]
+    def classes(self) -> list[str]:
+        """For each column, its class in the style sheet."""
+        return [{Figures: "n", Ids: "id"}.get(type(cells), "") for cells in self.columns.values()]
 
     @property
     def rows(self) -> list[tuple[str, ...]]:
@@ -65,6 +82,11 @@ class Table:
 def figures(values: Iterable[Any], spec: str = ",") -> Figures:
     """Format a column of numbers."""
     return Figures(format(value, spec) for value in values)
+
+
+def chances(values: Iterable[float]) -> Figures:
+    """Format a column of probabilities, with a blank where there is none."""
+    return Figures(chance(value) if not isnan(value) else "" for value in values)
 
 
 def spans(lower: Iterable[Any], upper: Iterable[Any], spec: str = ",") -> Figures:

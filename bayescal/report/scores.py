@@ -1,21 +1,21 @@
-"""The page for scores: the ranking or decision, with the scores and the raters' calibration."""
+"""The page for scores: the ranking or decision, its reasons, odd scores, and the raters."""
 
 from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from bayescal.core.errors import DataError
 from bayescal.data import Scores
-from bayescal.decisions.terms import Conditions, Quota, optional_terms
+from bayescal.decisions.terms import Conditions, Quota, Terms, optional_terms
 from bayescal.plots.raters import draw_curves
-from bayescal.report import committee
-from bayescal.report.item_tables import ItemTables
-from bayescal.report.oddities import describe_design, describe_surprises
-from bayescal.report.page import Figures, Table, figures, picture, spans
-from bayescal.report.ranking import describe_ranking
-from bayescal.report.shared import rater_picture, shown_levels
+from bayescal.report.page import LISTED, Columns, Figures, Ids, Table, figures, picture, spans
+from bayescal.report.ranking import Ranking, describe_ranking
+from bayescal.report.shared import rater_picture
 from bayescal.report.view import View
 from bayescal.review import BayesianScoreFit
 from bayescal.review.committee.explanation import number_format, score_text
@@ -23,6 +23,8 @@ from bayescal.review.results.variation import explain_variation
 
 _LONGEST_SCORES = 28  # characters
 _MOST_LISTED = 6
+_EXPLAINED, _EXPLAINED_IN_ALL = 6, 40
+_NEXT_REVIEWS, _NEXT_REVIEWS_PER_TRACK = 15, 3
 
 
 def describe_scores(
@@ -33,33 +35,38 @@ def describe_scores(
     **conditions: Unpack[Conditions],
 ) -> dict[str, Any]:
     """Return the context of ``scores.html``."""
-    data = fit.data.combined
+    data, evidence = fit.data.combined, fit._evidence
     terms = optional_terms(data, k, conditions, lottery_seed)
-    spec = number_format(data.score[view.rating_shown])
+    scores = data.score[view.rating_shown]
+    spec = number_format(scores)
+    if view.hides and data.scale is None:  # the worst score may be a hidden item's
+        evidence = replace(evidence, worthless=(data.sign * scores).min())
 
-    def evidence(items: pd.DataFrame) -> dict[str, list[str]]:
-        scores = (_scores(data, code, spec) for code in data.items.get_indexer(items.index))
-        return {"Raw mean": figures(items["raw_mean"], spec), "Scores": Figures(scores)}
+    def record(items: pd.DataFrame) -> Columns:
+        given = (_scores(data, code, spec) for code in data.items.get_indexer(items.index))
+        return {"Raw mean": figures(items["raw_mean"], spec), "Scores": Figures(given)}
 
-    ranking = describe_ranking(
-        fit, ItemTables(view, spec, evidence, "raw mean"), terms, lottery_seed
-    )
-    if terms is not None:
-        options = {"lottery_seed": lottery_seed, **conditions}
-        ranking["tracks"] = committee.with_reasons(fit, view, ranking["tracks"], k, **options)
-    return {
-        **ranking,
-        **committee.planning(fit, view, terms, k, conditions),
-        "variation": explain_variation(fit.variation, data),
-        "reason": fit.reason,
+    shown = Ranking(fit, view, fit.items, evidence, spec, record, plain="raw mean")
+    ranking = describe_ranking(shown, terms, lottery_seed)
+    context = {
         "scale": list(data.scale) if data.scale is not None and data.positional else [],
         "averaged": fit.data.criteria is not None and not fit.data.has_overall,
         "uses_expertise": data.n_levels > 1,
-        **describe_design(fit, view),
-        **describe_surprises(fit, view, terms, spec),
-        **committee.criteria(fit, view, ranking["order"], spec),
+        "known_truth": fit._known_truth,
+        "surprises": _surprises(fit, view, terms, spec),
+        **_criteria(fit, view, ranking["order"], spec),
         **_raters(fit, view, spec),
     }
+    if view.hides:  # the rest comes from the cut, or from the spread of all the items
+        return ranking | context | dict.fromkeys(["variation", "reliability", "next_reviews"])
+    for track in ranking.get("tracks", ()):
+        most = max(1, min(_EXPLAINED, _EXPLAINED_IN_ALL // len(ranking["tracks"])))
+        for item in track["rows"].index[track["rows"]["nearness"] <= most]:
+            text = fit.explain(item, k, anonymize=True, lottery_seed=lottery_seed, **conditions)
+            heading = f"{item} · {view.titles[item]}" if item in view.titles else f"Item {item}"
+            track["reasons"].append((heading, list(filter(None, text.splitlines()))))
+    context["variation"] = explain_variation(fit.variation, data)
+    return ranking | context | _planning(fit, view, terms, k, conditions)
 
 
 def _scores(data: Scores, item: int, spec: str) -> str:
@@ -74,36 +81,91 @@ def _scores(data: Scores, item: int, spec: str) -> str:
     return f"{len(scores):,} scores, {texts[0]} to {texts[-1]}"
 
 
+def _criteria(fit: BayesianScoreFit, view: View, items: pd.DataFrame, spec: str) -> dict[str, Any]:
+    """Return the weights of any criteria, and the quality of these items on each."""
+    if fit._by_criterion is None:
+        return {"criteria": None}
+    by_item, weights = fit.criteria.loc[items.index], fit.weights
+    columns = {"Criterion": [str(name) for name in weights.index]}
+    columns["Weight"] = figures(weights["weight"], "z.2f")
+    if learned := "rater_sd" in weights:
+        columns[view.interval] = spans(weights["lower"], weights["upper"], "z.2f")
+        columns["Raters differ by"] = figures(weights["rater_sd"], ".2f")
+    own = {"Rank": figures(items["rank"])} | view.naming(items.index)
+    if "track" in items:
+        own["Track"] = [str(name) for name in items["track"]]
+    own["Quality"] = figures(items["quality"], spec)
+    for name, values in by_item.items():
+        own[f"{name} (criterion)" if str(name) in own else str(name)] = figures(values, spec)
+    return {"criteria": Table(own, LISTED), "weights": Table(columns), "weights_learned": learned}
+
+
+def _surprises(fit: BayesianScoreFit, view: View, terms: Terms | None, spec: str) -> Table | None:
+    """List the odd scores of the items shown, with those that matter most first."""
+    try:
+        odd = fit._odd_scores(None if view.hides else terms)
+    except DataError:  # the model does not say what score to expect
+        return None
+    odd = odd[odd["item"].isin(view.items)]
+    odd = odd.sort_values(["decisive", "set_aside"], ascending=False, kind="stable")
+    columns, scores = view.naming(pd.Index(odd["item"])), view.data.score[view.rating_shown]
+    if terms is not None and terms.track is not None:  # an item that is no candidate has none
+        columns["Track"] = [str(terms.track.get(item, "")) for item in odd["item"]]
+    if not view.anonymous:  # a code beside an item and a score would give its rater away
+        columns["Rater"] = Ids(map(str, odd["rater"]))
+    if "question" in odd:
+        columns["Criterion"] = [str(name) or "all" for name in odd["question"]]
+    columns["Score"] = Figures(score_text(score, spec) for score in odd["score"])
+    columns["Expected"] = figures(odd["expected"].clip(scores.min(), scores.max()), spec)
+    if not view.hides and not fit._known_truth:  # these ranks count the hidden items too
+        columns["Rank of all"] = figures(fit.items["rank"].loc[odd["item"]])
+        columns["Without this score"] = figures(odd["rank_without"], ",.0f")
+    notes = np.select([odd["decisive"], odd["set_aside"]], ["decides the result", "set aside"], "")
+    return Table(columns | ({"Note": notes.tolist()} if any(notes) else {}), LISTED)
+
+
+def _planning(
+    fit: BayesianScoreFit, view: View, terms: Terms | None, k: Quota, conditions: Conditions
+) -> dict[str, Any]:
+    """Return how reliable this and other numbers of reviews are, and where more would help."""
+    usual, reliability = int(np.median(fit.items["n"])), None
+    counts = sorted({1, 2, 3, usual, usual + 1, 2 * usual})
+    with suppress(DataError):  # the model does not estimate it
+        table = fit.reliability(counts, k, **conditions)
+        table = table.rename(columns={end: f"reliability_{end}" for end in ("lower", "upper")})
+        columns = view.estimate(table, "reliability", ".2f") | view.estimate(
+            table, "overlap", ".0%"
+        )
+        reliability = Table({"Reviews per item": figures(counts)} | columns)
+    context = {"usual_reviews": usual, "reliability": reliability, "next_reviews": None}
+    if terms is None:
+        return context
+    tracks = 1 if terms.tracks is None else len(terms.tracks)
+    plan = fit.next_reviews(k, max(_NEXT_REVIEWS, _NEXT_REVIEWS_PER_TRACK * tracks), **conditions)
+    plan = plan[plan["gain"] >= 0.005]
+    columns = view.naming(pd.Index(plan["item"]))
+    if terms.track is not None:
+        columns["Track"] = [str(name) for name in terms.track.loc[plan["item"]]]
+    if not view.anonymous:
+        columns["Rater to ask"] = Ids(map(str, plan["rater"]))
+    columns["Gain"] = figures(plan["gain"], ".2f")
+    return context | {"next_reviews": Table(columns, LISTED)}
+
+
 def _raters(fit: BayesianScoreFit, view: View, spec: str) -> dict[str, Any]:
-    raters, levels = view.of_raters(fit.raters), shown_levels(fit.levels, view)
-    calibrated = "harshness" in raters
-    if calibrated:
+    raters, levels = view.of_raters(fit.raters), view.of_levels(fit.levels)
+    if calibrated := "harshness" in raters:
         raters = raters.sort_values("harshness", ascending=False, kind="stable")
-    columns = {"Rater": [str(name) for name in raters.index], "Scores": figures(raters["n"])}
+    columns = view.workloads("Rater", raters, "Scores")
     if any(raters.get("flag", ())):
         columns["Flag"] = list(raters["flag"])
-    columns |= _estimate(raters, "harshness", f"+{spec}") | _estimate(raters, "spread", ".2f")
-    level_columns = {
-        "Expertise": [str(name) for name in levels.index],
-        "Scores": figures(levels["n"]),
-    }
+    columns |= view.estimate(raters, "harshness", f"+{spec}")
+    noise = view.estimate(levels, "noise", spec)
     return {
-        "raters": Table(columns, 30),
-        "has_harshness": calibrated,
-        "has_noise": "noise" in levels,
-        "has_spread": "spread" in raters,
-        "raters_picture": rater_picture(raters) if calibrated else None,
+        "raters": Table(columns | view.estimate(raters, "spread", ".2f"), 30),
+        "raters_picture": rater_picture(raters, fit.ci_prob) if calibrated else None,
         "curves_picture": _curves_picture(fit, view) if "spread" in raters else None,
-        "levels": Table(level_columns | _estimate(levels, "noise", spec)),
-    }
-
-
-def _estimate(table: pd.DataFrame, name: str, spec: str) -> dict[str, list[str]]:
-    if name not in table:
-        return {}
-    return {
-        name.capitalize(): figures(table[name], spec),
-        f"90% interval of {name}": spans(table[f"{name}_lower"], table[f"{name}_upper"], spec),
+        "levels": Table(view.workloads("Expertise", levels, "Scores") | noise),
     }
 
 
