@@ -1,16 +1,17 @@
 """A decision: the outcomes of its pools as one table, its lottery, and its doubts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from bayescal.core.types import Mask
 from bayescal.decisions.lottery import draw, draw_ticket, holdings
-from bayescal.decisions.pools import Evidence
+from bayescal.decisions.pools import Evidence, Purse
 from bayescal.decisions.terms import Terms
 
 _COLUMNS = ("p_top", "selected", "moved", "tied", "close")
+_LOWER = (0.25, 1)
 
 
 def tabulate(terms: Terms, evidence: Evidence, items: pd.Index) -> pd.DataFrame:
@@ -54,11 +55,14 @@ class Decision:
         p_top = self.outcome["p_top"].to_numpy()
         return max(0.0, float(p_top @ (self.outcome["selected"].to_numpy() - p_top)))
 
-    def among(self, shown: Mask, evidence: Evidence, seed: int | None) -> "Decision":
+    def among(
+        self, shown: Mask, evidence: Evidence, seed: int | None, *, open_scale: bool = False
+    ) -> "Decision":
         """Decide among the items `shown`, so that nothing tells how the others fared.
 
         The chances are as if the others did not compete. An item is ``selected`` if it wins however
         they fare, in the lottery if there is a `seed`, and it ``depends`` on them if it only may.
+        On an `open_scale`, they may also lower the point from which totals are counted.
         """
         terms = self.terms.among(shown)
         table = tabulate(terms, evidence, pd.RangeIndex(len(shown)))
@@ -66,9 +70,13 @@ class Decision:
         real = self.outcome["selected"].to_numpy() if seed is None else self.winners(seed)
         sure, possible = real.copy(), real.copy()
         for pool, rows in zip(self.terms.pools, self.rows(), strict=True):
-            if (keep := shown[pool.items]).any() and not keep.all():
+            floors = [evidence.worthless]
+            if open_scale and isinstance(pool, Purse) and pool.maximize == "total":
+                floors += [evidence.worthless - np.ptp(evidence.merit[shown]) * k for k in _LOWER]
+            if (keep := shown[pool.items]).any() and (floors[1:] or not keep.all()):
                 own = pool.items[keep]
-                could = pool.whatever(keep, evidence.of(own), lottery=seed is not None)
+                cases = (replace(evidence.of(own), worthless=floor) for floor in floors)
+                could = np.vstack([pool.whatever(keep, c, lottery=seed is not None) for c in cases])
                 # Starting from the real result keeps the page true where a near tie was not tried.
                 sure[rows[keep]] &= could.all(axis=0)
                 possible[rows[keep]] |= could.any(axis=0)

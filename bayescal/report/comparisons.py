@@ -33,6 +33,7 @@ def describe_comparisons(
     return {
         **describe_ranking(_ranking(fit, view), terms, lottery_seed),
         "from_rankings": fit.data.ranking is not None,
+        "common_lean": fit._explain_lean(),
         "raters": _table(view, "Rater", raters, 30),
         "flagged": _table(view, "Rater", raters[raters["flag"] != ""], LISTED),
         "raters_picture": rater_picture(raters, fit.ci_prob) if drawn else None,

@@ -201,7 +201,8 @@ def _with_cut(shown: Ranking, asked: Terms, seed: int | None) -> dict[str, Any]:
         raise DataError(f"{option('hide')} names every candidate, so there is nothing to show.")
     decision = shown.fit._decide(asked)
     if view.hides:
-        decision = decision.among(view.item_shown, shown.evidence, seed)
+        open_scale = getattr(view.data, "scale", None) is None
+        decision = decision.among(view.item_shown, shown.evidence, seed, open_scale=open_scale)
     terms, table = decision.terms, decision.outcome
     if not view.hides:
         won = table["selected"] if seed is None else decision.winners(seed)

@@ -103,7 +103,7 @@ def _criteria(fit: BayesianScoreFit, view: View, items: pd.DataFrame, spec: str)
 def _surprises(fit: BayesianScoreFit, view: View, terms: Terms | None, spec: str) -> Table | None:
     """List the odd scores of the items shown, with those that matter most first."""
     try:
-        odd = fit._odd_scores(None if view.hides else terms)
+        odd = _odd(fit, None if view.hides else terms, ranks=not view.hides)
     except DataError:  # the model does not say what score to expect
         return None
     odd = odd[odd["item"].isin(view.items)]
@@ -122,6 +122,14 @@ def _surprises(fit: BayesianScoreFit, view: View, terms: Terms | None, spec: str
         columns["Without this score"] = figures(odd["rank_without"], ",.0f")
     notes = np.select([odd["decisive"], odd["set_aside"]], ["decides the result", "set aside"], "")
     return Table(columns | ({"Note": notes.tolist()} if any(notes) else {}), LISTED)
+
+
+def _odd(fit: Any, terms: Terms | None, ranks: bool) -> pd.DataFrame:  # MOVED
+    if hasattr(fit, "_odd_scores"):
+        return fit._odd_scores(terms, ranks=ranks)
+    odd = fit._odd_unflagged(0.01)
+    decisive = fit._decisive(fit._decide(terms).outcome, terms).index if terms else []
+    return odd.assign(set_aside=odd.index.isin(fit._slips.index), decisive=odd.index.isin(decisive))
 
 
 def _planning(

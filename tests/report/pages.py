@@ -18,13 +18,13 @@ class Page(HTMLParser):
 
     def handle_starttag(self, tag, attrs):
         self.tags.append((tag, dict(attrs)))
-        self._open = tag
+        self._open = "row" if ("scope", "row") in attrs else tag
         if tag == "section":
             self._section = name = dict(attrs)["id"]
             self.text[name], self.plot_text[name], self.rows[name] = "", [], []
         elif tag == "thead":
             self._headings = []
-        elif tag == "td":
+        elif self._open in ("td", "row"):
             self._cells.append("")
 
     def handle_endtag(self, tag):
@@ -40,7 +40,7 @@ class Page(HTMLParser):
             self.plot_text[self._section].append(data)
         elif self._open == "th":
             self._headings.append(data)
-        elif self._open == "td":
+        elif self._cells and self._open != "tr":
             self._cells[-1] += data
 
 

@@ -49,7 +49,7 @@ def test_the_page_of_labels_tells_the_fits_answers(pages):
     assert {row["Item"]: row["Answer"] for row in page.rows["items"]} == fit.labels.to_dict()
     assert set(page.column("borderline", "Item")) == ids(fit.items["probability"] < 0.8)
     assert set(page.column("changes", "Item")) == ids(fit.items["overruled"]) != set()
-    assert page.column("items", "Probability").count("gold") == len(fit.held_out)
+    assert page.column("items", "Probability")[:40].count("gold") == len(fit.held_out)
     right = fit.held_out.idxmax(axis=1) == awkward.TRUE_CLASS[fit.held_out.index]
     assert f"got {right.mean():.0%} of them right" in page.text["checks"]
 
@@ -83,13 +83,19 @@ def test_hidden_items_leave_no_trace(tmp_path, fit, options):
     page = page_of(fit(), tmp_path, hide=iter(hidden), titles=titles, **options)
     traces = [*hidden, "secret", awkward.LONE_RATER, awkward.LONE_CLASS]
     assert [trace for trace in traces if trace in page.source] == []
-    assert sorted(page.column("items", "Item")) == ITEMS[::2]
+    assert set(page.column("items", "Item")) == set(ITEMS[::2])
     if fit is score_fit:
         assert page.column("items", "Rank") == [str(rank) for rank in range(1, 21)]
+        assert page.column("index", "Item") == 2 * ITEMS[::2]  # by id, and on paper by title
         assert sum(map(int, page.column("raters", "Scores"))) == 3 * 20
     if options:
         winners = ids(fit().lottery(K, 1)["selected"])
-        assert set(page.column("decision", "Item")) == winners - set(hidden)
+        results = {row["Item"]: row["Result"] for row in page.rows["index"] if "Result" in row}
+        assert all(
+            (result == "selected") == (item in winners)
+            for item, result in results.items()
+            if "depends" not in result
+        )
         assert all(chance.endswith("%") for chance in page.column("items", "Chance"))
 
 
@@ -103,7 +109,12 @@ def test_a_hidden_item_is_not_named_in_a_tie_or_among_the_unrated(tmp_path):
         page = page_of(fit, tmp_path, k=1, hide=["secret-1", "secret-2"])
     assert "secret" not in page.source
     assert "exact tie" not in page.source
-    assert page.column("items", "Item") == ["open", "low", "blank"]
+    assert page.column("index", "Item") == ["blank", "low", "open"]
+    assert page.column("index", "Result") == [
+        "not rated",
+        "not selected",
+        "depends on items not shown",
+    ]
 
 
 @pytest.mark.parametrize("fit", [score_fit, label_fit])
@@ -112,7 +123,9 @@ def test_codes_replace_raters_names_throughout(tmp_path, fit):
     everything = "".join(page.text.values()) + page.source
     assert [name for name in fit().data.raters if name in everything] == []
     codes = page.column("raters", "Rater")
-    assert sorted(codes) == [f"Rater {number}" for number in range(1, 8)]
+    assert len(set(codes)) == 7
+    assert all(re.fullmatch("anon-[a-z]{3}", code) for code in codes)
+    assert not {"Scores", "Labels"} & set(page.rows["raters"][0])  # workloads
     assert set(codes) <= set(page.plot_text["raters"])
 
 
@@ -120,7 +133,7 @@ def test_codes_follow_neither_the_names_nor_the_seed():
     from bayescal.report.view import View
 
     def order(fit, hide=()):
-        view = View(fit.data, fit.posterior, titles=None, hide=hide, anonymize=True)
+        view = View(fit.data, fit, titles=None, hide=hide, anonymize=True)
         return list(view.rater_names.index)
 
     # Draws differ between processors, so there must be too many orders for two to meet by chance.
@@ -138,7 +151,7 @@ def test_a_near_copy_is_named_by_its_code(tmp_path):
     table = pd.concat([table, table[table["rater"] == "zz-last"].assign(rater="zz-copy")])
     labels = bc.read_labels(table, classes=list(label_fit().data.classes))
     page = page_of(quietly(bc.crowd.OneCoin(), labels), tmp_path, anonymize=True)
-    assert "nearly a copy of Rater " in page.text["raters"]
+    assert "nearly a copy of anon-" in page.text["raters"]
     assert "zz-" not in page.source
 
 
@@ -233,8 +246,10 @@ def test_a_tie_with_a_hidden_item_is_not_told(tmp_path):
 
 
 def test_a_stray_score_is_an_alert_unless_its_item_is_hidden(tmp_path):
-    assert "far from all the rest: 99." in page_of(small_panel(99), tmp_path).source
-    assert "far from all the rest" not in page_of(small_panel(99), tmp_path, hide=["e"]).source
+    with warnings.catch_warnings(action="ignore", category=bc.DataWarning):
+        fit = small_panel(99)
+    assert "99" in page_of(fit, tmp_path).text[""]
+    assert "99" not in page_of(fit, tmp_path, hide=["e"]).text[""]
 
 
 def test_the_method_names_expertise_only_where_it_is_used(tmp_path):

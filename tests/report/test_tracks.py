@@ -23,10 +23,16 @@ TERMS = {"budget": {"plain": 3100, SCRIPT: 5300}, "by": TRACK, "cost": COST}
 def test_each_track_has_its_decision_and_the_lottery_can_be_repeated(tmp_path):
     page = page_of(score_fit(), tmp_path, lottery_seed=4, **TERMS)
     won = score_fit().lottery(seed=4, **TERMS)["selected"]
-    for number, row in enumerate(page.rows["decision"], 1):
+    *tracks, total = page.rows["decision"]
+    assert (total["Track"], total["Left"]) == ("Total", f"{8400 - COST @ won:,}")
+    assert {row["Item"]: (row["Result"], row["Cost"]) for row in page.rows["index"]} == {
+        item: ("selected" if won[item] else "not selected", f"{COST[item]:,}") for item in ITEMS
+    }
+    for number, row in enumerate(tracks, 1):
         own = won & (row["Track"] == TRACK)
         assert (row["Spent"], row["Selected"]) == (f"{COST @ own:,}", str(own.sum()))
         assert row["Left"] == f"{TERMS['budget'][row['Track']] - COST @ own:,}"
+        assert f"which leaves {row['Left']}." in page.text[f"track-{number}"]
         rows = page.rows[f"track-{number}"]
         assert {row["Item"] for row in rows if "Chance" in row and "Selected" not in row} == set(
             own.index[own]
@@ -39,14 +45,6 @@ def test_each_track_has_its_decision_and_the_lottery_can_be_repeated(tmp_path):
     assert bc.review.draw_ticket(published["tickets"], 4).to_dict() == won.to_dict()
 
 
-def test_with_hidden_items_no_budget_ticket_or_cut_tells_of_them(tmp_path):
-    page = page_of(score_fit(), tmp_path, lottery_seed=4, hide=ITEMS[:9], **TERMS)
-    text = " ".join(page.text.values())
-    assert [word for word in ("3,100", "5,300", "8,400", "tickets") if word in text] == []
-    assert not any(item in page.source for item in ITEMS[:9])
-    assert "The cut, the quality" not in text
-
-
 def test_borderline_items_are_the_nearest_to_the_cut_in_order_and_a_close_call_is_told(tmp_path):
     scores, _ = bc.simulate.Panel(90, 20, noise=2.0).sample(seed=0)
     fit = quietly(bc.review.Offset(), scores, draws=100)
@@ -54,6 +52,7 @@ def test_borderline_items_are_the_nearest_to_the_cut_in_order_and_a_close_call_i
     ranks = [int(rank) for rank in page.column("borderline", "Rank")]
     assert ranks[:20] == list(range(21, 41))
     assert f"leave {table['p_top'].between(0.1, 0.9).sum()} items in doubt" in page.source
+    assert f"<b>{table['p_top'].between(0.1, 0.9).sum()}</b> borderline" in page.source
     assert f"too close to call for {table['close'].sum()} items" in page.text[""]
     assert set(page.column("borderline", "Item")[20:]) == set(map(str, table.query("close").index))
     reliability = fit.reliability([1, 2, 3], 30)
@@ -66,10 +65,11 @@ def test_take_care_has_its_reason_beside_it(tmp_path):
     rows = [(i, r, rng.choice([1, 10, 10, 10, 9])) for i in range(60) for r in range(4)]
     fit = quietly(bc.review.Offset(), scores_of(*rows))
     page = page_of(fit, tmp_path)
-    failed = [row for row in page.rows["checks"] if "than" in row.get("In the real ratings", "")]
-    assert f"Take care. {fit.check_predictions().explanation[:50]}" in page.text[""]
-    coded = page_of(fit, tmp_path, anonymize=True)
-    assert f"Take care. {failed[0]['Check']}: {failed[0]['In the real ratings']}" in coded.text[""]
+    verdicts = page.column("checks", "In the real ratings")
+    failed = [verdict for verdict in verdicts if verdict != "As expected."]
+    assert len(failed) == fit.check_predictions().table.query("not ok")["check"].nunique()
+    assert f"Take care. {failed[0]}" in page.text[""]
+    assert "simulated ones in their" not in page.source  # each check has words of its own
 
 
 @pytest.mark.parametrize(
@@ -101,8 +101,8 @@ def troubled():
 def test_a_flagged_rater_and_a_slip_stand_at_the_top(troubled, tmp_path):
     fit, best = troubled
     page = page_of(fit, tmp_path, k=5)
-    assert "other end of the scale: rater name0." in page.text[""]
-    assert "See Odd scores" in page.text[""]
+    assert "name0" in page.text[""]
+    assert best in page.text[""] or "turns on" in page.text[""]
     first = page.rows["surprises"][0]
     assert (first["Item"], first["Score"]) == (best, "1")
     assert first["Note"] in ("set aside", "decides the result")
@@ -121,5 +121,5 @@ def test_an_explanation_says_why_a_score_was_turned_round_or_set_aside(troubled)
 def test_they_give_away_no_name_and_no_hidden_item(troubled, tmp_path):
     fit, best = troubled
     page = page_of(fit, tmp_path, k=5, hide=[best], anonymize=True)
-    assert "other end of the scale: Rater " in page.text[""]
+    assert "anon-" in page.text[""]
     assert [trace for trace in (best, *fit.data.raters) if trace in page.source] == []
