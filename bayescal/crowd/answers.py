@@ -14,8 +14,9 @@ from bayescal.core.errors import DataError
 from bayescal.core.types import Codes, Floats
 from bayescal.core.wording import listed, option
 from bayescal.crowd.known import settle
-from bayescal.crowd.votes import leaders, pick, positions, vote_counts
+from bayescal.crowd.votes import leaders, pick, vote_counts
 from bayescal.data import Labels
+from bayescal.data.ids import locate
 from bayescal.data.labels import NO_GOLD
 
 _SHOWN_ITEMS = 5
@@ -40,12 +41,17 @@ class Answers:
         """Return the class probabilities before gold is applied."""
         raise NotImplementedError
 
+    def _unlabelled(self) -> pd.DataFrame | None:
+        """Return the class probabilities of any items that have features but no label."""
+        return None
+
     def _settle_ties(self, candidates: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Narrow each item's best classes by the rule's own preference, before the seed."""
         return candidates
 
     @cached_property
     def _proba(self) -> Floats:
+        """The probabilities of the labelled items."""
         return settle(self._unpinned(), self.data)
 
     @cached_property
@@ -53,9 +59,16 @@ class Answers:
         return vote_counts(self.data)
 
     @cached_property
+    def _answered(self) -> tuple[pd.Index, Floats]:
+        """Every item that gets an answer, with its probabilities. The labelled come first."""
+        if (rest := self._unlabelled()) is None:
+            return self.data.items, self._proba
+        return self.data.items.append(rest.index), np.vstack([self._proba, rest.to_numpy()])
+
+    @cached_property
     def codes(self) -> Codes:
         """Each item's answer, as a position in ``data.classes``."""
-        return pick(self._settle_ties(leaders(self._proba)), self.seed)
+        return pick(self._settle_ties(leaders(self._answered[1])), self.seed)
 
     @cached_property
     def labels(self) -> pd.Series:
@@ -65,7 +78,8 @@ class Answers:
     @cached_property
     def proba(self) -> pd.DataFrame:
         """The probability of each class for each item. Rows sum to 1."""
-        return pd.DataFrame(self._proba, self.data.items, self.data.classes, copy=True)
+        items, proba = self._answered
+        return pd.DataFrame(proba, items, self.data.classes, copy=True)
 
     @cached_property
     def items(self) -> pd.DataFrame:
@@ -75,21 +89,26 @@ class Answers:
         plain vote over the item's ``n`` labels, drawn by the seed where it is ``tied``.
         ``overruled`` marks an answer that got fewer votes than another class. With gold,
         ``gold`` marks the items that it pins, and ``reference`` those that reference raters rated.
+        Items that only have features come last, with no ``vote``.
         """
-        data, rows, ahead = self.data, np.arange(self.data.n_items), leaders(self._votes)
-        columns = {
-            "label": data.classes[self.codes],
-            "probability": self._proba[rows, self.codes],
-            "vote": data.classes[pick(ahead, self.seed)],
+        data, (items, proba), ahead = self.data, self._answered, leaders(self._votes)
+        votes = {
             "tied": ahead.sum(axis=1) > 1,
-            "overruled": ~ahead[rows, self.codes],
+            "overruled": ~ahead[np.arange(data.n_items), self.codes[: data.n_items]],
             "n": np.diff(data.item_start),
         }
         if data.gold is not None:
-            columns["gold"] = data.gold != NO_GOLD
+            votes["gold"] = data.gold != NO_GOLD
         if data.reference is not None:
-            columns["reference"] = np.bincount(data.item, data.reference[data.rater]) > 0
-        return pd.DataFrame(columns, index=data.items)
+            votes["reference"] = np.bincount(data.item, data.reference[data.rater]) > 0
+        vote, more = data.classes[pick(ahead, self.seed)], len(items) - data.n_items
+        columns = {
+            "label": data.classes[self.codes],
+            "probability": proba[np.arange(len(items)), self.codes],
+            "vote": pd.Index([*vote, *[None] * more], dtype=object) if more else vote,
+        }
+        padded = {name: np.pad(values, (0, more)) for name, values in votes.items()}
+        return pd.DataFrame(columns | padded, index=items)
 
     def decide(self, costs: Any = None, min_probability: float | None = None) -> pd.Series:
         """Choose for each item the class of least expected cost, or abstain.
@@ -115,36 +134,39 @@ class Answers:
 
             fit.decide(costs={"fraud": {"fine": 20}})
         """
-        codes = self.codes
+        codes, proba = self.codes, self._answered[1]
         if costs is not None:
             matrix = _cost_matrix(_by_distance(costs, self.data), self.data.classes)
             # Only the differences within a row matter, and their unit must not decide a tie.
             regret = matrix - matrix.min(axis=1, keepdims=True)
-            expected = self._proba @ regret / (regret[regret > 0].min() if regret.any() else 1)
+            expected = proba @ regret / (regret[regret > 0].min() if regret.any() else 1)
             codes = pick(self._settle_ties(leaders(-expected)), self.seed)
         decisions = self._series(codes)
         if min_probability is None:
             return decisions
         if not isinstance(min_probability, Real) or not 0 <= float(min_probability) <= 1:
             raise DataError(f"min_probability must be from 0 to 1, not {min_probability!r}.")
-        sure = self._proba[np.arange(len(codes)), codes] >= min_probability
+        sure = proba[np.arange(len(codes)), codes] >= min_probability
         if not sure.all() and decisions.dtype.kind in "biu":
             decisions = decisions.convert_dtypes()
         return decisions.where(sure)
 
     def _series(self, codes: Codes) -> pd.Series:
-        return pd.Series(self.data.classes[codes], index=self.data.items, name="label")
+        return pd.Series(self.data.classes[codes], index=self._answered[0], name="label")
 
     def _title(self) -> str:
         return "Prediction"
 
     def _summary(self) -> list[str]:
         data, items = self.data, self.items
+        more = len(items) - data.n_items
         return [
             f"{self._title()}: {data.n_items:,} items in {data.n_classes:,} classes, from "
             f"{len(data):,} labels by {data.n_raters:,} raters.",
             f"The plain vote is overruled on {items['overruled'].sum():,} items, and tied on "
             f"{items['tied'].sum():,}.",
+            *[f"{more:,} more items have no label, and are answered from their features."]
+            * (more > 0),
         ]
 
     def _least_sure(self) -> pd.DataFrame:
@@ -186,7 +208,7 @@ def _cost_matrix(costs: Any, classes: pd.Index) -> Floats:
             rows = costs.to_dict("index") if isinstance(costs, pd.DataFrame) else costs
             for truth, row in rows.items():
                 names = [truth, *dict(row)]
-                found = positions(classes, names)
+                found = locate(classes, names)
                 if (found < 0).any():
                     raise DataError(
                         f"costs names {names[found.argmin()]!r}, which is not one of the "

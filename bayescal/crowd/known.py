@@ -49,11 +49,13 @@ def for_first_stage(labels: Labels) -> Labels:
                 f"{option('reference')} names every rater, which leaves none to compare with them."
             )
         labels = labels.subset(~labels.reference[labels.rater])
-    return replace(labels, gold=None, gold_is_random=False, reference=None)
+    return replace(labels, gold=None, gold_is_random=False, gold_chance=None, reference=None)
 
 
 def laid_out(proba: Floats, part: Labels, whole: Labels) -> Floats:
     """Give every item of `whole` probabilities: those of `part`, or else their mean."""
+    if part.n_items == whole.n_items:
+        return proba
     every = np.tile(proba.mean(axis=0), (whole.n_items, 1))
     every[whole.items.get_indexer(part.items)] = proba
     return every

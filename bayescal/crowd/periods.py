@@ -37,6 +37,7 @@ def by_period(
     confusions: Floats,
     accuracy: Floats,
     usual: Floats,
+    tails: tuple[float, float],
 ) -> pd.DataFrame:
     """Return the table of `LabelFit.raters_by`.
 
@@ -68,7 +69,7 @@ def by_period(
             heights, curve = _likelihood(
                 belief[at], data.label[dated[at]], cell[at], confusions[who]
             )
-            rows.append(_judge(heights, curve, accuracy[who], limit))
+            rows.append(_judge(heights, curve, accuracy[who], limit, tails))
         mean, lower, upper, evidence = np.hstack(rows)
         fresh = pd.Series(evidence)[(evidence > 0) & ~aside]
         if not fresh.size or not (np.bincount(when[evidence > 0]) > 1).any():
@@ -116,7 +117,9 @@ def _refiner() -> Floats:
     return CubicSpline(_COARSE, np.eye(len(_COARSE)))(_FINE).T
 
 
-def _judge(heights: Floats, curve: Floats, accuracy: float, limit: float) -> Floats:
+def _judge(
+    heights: Floats, curve: Floats, accuracy: float, limit: float, tails: tuple[float, float]
+) -> Floats:
     """Return rows of each period's accuracy, its bounds, and the evidence for a change or 0."""
     # Over all periods together, the rater is as accurate as the fit says.
     pooled = special.softmax(heights.sum(axis=0) + _PRIOR) @ curve
@@ -124,7 +127,7 @@ def _judge(heights: Floats, curve: Floats, accuracy: float, limit: float) -> Flo
     curve = special.expit(special.logit(curve) + offset)
     mass = special.softmax(heights + _PRIOR, axis=1)
     mean = mass @ curve
-    lower, upper = (curve[(mass.cumsum(axis=1) >= tail).argmax(axis=1)] for tail in (0.05, 0.95))
+    lower, upper = (curve[(mass.cumsum(axis=1) >= tail).argmax(axis=1)] for tail in tails)
 
     evidence = np.zeros(len(heights))
     while len(steady := np.flatnonzero(evidence == 0)) > 1:

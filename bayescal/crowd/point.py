@@ -88,7 +88,9 @@ class RaterWeightedFit(WeightedFit):
 
     def _level_accuracy(self) -> Floats:
         data = self.data
-        means = share_with_interval(self._accuracy[data.rater], data.level, data.n_levels)[0]
+        means = share_with_interval(
+            self._accuracy[data.rater], data.level, data.n_levels, self._tails
+        )[0]
         return np.array([means] * 3)
 
 

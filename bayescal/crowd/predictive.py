@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import sparse
 
 from bayescal.core.types import Codes, Floats
-from bayescal.crowd.models.mixture import Mixtures
+from bayescal.crowd.mixture import Mixtures
 from bayescal.crowd.votes import cross_count
 from bayescal.data import Labels
 from bayescal.inference import Diagnosis
@@ -19,7 +19,9 @@ _PASSED = (
 )
 
 
-def check_predictions(labels: Labels, mixtures: Mixtures, rng: np.random.Generator) -> Diagnosis:
+def check_predictions(
+    labels: Labels, mixtures: Mixtures, rng: np.random.Generator, ci_prob: float
+) -> Diagnosis:
     """Set the labels against one replica from each of some draws."""
     shape, source = (labels.n_raters, labels.n_classes), mixtures.source
     work = sparse.csr_array(
@@ -43,7 +45,7 @@ def check_predictions(labels: Labels, mixtures: Mixtures, rng: np.random.Generat
     checks = checks if np.diff(labels.item_start).max() > 1 else []
     checks.append(compare_misfit(_CHECKS[2], real[0], replicas[2]))
     checks.append(compare_misfit(_CHECKS[3], real[1], replicas[3], labels.raters[oddness.argmax()]))
-    return verdict(checks, _PASSED, _explain)
+    return verdict(checks, _PASSED, _explain, ci_prob)
 
 
 def _agreement(labels: Labels, given: Codes) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """The columns of the tables of raters and levels."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -7,14 +8,15 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
-from bayescal.core.types import Codes, Floats
-from bayescal.crowd.models.mixture import one_coin
+from bayescal.core.types import Arrays, Codes, Floats
+from bayescal.crowd.mixture import one_coin
 from bayescal.crowd.votes import cross_count, pin_gold, vote_counts
 from bayescal.data import Labels
 from bayescal.data.labels import NO_GOLD
 
-#: The quantiles that bound a 90% interval.
-BOUNDS = (0.05, 0.95)
+#: Counted accuracies are drawn toward the overall one by the weight of so many labels.
+_POOLING = 4
+_EDGE = 1e-9
 # A spammer's skill is under this share of a typical rater's...
 _SPAMMER_SKILL = 0.25
 # ...and under this share even at its upper bound, this many standard errors higher.
@@ -23,12 +25,48 @@ _STANDARD_ERRORS = 2.33
 _LEAST_LABELS = 10
 
 
-def share_with_interval(right: Floats, group: Codes, size: int) -> Floats:
+def share_with_interval(
+    right: Floats, group: Codes, size: int, tails: tuple[float, float]
+) -> Floats:
     """Return rows of each group's mean of `right` and the bounds of its Jeffreys interval."""
     n, hits = np.bincount(group, minlength=size), np.bincount(group, right, size)
     share = np.divide(hits, n, out=np.full(size, right.mean()), where=n > 0).clip(0, 1)
-    lower, upper = (special.betaincinv(hits + 0.5, n - hits + 0.5, bound) for bound in BOUNDS)
+    lower, upper = (special.betaincinv(hits + 0.5, n - hits + 0.5, bound) for bound in tails)
     return np.array([share, np.minimum(lower, share), np.maximum(upper, share)])
+
+
+def counted_accuracy(labels: Labels, proba: Floats, draws: Iterable[Floats]) -> Arrays:
+    """Return the two rows of the beta posterior of each rater's accuracy, and of each level's.
+
+    A label is right with the chance that `proba` gives its class, of which there are `draws`.
+    """
+    groups = {"rater": (labels.rater, labels.n_raters), "level": (labels.level, labels.n_levels)}
+    given, found = (labels.item, labels.label), {}
+    right = proba[given]
+    hits = [[np.bincount(g, draw[given], size) for g, size in groups.values()] for draw in draws]
+    # Reference raters are not drawn toward the others' accuracy, nor the others toward theirs.
+    side = np.zeros(labels.n_raters, int) if labels.reference is None else 1 * labels.reference
+    usual = (np.bincount(side[labels.rater], right) + 0.5) / (np.bincount(side[labels.rater]) + 1)
+    for (name, (group, size)), drawn in zip(groups.items(), zip(*hits, strict=True), strict=True):
+        n = np.bincount(group, minlength=size) + _POOLING
+        prior = usual[side] if name == "rater" else right.mean()
+        mean = ((np.bincount(group, right, size) + _POOLING * prior) / n).clip(_EDGE, 1 - _EDGE)
+        unsure = np.bincount(group, right * (1 - right), size) + np.var(drawn, axis=0)
+        trials = np.maximum(1 / (1 / (n + 1) + unsure / (n**2 * mean * (1 - mean))) - 1, 1)
+        found[name] = np.array([mean * trials, (1 - mean) * trials])
+    return found
+
+
+def mean_with_interval(draws: Floats, tails: tuple[float, float]) -> Floats:
+    """Return rows of the mean and the bounds of each row of draws."""
+    return np.vstack([draws.mean(axis=1), np.quantile(draws, tails, axis=1)])
+
+
+def beta_with_interval(shapes: Floats, tails: tuple[float, float]) -> Floats:
+    """Return rows of the mean and the bounds of beta distributions."""
+    mean = shapes[0] / shapes.sum(axis=0)
+    lower, upper = (special.betaincinv(shapes[0], shapes[1], tail) for tail in tails)
+    return np.array([mean, np.minimum(lower, mean), np.maximum(upper, mean)])
 
 
 def accuracy_table(group: Codes, index: pd.Index, accuracy: Floats) -> pd.DataFrame:
@@ -56,9 +94,24 @@ def counted_confusions(labels: Labels, belief: Floats, raters: Codes) -> Floats:
     row, item = np.searchsorted(raters, labels.rater[kept]), labels.item[kept]
     shape = (len(raters), labels.n_classes)
     tallies = [cross_count(row, labels.label[kept], shape, truth[item]) for truth in belief.T]
-    overall = belief[labels.item, labels.label].mean(keepdims=True)
-    counts = np.stack(tallies, axis=1) + one_coin(overall, labels.n_classes)
+    counts = np.stack(tallies, axis=1) + _one_label(labels, belief)
     return counts / counts.sum(axis=2, keepdims=True)
+
+
+def confusion_draws(
+    labels: Labels, belief: Floats, truths: Codes, count: int, rng: np.random.Generator
+) -> Iterator[Floats]:
+    """Yield draws around every rater's `counted_confusions`, given draws of the items' classes."""
+    n_classes, prior = labels.n_classes, _one_label(labels, belief)
+    for truth in rng.integers(len(truths), size=count):
+        row = labels.rater * n_classes + truths[truth, labels.item]
+        counts = cross_count(row, labels.label, (labels.n_raters * n_classes, n_classes))
+        mass = rng.gamma(counts.reshape(-1, n_classes, n_classes) + prior) + np.finfo(float).tiny
+        yield mass / mass.sum(axis=2, keepdims=True)
+
+
+def _one_label(labels: Labels, belief: Floats) -> Floats:
+    return one_coin(belief[labels.item, labels.label].mean(keepdims=True), labels.n_classes)
 
 
 def flags(labels: Labels, reference: Floats | None) -> NDArray[np.str_]:

@@ -12,14 +12,15 @@ from bayescal.core.errors import DataError
 from bayescal.core.types import Codes, Floats, Mask
 from bayescal.core.wording import listed
 from bayescal.data import Labels, Scores
+from bayescal.data.ids import locate
 from bayescal.data.labels import NO_GOLD
 
 #: Scores closer than this differ only by rounding.
 TIE = 1e-9
 
 
-def as_labels(data: Any, *, several: bool = False) -> Labels:
-    """Return `data` as labels of two or more classes, reading a path or a DataFrame.
+def as_labels(data: Any, *, several: bool = False, least_classes: int = 2) -> Labels:
+    """Return `data` as labels with classes to choose between, reading a path or a DataFrame.
 
     They must answer one question, unless `several` are allowed.
     """
@@ -34,7 +35,7 @@ def as_labels(data: Any, *, several: bool = False) -> Labels:
             f"These labels answer several questions, {listed(data.questions)}. Fit them all with "
             "bayescal.aggregate, or take one with data.of_question."
         )
-    if data.n_classes < 2:
+    if data.n_classes < least_classes:
         raise DataError(
             f"Every label is {data.classes[0]!r}, so there is nothing to choose between. "
             "List the possible answers in classes= (--classes)."
@@ -92,18 +93,9 @@ def some_items(labels: Labels, n_ratings: int, rng: np.random.Generator, least: 
     return np.isin(labels.item, rng.choice(labels.n_items, n_items, replace=False))
 
 
-def positions(known: pd.Index, wanted: Any) -> Codes:
-    """Find ids in an index, -1 if absent. A file's ``"7"`` matches a DataFrame's ``7``."""
-    wanted = pd.Index(wanted, tupleize_cols=False)
-    found = known.get_indexer(wanted)
-    if (found < 0).any() and (text := known.map(str)).is_unique:
-        found = np.where(found < 0, text.get_indexer(wanted.map(str)), found)
-    return found.astype(np.int64)
-
-
 def by_name(values: Any, names: pd.Index, what: str) -> Floats:
     """Lay out a mapping in the order of `names`, all of which it must hold."""
-    found = positions(pd.Index(list(values), tupleize_cols=False), names)
+    found = locate(pd.Index(list(values), tupleize_cols=False), names)
     if (found < 0).any():
         raise DataError(
             f"There is no {what} for {listed(names[found < 0])}, only for {listed(values)}."

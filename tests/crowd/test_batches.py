@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 import bayescal as bc
-from bayescal.crowd.later import join
 from tests.gold.judges import QUICK
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
@@ -56,45 +55,13 @@ def test_an_update_is_the_fit_of_all_the_labels(tmp_path):
     assert fit.data.n_items == 160
 
 
-def table(items, labels, **columns):
-    return pd.DataFrame({"item": items, "rater": "ana", "label": labels, **columns})
-
-
-def test_joining_keeps_what_the_old_labels_were_read_with():
-    old = pd.concat(
-        [
-            table([1, 2], ["a", "b"], expertise="high"),
-            table([1], ["a"], expertise="low").assign(rater="bo"),
-        ]
-    )
-    old = bc.read_labels(old, gold={1: "b"}, reference=["bo"])
-    joined = join(old, bc.read_labels(table([3, 4], ["c", "a"]), gold={3: "a"}))
-    assert joined.classes.tolist() == ["a", "b", "c"]
-    assert joined.gold.tolist() == [1, -1, 0, -1]
-    assert joined.raters[joined.reference].tolist() == ["bo"]
-    assert joined.to_frame()["expertise"].tolist() == ["high", "high", "low", "high", "high"]
-
-
-def test_random_gold_of_one_batch_is_not_taken_for_a_sample_of_both():
-    old = bc.read_labels(table([1, 2], ["a", "b"]), gold={1: "a"}, gold_is_random=True)
-    with pytest.warns(bc.DataWarning, match="drawn from one batch"):
-        joined = join(old, table([3, 4], ["a", "b"]))
-    assert "drawn from one batch" in joined.reading.doubts[-1]
-    with pytest.raises(bc.DataError, match="cannot be mixed"):
-        join(old, bc.read_labels(table([3, 4], ["a", "b"]), gold={3: "a"}))
-
-
-@pytest.mark.parametrize(
-    ("new", "message"),
-    [
-        (table([3, 4], [1, 7], week=2), "no place for"),
-        (table([3], [1]), "as the old were"),
-        (bc.read_labels(table([1, 3], [1, 2]).assign(rater="bo"), gold={1: 2}), "gold of 1 was 1"),
-    ],
-)
-def test_new_labels_that_do_not_fit_are_refused(new, message):
-    old = bc.read_labels(
-        table([1, 2], [1, 2], week=1), gold={1: 1}, ordered=True, covariates="week"
-    )
-    with pytest.raises(bc.DataError, match=message):
-        join(old, new)
+def test_an_update_remembers_how_the_labels_were_read_and_fitted():
+    frame, _ = weeks(n_items=200)
+    fit = bc.aggregate(bc.read_labels(frame, duplicates="last"), ci_prob=0.5, **QUICK)
+    corrections = frame.head(20).assign(label=lambda rows: (rows["label"] + 1) % 3)
+    again = fit.update(corrections, **QUICK)
+    assert (len(again.data), again.ci_prob) == (600, 0.5)
+    both = corrections.merge(again.data.to_frame(), on=["item", "rater"])
+    assert (both["label_x"] == both["label_y"]).all()
+    plain = bc.aggregate(frame, model="majority-vote")
+    assert len(plain.update(corrections, duplicates="last").data) == 600

@@ -166,7 +166,7 @@ def test_overruling_a_unanimous_vote_warns():
     rng = np.random.default_rng(0)
     table = answers(rng.integers(2, size=200), [0.9, 0.9, 0.9, 0.9, 0.1, 0.1], 2, rng)
     table[7] = [-1, -1, -1, -1, 1, 1]
-    with pytest.warns(bc.ResultWarning, match=r"unanimous vote on 1 of 200 items, such as \[7\]"):
+    with pytest.warns(bc.ResultWarning, match=r"unanimous vote on 1 of 200 items \(7\)"):
         assert EM().fit(from_table(table), seed=0).items.loc[7, "overruled"]
 
 

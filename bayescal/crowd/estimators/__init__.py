@@ -11,12 +11,12 @@ import numpy as np
 from scipy import optimize, sparse
 from scipy.special import xlogy
 
-from bayescal.core.errors import ConvergenceWarning, DataError, warn
+from bayescal.core.errors import ConvergenceWarning, DataError, ResultWarning, warn
 from bayescal.core.types import Codes, Floats
 from bayescal.core.validation import whole_number
 from bayescal.core.wording import listed
 from bayescal.crowd.fit import LabelFit
-from bayescal.crowd.models.mixture import Evidence, Mixture
+from bayescal.crowd.mixture import Evidence, Mixture
 from bayescal.crowd.patterns import fill_unused, vote_patterns
 from bayescal.crowd.point import (
     ExpertFit,
@@ -198,7 +198,8 @@ class EM(LabelEstimator[EMFit]):
                 f"EM had not converged after {fit.iterations:,} iterations. Raise max_iterations=.",
                 ConvergenceWarning,
             )
-        fit._warn_of_overruled_unanimity()
+        for finding in fit.findings:
+            warn(str(finding), ResultWarning)
         return fit
 
 

@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayescal.core.types import Arrays, Floats, Mask
-from bayescal.crowd.gold.fit import CorrectedFit
-from bayescal.crowd.gold.known import for_first_stage, truth_decides
+from bayescal.crowd.bayesian import BayesianLabelFit, staged
+from bayescal.crowd.known import for_first_stage
 from bayescal.crowd.mixture import Given, Mixtures
 from bayescal.crowd.models import named_outputs
 from bayescal.crowd.models.hedge import MixturesOf
 from bayescal.crowd.observe import NAME, RESPONSE, unpadded
-from bayescal.crowd.results.bayesian import BayesianLabelFit
 from bayescal.crowd.votes import as_labels, vote_counts
 from bayescal.data import Labels
 from bayescal.inference import Model, Posterior
@@ -78,9 +77,8 @@ class LabelModel(Model[Labels, BayesianLabelFit]):
     def _make_fit(self, data: Labels, posterior: Posterior, seed: int) -> BayesianLabelFit:
         return BayesianLabelFit(data, self, posterior, seed)
 
-    def _fit_of_all(self, data: Labels, posterior: Posterior, seed: int) -> BayesianLabelFit:
-        fit = self._make_fit(self._sampled(data), posterior, seed)
-        return CorrectedFit(data, fit) if truth_decides(data) else fit
+    def _staged(self, data: Labels, posterior: Posterior, seed: int) -> Posterior:
+        return staged(self, data, posterior, seed)
 
     def _sampled(self, data: Labels) -> Labels:
         return for_first_stage(data)

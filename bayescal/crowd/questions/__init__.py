@@ -15,13 +15,13 @@ from bayescal.core.errors import BayescalWarning, DataError, warn
 from bayescal.core.types import Floats, Seed
 from bayescal.core.wording import counted, listed, quoted
 from bayescal.crowd.bayesian import BayesianLabelFit
-from bayescal.crowd.fit import LabelFit
-from bayescal.crowd.later import join
+from bayescal.crowd.fit import LabelFit, updated
 from bayescal.crowd.votes import vote_counts
 from bayescal.data import Labels
 from bayescal.data.coding.classes import match
-from bayescal.gold.tables import Estimates
+from bayescal.gold.estimates import Estimates
 from bayescal.inference import Diagnosis
+from bayescal.inference.findings import Finding
 from bayescal.inference.fit import BayesianFit
 
 _YES = ("true", "yes", "1", "y")
@@ -112,6 +112,24 @@ class QuestionsFit:
         """`LabelFit.levels`, by question and level."""
         return self._stacked(lambda fit: fit.levels)
 
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """The findings of every question, which is named among their figures."""
+        return [
+            replace(
+                found,
+                text="Question {question}: " + found.text,
+                figures={**found.figures, "question": quoted(question)},
+            )
+            for question in self
+            for found in self[question].findings
+        ]
+
+    @property
+    def ci_prob(self) -> float:
+        """The probability of every interval."""
+        return self._fits[0].ci_prob
+
     def decide(self, costs: Any = None, min_probability: float | None = None) -> pd.Series:
         """`LabelFit.decide` for every question, with the same costs."""
         return self._stacked(lambda fit: fit.decide(costs, min_probability))
@@ -153,10 +171,7 @@ class QuestionsFit:
 
     def update(self, new_labels: Any, *, seed: Seed = None, **options: Any) -> Any:
         """Fit the old and the new labels together, as `LabelFit.update` does."""
-        from bayescal.crowd.aggregate import aggregate
-
-        model = None if self._fits[0].reason else self._fits[0].rule
-        return aggregate(join(self.data, new_labels), model=model, seed=seed, **options)
+        return updated(self.data, self._fits[0], new_labels, seed, options)
 
     def diagnose(self) -> Diagnosis:
         """Check the sampling of every question, as `BayesianLabelFit.diagnose` does."""

@@ -1,1 +1,0 @@
-"""Labels that arrive in batches: joining them, and following each rater from one to the next."""

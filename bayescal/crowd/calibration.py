@@ -1,0 +1,328 @@
+"""The one stage that follows a label model: from its probabilities to ones that hold.
+
+Real raters share errors that no model of their labels can see. So before any gold, the stage is
+what public data with known answers teach. With e the log odds by which an item's n labels put a
+class behind the leader::
+
+    model = softmax(log shares - asinh(bend e n ** -discount) / bend)
+    prior = (1 - lean) model + lean (the smoothed vote)
+
+Gold updates it. Picked gold moves only ``lean``. Random gold, or reference raters, are the outcome
+of a multinomial regression on ``log prior`` and on what the raters said.
+
+A stage is a dict of arrays, which is saved. Either half may be absent.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bayescal.core.types import Arrays, Codes, Floats, Mask
+from bayescal.crowd.dependence import Dependence
+from bayescal.crowd.votes import cross_count, softmax
+from bayescal.data import Labels
+from bayescal.data.coding.numbers import looks_numeric
+from bayescal.gold import correction
+from bayescal.gold.regression import Term
+
+_TINY = np.finfo(float).tiny
+#: Fewer raters than this fit a model of independence whatever they do.
+_LEAST_TESTABLE = 4
+#: The correlation of errors that earns half of the full doubt.
+_HALF_DOUBT = 0.015
+#: The vote's weight is stated for a crowd of so many raters.
+_USUAL_RATERS = 20
+#: In full doubt, each class is taken to have so many more items, as under the prior of the shares,
+#: but all together no more than this share of the real ones.
+_PRIOR_ITEMS, _MOST_PRIOR_SHARE = 3, 0.1
+#: Up to so much of the share that a class has lost is given back to all items alike.
+_MOST_FLOOR = 0.01
+_ROUNDS, _SETTLED = 200, 1e-4
+#: Against picked gold, the weight that the vote would otherwise get is worth so many answers.
+_LEAN_WEIGHT = 4
+#: Features share the raters' errors, so in full doubt their weight falls as n to this power.
+_FEATURE_DISCOUNT = 0.5
+
+#: Before their logarithm is taken, probabilities are raised by this, spread over the classes.
+_FLOOR = 0.003
+_BUSY_RATERS = 40
+#: With more classes than this, a table of confusions has more cells than gold could fill.
+_MOST_CONFUSED = 12
+_TERM = "term_"
+#: The prior mean and usual scale of the coefficients of each term of the regression.
+TERMS = {
+    "prior": (0.6, 0.4),
+    "vote": (1.0, 1.0),
+    "class": (0.0, 0.4),
+    "rater": (0.0, 0.3),
+    "confusion": (0.0, 0.4),
+    "grade": (0.0, 1.5),
+    "rater_grade": (0.0, 0.4),
+    "class_grade": (0.0, 0.7),
+    "features": (0.0, 0.3),
+    "stated": (0.0, 0.3),
+    "rater_stated": (0.0, 0.1),
+}
+
+
+@dataclass(frozen=True)
+class Constants:
+    """What public data teach. ``benchmarks/label_calibration.py`` fits these, leaving sets out.
+
+    Attributes
+    ----------
+    discount, bend : float
+        Their values at full strength.
+    lean, slope : float
+        The log odds of the vote's weight with 20 raters, and their fall per log of the raters.
+    half : float
+        The doubt at which the stage has half of its strength.
+    """
+
+    discount: float = 0.39
+    bend: float = 0.46
+    lean: float = -0.76
+    slope: float = 1.39
+    half: float = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """What the stage is given about some items.
+
+    Attributes
+    ----------
+    rater : numpy.ndarray
+        Each rating's rater by their code in the fit, or -1.
+    heard : numpy.ndarray
+        The ratings that are evidence. Those of reference raters are the truth instead.
+    proba : numpy.ndarray
+        The model's probabilities, by item and class.
+    features : numpy.ndarray or None
+        The log odds that the items' features add.
+    """
+
+    labels: Labels
+    rater: Codes
+    heard: Mask
+    proba: Floats
+    features: Floats | None = None
+
+    @cached_property
+    def votes(self) -> Floats:
+        """The heard labels, counted by item and class."""
+        return cross_count(self.labels.item, self.labels.label, self.proba.shape, self.heard)
+
+    @cached_property
+    def n(self) -> Floats:
+        """A column of each item's number of heard labels."""
+        return self.votes.sum(axis=1, keepdims=True)
+
+
+def calibrated(stage: Arrays, inputs: Inputs) -> Floats:
+    """Return the probabilities of some items, before any known answer is pinned."""
+    if not is_updated(stage):
+        return _prior(stage, inputs)
+    return correction.probabilities(_terms(stage, inputs), stage["mean"], inputs.labels.n_classes)
+
+
+def is_updated(stage: Arrays) -> bool:
+    """Say whether the stage has a regression on known answers."""
+    return "covariance" in stage
+
+
+def updated_draws(
+    stage: Arrays, inputs: Inputs, count: int, rng: np.random.Generator
+) -> Iterator[Floats]:
+    """Yield `calibrated` under posterior draws of the regression's coefficients."""
+    terms, n_classes = _terms(stage, inputs), inputs.labels.n_classes
+    return correction.probability_draws(terms, stage, n_classes, count, rng)
+
+
+def learn_prior(
+    inputs: Inputs, free: Mask, dependence: Dependence, constants: Constants | None = None
+) -> Arrays:
+    """Return the stage before any gold. It keeps the class shares of the `free` items.
+
+    Its ``doubt``, from 0 to 1, is how far the labels show errors that the model lacks. It fades
+    with that, unless the raters are too few to have shown any.
+    """
+    usual, labels = constants or Constants(), inputs.labels
+    work = np.bincount(labels.rater, inputs.heard)
+    raters = work.sum() ** 2 / (work @ work)
+    doubt = dependence.chance * dependence.correlation / (dependence.correlation + _HALF_DOUBT)
+    strength = 1.0 if raters < _LEAST_TESTABLE else doubt / (doubt + usual.half)
+    lean = 1 / (1 + np.exp(-usual.lean) * (raters / _USUAL_RATERS) ** usual.slope)
+    found = {"discount": usual.discount, "bend": usual.bend, "lean": lean, "strength": 1.0}
+    found["feature_discount"] = _FEATURE_DISCOUNT
+    stage = {name: np.asarray(strength * value) for name, value in found.items()}
+    stage["doubt"] = np.asarray(doubt)
+    extra = strength * min(_PRIOR_ITEMS, _MOST_PRIOR_SHARE * labels.n_items / labels.n_classes)
+    counts = _with_features(stage, inputs)[free].sum(axis=0) + max(extra, 1e-9)
+    return _balanced(stage | {"shares": counts / counts.sum()}, inputs, free)
+
+
+def update_lean(stage: Arrays, inputs: Inputs, gold: Codes) -> Arrays:
+    """Move the vote's weight toward whichever view better predicts the gold, which is -1 if none.
+
+    Gold that was picked says no more than that: it may be easy, hard, or all of one class.
+    """
+    right = np.flatnonzero(gold >= 0), gold[gold >= 0]
+    model, vote = (view[right] for view in _views(stage, inputs))
+    lean = stage["lean"]
+    for _ in range(_ROUNDS):  # EM for the weight of a mixture
+        credit = lean * vote / (model + lean * (vote - model) + _TINY)
+        lean = (credit.sum() + _LEAN_WEIGHT * stage["lean"]) / (len(credit) + _LEAN_WEIGHT)
+    return _balanced(stage | {"lean": np.asarray(lean)}, inputs, gold < 0)
+
+
+def update(
+    stage: Arrays,
+    inputs: Inputs,
+    known: Floats,
+    seed: int,
+    terms: Mapping[str, tuple[float, float]] = TERMS,
+) -> Arrays:
+    """Add the regression on the `known` answers, which have a row of zeros where there is none.
+
+    Its ``held_out`` probabilities owe nothing to each item's own known answer.
+    """
+    labels = inputs.labels
+    work = np.bincount(labels.rater, inputs.heard, labels.n_raters)
+    busy = np.argsort(-work, kind="stable")[: min(_BUSY_RATERS, np.count_nonzero(work))]
+    # The last entry serves a rater who was not in the fit.
+    stage = stage | {"rater_column": np.full(labels.n_raters + 1, -1)}
+    stage["rater_column"][busy] = np.arange(len(busy))
+    stage |= {_TERM + name: np.array(terms[name]) for name in terms if _has_room(name, inputs)}
+    return stage | correction.correct(
+        _terms(stage, inputs), known, seed=seed, chance=labels.gold_chance
+    )
+
+
+def _with_features(stage: Arrays, inputs: Inputs) -> Floats:
+    if inputs.features is None:
+        return inputs.proba
+    weight = np.maximum(inputs.n, 1) ** -stage.get("feature_discount", np.zeros(1))
+    return softmax(np.log(np.maximum(inputs.proba, _TINY)) + weight * inputs.features)
+
+
+def _vote(inputs: Inputs, shares: Floats) -> Floats:
+    """Return the shares of the vote, with one more label that follows the item's prior."""
+    if inputs.features is not None:
+        shares = softmax(np.log(shares) + inputs.features)
+    return (inputs.votes + shares) / (inputs.n + 1)
+
+
+def _views(stage: Arrays, inputs: Inputs) -> tuple[Floats, Floats]:
+    """Return the model's probabilities with their evidence discounted, and the smoothed vote."""
+    shares, bend = stage["shares"], max(float(stage["bend"]), 1e-12)
+    evidence = np.log(np.maximum(_with_features(stage, inputs), _TINY) / shares)
+    behind = evidence.max(axis=1, keepdims=True) - evidence
+    behind *= np.maximum(inputs.n, 1) ** -stage["discount"]
+    model = softmax(np.log(shares) - np.arcsinh(bend * behind) / bend)
+    return model, _reweighted(_vote(inputs, shares), stage["vote_weights"])
+
+
+def _blend(stage: Arrays, inputs: Inputs) -> Floats:
+    model, vote = _views(stage, inputs)
+    return model + stage["lean"] * (vote - model)
+
+
+def _prior(stage: Arrays, inputs: Inputs) -> Floats:
+    if "shares" in stage:
+        proba = _reweighted(_blend(stage, inputs) + stage["floor"], stage["weights"])
+    else:
+        proba = _with_features(stage, inputs)
+    # Earlier releases took an item that only reference raters saw for an average one.
+    return np.where(inputs.n > 0, proba, stage["unheard"]) if "unheard" in stage else proba
+
+
+def _balanced(stage: Arrays, inputs: Inputs, free: Mask) -> Arrays:
+    """Add the weights under which the `free` items keep the class shares, so rare stays rare."""
+    shares, free = stage["shares"], free & (inputs.n[:, 0] > 0)
+    if not free.any():
+        ones = np.ones(len(shares))
+        return stage | {"vote_weights": ones, "floor": 0 * ones, "weights": ones}
+    stage = stage | {"vote_weights": _weights_for(_vote(inputs, shares)[free], shares)}
+    blend = _blend(stage, inputs)[free]
+    # Weights alone would heap all that a rare class has lost on its few doubtful items.
+    floor = np.clip(shares - blend.mean(axis=0), 0, _MOST_FLOOR)
+    return stage | {"floor": floor, "weights": _weights_for(blend + floor, shares)}
+
+
+def _weights_for(proba: Floats, shares: Floats) -> Floats:
+    """Return the weight for each class under which rows of probabilities have these means."""
+    weights = np.ones(len(shares))
+    for _ in range(_ROUNDS):
+        ratio = shares * len(proba) / np.maximum(weights * (1 / (proba @ weights) @ proba), _TINY)
+        weights *= ratio / (ratio @ shares)
+        if np.ptp(ratio) < _SETTLED:
+            break
+    return weights
+
+
+def _reweighted(proba: Floats, weights: Floats) -> Floats:
+    return proba * weights / (proba @ weights)[:, None]
+
+
+def _has_room(term: str, inputs: Inputs) -> bool:
+    """Say whether these labels have what a term of the regression reads."""
+    labels = inputs.labels
+    if term.endswith("grade"):
+        return labels.n_classes > 2 and (labels.ordered or all(map(looks_numeric, labels.classes)))
+    if term.endswith("stated"):
+        return labels.probabilities is not None
+    absent = {"features": inputs.features is None, "confusion": labels.n_classes > _MOST_CONFUSED}
+    return not absent.get(term, False)
+
+
+def _columns(stage: Arrays, inputs: Inputs) -> dict[str, Callable[[], Any]]:
+    """Return for each term the maker of its columns, which have a row for each item and class."""
+    labels, (n_items, n_classes) = inputs.labels, inputs.proba.shape
+    shares, classes = inputs.votes / np.maximum(inputs.n, 1), sparse.eye_array(n_classes)
+    column, n_busy = stage["rater_column"][inputs.rater], stage["rater_column"].max() + 1
+    busy, grade = np.flatnonzero(column >= 0), np.linspace(-1, 1, n_classes)
+    features = np.zeros_like(shares) if inputs.features is None else inputs.features
+
+    def summed(values: Floats, ratings: Codes, place: Codes, width: int) -> Any:
+        """Add up some ratings' values for each class, by item and in the columns `place`."""
+        rows = labels.item[ratings, None] * n_classes + np.arange(n_classes)
+        where = rows.ravel(), np.repeat(place, n_classes)
+        return sparse.csr_array((values.ravel(), where), shape=(shares.size, width))
+
+    def stated(ratings: Codes) -> Floats:
+        """Return the raters' own log probabilities, centred, or 0 where they state none."""
+        if labels.probabilities is None:
+            return np.zeros((len(ratings), n_classes))
+        logs = np.log(labels.probabilities[ratings] + _FLOOR / n_classes)
+        return np.nan_to_num(logs - logs.mean(axis=1, keepdims=True))
+
+    heard = np.flatnonzero(inputs.heard)
+    each = 1 / inputs.n[labels.item[heard]]
+    chosen = labels.item[busy] * n_classes + labels.label[busy], column[busy]
+    return {
+        "prior": lambda: np.log(_prior(stage, inputs) + _FLOOR / n_classes).reshape(-1, 1),
+        "vote": lambda: shares.reshape(-1, 1),
+        "class": lambda: sparse.kron(np.ones((n_items, 1)), classes),
+        "rater": lambda: sparse.csr_array((np.ones(len(busy)), chosen), (shares.size, n_busy)),
+        "confusion": lambda: sparse.kron(shares, classes),
+        # Raters who grade high or low throughout still tell high items from low ones.
+        "grade": lambda: np.outer(shares @ grade, grade).reshape(-1, 1),
+        "rater_grade": lambda: summed(
+            np.outer(grade[labels.label[busy]], grade), busy, column[busy], n_busy
+        ),
+        "class_grade": lambda: np.tile(np.column_stack([grade, grade**2]), (n_items, 1)),
+        "features": lambda: features.reshape(-1, 1),
+        "stated": lambda: summed(stated(heard) * each, heard, np.zeros_like(heard), 1),
+        "rater_stated": lambda: summed(stated(busy), busy, column[busy], n_busy),
+    }
+
+
+def _terms(stage: Arrays, inputs: Inputs) -> list[Term]:
+    columns = _columns(stage, inputs)
+    priors = {name: stage[_TERM + name] for name in TERMS if _TERM + name in stage}
+    return [Term(columns[name](), mean=mean, scale=scale) for name, (mean, scale) in priors.items()]
