@@ -16,7 +16,7 @@ from scipy import special
 from bayescal.core.errors import BayescalWarning, DataError
 from bayescal.core.types import Arrays, Floats, Seed
 from bayescal.core.validation import resolve_seed
-from bayescal.crowd.gold.known import settle
+from bayescal.crowd.known import settle
 from bayescal.data import Labels
 from bayescal.inference import BayesianFit, Model, Posterior
 from bayescal.inference.diagnostics import rhat_and_ess

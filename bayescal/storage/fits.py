@@ -11,7 +11,7 @@ from bayescal import __version__
 from bayescal.core.errors import DataError
 from bayescal.core.files import PathLike, check_no_table
 from bayescal.core.types import Arrays
-from bayescal.crowd.questions.fit import QuestionsFit
+from bayescal.crowd.questions import QuestionsFit
 from bayescal.inference import BayesianFit, Model, Posterior, Structure
 from bayescal.inference.terms import Regression
 from bayescal.storage import container, migrate
