@@ -106,8 +106,7 @@ class QualityFit(ABC, Fit):
     def difference(self, a: Hashable, b: Hashable) -> pd.Series:
         """Estimate the quality of one item less that of another.
 
-        Two items can differ surely although their own intervals overlap, since much of the doubt
-        about them is shared.
+        Two items can differ surely although their own intervals overlap.
 
         Parameters
         ----------

@@ -5,7 +5,10 @@ import os
 import re
 import shutil
 import subprocess
+from html import escape
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import bayescal as bc
@@ -25,12 +28,28 @@ OFFLINE = [
     "--disable-sync",
     "--host-resolver-rules=MAP * ~NOTFOUND",
 ]
-MEASURE = """<script>document.title = JSON.stringify({
-    overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
-    height: document.documentElement.scrollHeight,
-    drawn: [...document.querySelectorAll("svg text")]
-        .filter(text => text.getBoundingClientRect().width > 0).map(text => text.textContent),
-})</script>"""
+# The page allows no script, so one outside it looks in. A frame can be narrower than a window.
+MEASURE = """<script>onload = () => {
+    const page = frames[0].document, root = page.documentElement;
+    const inView = cell => {
+        const box = cell.getBoundingClientRect();
+        return cell.contains(page.elementFromPoint(box.left + 2, box.top + 2))
+            && cell.contains(page.elementFromPoint(box.right - 2, box.bottom - 2));
+    };
+    const readable = (table, id) => {
+        const row = [...page.querySelectorAll(table + " tr")].find(r => r.cells[0].innerText == id);
+        row?.cells[0].scrollIntoView({block: "center"});
+        return [...(row?.cells ?? [])].filter(inView).map(cell => cell.innerText);
+    };
+    document.title = JSON.stringify({
+        overflow: root.scrollWidth - root.clientWidth,
+        height: root.scrollHeight,
+        drawn: [...page.querySelectorAll("svg text")]
+            .filter(text => text.getBoundingClientRect().width > 0).map(text => text.textContent),
+        total: readable(".totals", "Total"),
+        found: readable("#index", WANTED),
+    });
+}</script>"""
 
 
 def chromium(page, *flags):
@@ -40,12 +59,15 @@ def chromium(page, *flags):
     return subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=180)
 
 
-def measured(page, width):
-    """Measure a copy whose policy against scripts is lifted, so that ours can run."""
-    copy = page.with_name("measured.html")
-    source = re.sub("<meta http-equiv.*>", "", page.read_text(encoding="utf-8"))
-    copy.write_text(source + MEASURE, encoding="utf-8")
-    dom = chromium(copy, "--dump-dom", f"--window-size={width},900").stdout
+def measured(page, width, wanted=""):
+    frame = page.with_name("measured.html")
+    source = escape(page.read_text(encoding="utf-8"))
+    frame.write_text(
+        f'<meta charset="utf-8"><iframe width={width} height=700 srcdoc="{source}"></iframe>'
+        + MEASURE.replace("WANTED", json.dumps(wanted)),
+        encoding="utf-8",
+    )
+    dom = chromium(frame, "--dump-dom", "--window-size=1300,900").stdout
     return json.loads(Page(re.search("<title>.*?</title>", dom)[0]).text[""])
 
 
@@ -60,19 +82,51 @@ def test_awkward_names_appear_as_text(tmp_path, fit, options):
     assert {SCRIPT, MATH, "王芳"} <= set(page.column("raters", "Rater"))
     assert set(page.column("items", "Title")) == set(titles.values())
 
-    narrow = measured(path, 500)
+    narrow = measured(path, 390)
     assert {SCRIPT, MATH} <= set(narrow["drawn"])
     assert narrow["overflow"] == 0
 
 
-def test_ten_thousand_items_fold_into_a_page_that_can_be_read_and_printed(tmp_path):
-    scores, _ = bc.simulate.Panel(items=10_000, raters=2_000).sample(seed=0)
-    fit = quietly(bc.review.Affine(), scores, draws=50, tune=20, chains=2)
-    path = fit.report(tmp_path / "report.html", k=2_500)
-    assert len(Page(path.read_text(encoding="utf-8")).rows["items"]) == 10_000
-    assert path.stat().st_size < 5e6
-    assert measured(path, 1200)["height"] < 25 * 900
+@pytest.fixture(scope="module")
+def call(tmp_path_factory):
+    """A call for 1,200 proposals in six tracks: its page, its decision and its titles."""
+    scores, _ = bc.simulate.Panel(items=1200, raters=200).sample(seed=0)
+    table = scores.to_frame().assign(item=lambda t: "41-" + (8700 + t["item"]).astype(str))
+    fit = quietly(bc.review.Offset(), table, draws=40, tune=20, chains=2)
+    items = fit.data.items
+    track = pd.Series([f"Tools for developers, round {n % 6}" for n in range(1200)], items)
+    cost = pd.Series(np.random.default_rng(0).integers(10_000, 200_000, 1200), items, name="cost")
+    terms = {"budget": dict.fromkeys(track, 4e6), "by": track, "cost": cost}
+    titles = {item: f"A study of topic {item[::-1]}" for item in items}
+    path = fit.report(tmp_path_factory.mktemp("call") / "report.html", titles=titles, **terms)
+    return path, fit.select(**terms), titles
 
-    chromium(path, f"--print-to-pdf={tmp_path / 'report.pdf'}")
-    sheets = len(re.findall(rb"/Type /Page\b", (tmp_path / "report.pdf").read_bytes()))
-    assert 3 <= sheets <= 20
+
+def test_a_phone_shows_what_is_left_and_what_became_of_a_proposal(call):
+    path, decision, titles = call
+    item = decision.query("not selected").index[-300]
+    phone = measured(path, 390, item)
+    assert phone["overflow"] == 0
+    assert phone["total"][:2] == [
+        "Total",
+        f"{24_000_000 - decision['cost'] @ decision['selected']:,}",
+    ]
+    assert phone["found"][:4] == [item, titles[item], "not selected", f"{decision['cost'][item]:,}"]
+    assert measured(path, 1200)["height"] < 12_000
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="no pdftotext on PATH")
+def test_paper_has_every_id_whole_with_its_result_and_cost(call):
+    path, decision, _ = call
+    pdf = path.with_suffix(".pdf")
+    chromium(path, f"--print-to-pdf={pdf}")
+    text = subprocess.check_output(["pdftotext", "-layout", pdf, "-"], encoding="utf-8")
+    expected = {
+        item: ("selected" if row["selected"] else "not selected", f"{row['cost']:,}")
+        for item, row in decision.iterrows()
+    }
+    by_id, by_title = text.rpartition("Look up an item")[2].split("By title")
+    for index in by_id, by_title:
+        rows = re.findall(r"(41-\d{4}) .*?((?:not )?selected) +([\d,]+)", index)
+        assert {item: (result, cost) for item, result, cost in rows} == expected
+    assert not re.search(r"\b41-\d{0,3}\s", text)
