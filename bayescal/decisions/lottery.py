@@ -2,7 +2,7 @@
 
 Each ticket stands for one whole selection within the budget, and the seed picks one of them.
 Published draws must stay repeatable, so nothing here may ever change a result. The specification
-is in ``docs/lotteries.md``. It uses whole numbers and SHA-256 alone, and so depends on no library.
+is in ``docs/appendix.md``. It uses whole numbers and SHA-256 alone, and so depends on no library.
 """
 
 import hashlib

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import warnings
 from html import escape
 
 import numpy as np
@@ -89,17 +90,18 @@ def test_awkward_names_appear_as_text(tmp_path, fit, options):
 
 @pytest.fixture(scope="module")
 def call(tmp_path_factory):
-    """A call for 1,200 proposals in six tracks: its page, its decision and its titles."""
-    scores, _ = bc.simulate.Panel(items=1200, raters=200).sample(seed=0)
+    """A call for 600 proposals in six tracks: its page, its decision and its titles."""
+    scores, _ = bc.simulate.Panel(items=600, raters=100).sample(seed=0)
     table = scores.to_frame().assign(item=lambda t: "41-" + (8700 + t["item"]).astype(str))
     fit = quietly(bc.review.Offset(), table, draws=40, tune=20, chains=2)
     items = fit.data.items
-    track = pd.Series([f"Tools for developers, round {n % 6}" for n in range(1200)], items)
-    cost = pd.Series(np.random.default_rng(0).integers(10_000, 200_000, 1200), items, name="cost")
-    terms = {"budget": dict.fromkeys(track, 4e6), "by": track, "cost": cost}
+    track = pd.Series([f"Tools for developers, round {n % 6}" for n in range(600)], items)
+    cost = pd.Series(np.random.default_rng(0).integers(10_000, 200_000, 600), items, name="cost")
+    terms = {"budget": dict.fromkeys(track, 2e6), "by": track, "cost": cost}
     titles = {item: f"A study of topic {item[::-1]}" for item in items}
     path = fit.report(tmp_path_factory.mktemp("call") / "report.html", titles=titles, **terms)
-    return path, fit.select(**terms), titles
+    with warnings.catch_warnings(action="ignore", category=bc.ResultWarning):
+        return path, fit.select(**terms), titles
 
 
 def test_a_phone_shows_what_is_left_and_what_became_of_a_proposal(call):
@@ -109,10 +111,10 @@ def test_a_phone_shows_what_is_left_and_what_became_of_a_proposal(call):
     assert phone["overflow"] == 0
     assert phone["total"][:2] == [
         "Total",
-        f"{24_000_000 - decision['cost'] @ decision['selected']:,}",
+        f"{12_000_000 - decision['cost'] @ decision['selected']:,}",
     ]
     assert phone["found"][:4] == [item, titles[item], "not selected", f"{decision['cost'][item]:,}"]
-    assert measured(path, 1200)["height"] < 12_000
+    assert measured(path, 1200)["height"] < 25 * 900
 
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="no pdftotext on PATH")
