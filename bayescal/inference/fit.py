@@ -127,7 +127,8 @@ class BayesianFit(Fit):
         titles : mapping, optional
             A title for each item.
         hide : iterable, optional
-            Items to leave off the page, as for a conflict of interest.
+            Items to leave off the page, as for a conflict of interest. The page then reads the
+            same whether they won or lost.
         anonymize : bool
             Whether to replace raters' names with codes throughout.
         lottery_seed : int, optional
