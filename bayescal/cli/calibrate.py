@@ -1,5 +1,6 @@
 """``bayescal calibrate``: from a file of scores to a ranking and a selection."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import bayescal as bc
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 _EXPLAIN = "Set out how an item got its result; with --anonymize, without raters' names."
 _ADJUST = "Columns, such as a track, whose effect on scoring is taken out of quality."
+_SAMPLE = "Draw so many items to have checked, spread over quality and any --by."
+_GOLD_OUT = "The items to have checked. Fill in its column gold, and read it back with --gold."
 _MODELS = "A rule other than the recommended one, such as offset, affine, monotone or mean."
 
 
@@ -33,6 +36,8 @@ def calibrate(
     explain: Annotated[list[str] | None, option(WRITING, "ITEM", _EXPLAIN)] = None,
     out: options.Out = None,
     raters_out: options.RatersOut = None,
+    sample_gold: Annotated[int | None, option(WRITING, "N", _SAMPLE)] = None,
+    gold_out: Annotated[Path | None, option(WRITING, "FILE", _GOLD_OUT)] = None,
     report: options.Report = None,
     titles: options.Titles = None,
     hide: options.Hide = None,
@@ -40,6 +45,10 @@ def calibrate(
     save: options.Save = None,
     model: Annotated[str | None, option(FITTING, "NAME", _MODELS)] = None,
     adjust: Annotated[list[str] | None, option(FITTING, "A,B,...", _ADJUST)] = None,
+    quality: options.Formula = None,
+    harshness: options.Formula = None,
+    noise: options.Formula = None,
+    ci_prob: options.CiProb = None,
     seed: options.Seed = 0,
     engine: options.Engine = None,
     draws: options.Draws = None,
@@ -49,6 +58,8 @@ def calibrate(
     flags = dict(locals())
     job = Job(flags)
     with job.terminal.reporting():
+        if (sample_gold is None) != (gold_out is None):
+            raise DataError("--sample-gold and --gold-out go together: how many items, and where.")
         asked, adjusted = Selecting(flags), entries("adjust", adjust)
         scores = job.read(bc.read_scores, [*asked.columns, *adjusted])
         asked.check(scores)
@@ -61,6 +72,9 @@ def calibrate(
             "out": lambda: with_selection(_with_criteria(fit), selection),
             "raters_out": lambda: fit.raters,
         }
+        if sample_gold is not None:
+            plan = fit.sample_gold(sample_gold, by=by)
+            tables["gold_out"] = lambda: plan.assign(gold=None)
         job.write(fit, tables, **terms)
         summarize_scores(job.terminal, fit, selection)
         asked.summarize(job.terminal, selection)
@@ -71,7 +85,7 @@ def calibrate(
 
 
 def _with_criteria(fit: "ScoreFit") -> Any:
-    criteria = fit._by_criterion
+    criteria = fit.criteria
     return fit.items if criteria is None else fit.items.join(criteria, rsuffix=" (criterion)")
 
 

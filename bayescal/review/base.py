@@ -21,7 +21,7 @@ from bayescal.review.scale import bin_of, is_discrete, midpoints
 if TYPE_CHECKING:
     import pymc as pm
 
-    from bayescal.review.results.bayesian import BayesianScoreFit
+    from bayescal.review.fit import BayesianScoreFit
 
 #: By name, the dims that make a variable an output. All are in the units of the scores. What a
 #: user's own model names ``score_noise``, a built-in one names ``noise``, as the table does.
@@ -110,7 +110,7 @@ class ScoreModel(Model[Scores, "BayesianScoreFit"]):
     """
 
     def _accept(self, data: Any) -> Scores:
-        from bayescal.review.estimators.plain import as_scores
+        from bayescal.review.estimators import as_scores
 
         scores = as_scores(data)
         # A replica keeps the structure of the real scores, and may well be all one option.
@@ -153,8 +153,13 @@ class ScoreModel(Model[Scores, "BayesianScoreFit"]):
         draws = {name: values for name, values in posterior.draws.items() if name not in bulky}
         return replace(posterior, draws=draws, dims=dims, summaries=summaries)
 
+    def _staged(self, data: Scores, posterior: Posterior, seed: int) -> Posterior:
+        from bayescal.review.fit import gold_stages
+
+        return replace(posterior, stages=gold_stages(data, posterior.summaries["quality"], seed))
+
     def _make_fit(self, data: Scores, posterior: Posterior, seed: int) -> "BayesianScoreFit":
-        from bayescal.review.results.bayesian import BayesianScoreFit
+        from bayescal.review.fit import BayesianScoreFit
 
         return BayesianScoreFit(data, self, posterior, seed)
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 import bayescal as bc
 from bayescal.inference import Posterior
-from bayescal.review import BayesianScoreFit
-from bayescal.review.checks.design import twins
+from bayescal.review import BayesianScoreFit, ScoreModel
+from bayescal.review.structure import twins
 
 
 def scores_of(*rows, **options):
@@ -16,20 +16,21 @@ def scores_of(*rows, **options):
     return bc.read_scores(pd.DataFrame(rows, columns=["item", "rater", "score"]), **options)
 
 
-class Shortcuts:
-    def twins(self, model, data):
-        return twins(data)
-
-    def replicas(self, model, data, draws, rng):
-        return (rng.normal(point["quality"][data.item], model.noise) for point in draws)
-
-
-@dataclass(frozen=True)
-class KnownNoise:
+@dataclass(frozen=True, kw_only=True)
+class KnownNoise(ScoreModel):
     """Stands in for a model: a score is quality plus normal noise."""
 
     noise: float = 1.0
-    _engine = Shortcuts()
+    _built_in = True
+
+    def build(self, data):
+        raise NotImplementedError
+
+    def _twins(self, data):
+        return twins(data)
+
+    def _replicas(self, data, draws, rng):
+        return (rng.normal(point["quality"][data.item], self.noise) for point in draws)
 
 
 def fit_of(scores, quality, *, noise=1.0, seed=0, **summaries):
@@ -38,7 +39,7 @@ def fit_of(scores, quality, *, noise=1.0, seed=0, **summaries):
     posterior = Posterior(
         draws={"quality": quality[None]}, summaries={"quality": quality, **summaries}
     )
-    return BayesianScoreFit(scores, KnownNoise(noise), posterior, seed)
+    return BayesianScoreFit(scores, KnownNoise(noise=noise), posterior, seed)
 
 
 def exact_fit(scores, *, noise=1.0, draws=2000, seed=0, **summaries):

@@ -9,7 +9,7 @@ import pytest
 
 from bayescal import DataError, ResultWarning
 from bayescal.review import ExactMLE, Mean, PlugIn, ZScore, draw
-from bayescal.review.checks.doubts import of_design
+from bayescal.review.checks import design_findings
 from bayescal.simulate import Panel
 from tests.review.handmade import exact_fit, fit_of, scores_of
 
@@ -74,7 +74,7 @@ def test_among_limits_the_candidates(fit):
 
 @pytest.mark.parametrize(
     ("among", "message"),
-    [([0, "1"], "no scores: '1'"), ([], "empty"), ("ab", "list"), ([True] * 12, "mask")],
+    [([0, "z"], "not rated: 'z'"), ([], "empty"), ("ab", "list"), ([True] * 12, "mask")],
 )
 def test_bad_candidates_are_refused(fit, among, message):
     with pytest.raises(DataError, match=message):
@@ -228,9 +228,9 @@ def test_degenerate_panels_give_finite_tables(rule, rows):
 )
 def test_weak_designs_get_one_warning(pairs, message):
     scores = scores_of(*[(item, rater, 1) for item, rater in pairs.split()])
-    (doubt,) = of_design(scores, np.zeros(scores.n_items, int))
-    assert re.search(message, doubt)
+    (doubt,) = design_findings(scores, np.zeros(scores.n_items, int))
+    assert re.search(message, str(doubt))
 
 
 def test_a_connected_design_gets_no_warning(fit):
-    assert not list(of_design(fit.data, np.zeros(fit.data.n_items, int)))
+    assert not list(design_findings(fit.data, np.zeros(fit.data.n_items, int)))

@@ -11,7 +11,6 @@ from bayescal.core.wording import listed, option
 from bayescal.data import Scores
 from bayescal.inference import Posterior, Prior
 from bayescal.review.criteria.equations import Equations
-from bayescal.review.criteria.fit import CriteriaFit
 from bayescal.review.criteria.gibbs.engine import DIMS, CriteriaEngine
 from bayescal.review.criteria.state import (
     SHIFT_SD,
@@ -168,9 +167,6 @@ class Criteria(ScoreModel):
             return posterior
         criteria = posterior.pooled("criteria").mean(axis=0)
         return replace(posterior, summaries=posterior.summaries | {"criteria": criteria})
-
-    def _make_fit(self, data: Scores, posterior: Posterior, seed: int) -> CriteriaFit:
-        return CriteriaFit(data, self, posterior, seed)
 
 
 def _add_slopes(equations: Equations) -> None:

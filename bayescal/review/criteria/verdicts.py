@@ -5,8 +5,7 @@ from scipy import special
 
 from bayescal.core.types import Arrays, Floats
 from bayescal.inference import Posterior
-from bayescal.review.checks.surprises import LeftOut
-from bayescal.review.criteria.equations import Equations
+from bayescal.review.criteria.equations import Equations, stated_weights
 from bayescal.review.criteria.state import SLIP_SD, SLOPES, WILD, WILD_FACTOR
 from bayescal.review.models.outputs import DESCRIBING_DRAWS
 
@@ -39,7 +38,20 @@ def summarize(equations: Equations, posterior: Posterior) -> Arrays:
     counts = ~equations.is_criterion[equations.column] | (not equations.data.has_overall)
     lost, scores = (np.bincount(equations.review, each * counts) for each in (slip, 1))
     trust = tame * (1 - lost / np.maximum(scores, 1)) * (1 - kind[equations.design.rater, _ERRATIC])
-    return {"criteria": criteria, "kind": kind, "slip": slip, "trust": trust, "borrowed": borrowed}
+    weights = {"weight": stated_weights(equations.data)[None]}
+    if equations.data.has_overall:
+        unit = equations.unit[-1] / equations.unit[:-1]
+        weights = {
+            k: unit * posterior.pooled(v)
+            for k, v in (("weight", "weight"), ("rater_sd", "weight_sd"))
+        }
+    return weights | {
+        "criteria": criteria,
+        "kind": kind,
+        "slip": slip,
+        "trust": trust,
+        "borrowed": borrowed,
+    }
 
 
 def _judge(equations: Equations, point: Arrays) -> tuple[Floats, Floats, Floats]:
@@ -63,28 +75,3 @@ def _chances(equations: Equations, point: Arrays) -> tuple[Floats, Floats, Float
     chance = equations.slip_chance
     sound = np.log((1 - chance) / sd) - ((value - mean) / sd) ** 2 / 2
     return mean, sd, sound, np.log(chance / SLIP_SD) - (value / SLIP_SD) ** 2 / 2
-
-
-def left_out(equations: Equations, posterior: Posterior) -> LeftOut:
-    """Return what all other scores, its own review's among them, say of each score.
-
-    A draw weighs the more, the less it expected the score. Any score may be a slip, so the weights
-    are bounded. They are too uneven to show a small move of its item, which is therefore taken to
-    be that of a normal score, as far as this one is trusted.
-    """
-    data, value = equations.data, equations.to_standard(equations.data.score)
-    weighted, plain, count = np.zeros((4, len(data))), np.zeros((6, len(data))), 0
-    for point in posterior.points(max(_LEAVING_OUT_DRAWS, _VISITS // len(data))):
-        mean, sd, sound, slip = _chances(equations, point)
-        quality, z = point["quality"][data.item], (value - mean) / sd
-        terms = np.ones(len(data)), mean, special.ndtr(z), special.ndtr(-z)
-        weighted += special.expit(slip - sound).clip(1e-300) * np.array(terms)
-        plain += [mean, mean**2, quality, quality * mean, sd**2, special.expit(sound - slip)]
-        count += 1
-    expected, below, above = weighted[1:] / weighted[0]
-    mean, square, quality, product, noise, trust = plain / count
-    variance, pull = square - mean**2, (product - quality * mean) * (value - mean)
-    without = -trust * pull / np.maximum(noise - trust * variance, _LEAST_UNEXPLAINED * noise)
-    trusted = (1 - trust) * pull / (noise + (1 - trust) * variance)
-    p = 2 * np.minimum(below, above)
-    return LeftOut(np.arange(len(data)), equations.to_scores(expected), p, without, trusted)

@@ -60,6 +60,7 @@ class ScoreEngine[M: Any](Engine[M, Scores]):
             posterior = replace(posterior, draws=posterior.draws | {"quality": quality})
         described = self.describe(model, data, posterior.points(self.describing_draws(data)))
         summaries = {"quality": posterior.pooled("quality"), **summarize(described)}
+        summaries["harshness"] = data.sign * summaries["harshness"]
         dims = posterior.dims | {"quality": OUTPUTS["quality"]}
         return replace(posterior, dims=dims, summaries=summaries | posterior.summaries)
 

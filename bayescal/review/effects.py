@@ -26,9 +26,12 @@ _LEAST_NOISE_SHARE = 1e-4
 
 
 def effect_table(
-    scores: Scores, variance: Floats, name: Hashable, by: Hashable | None, against: Any
+    scores: Scores, variance: Floats, name: Hashable, by: Hashable | None, against: Any, tail: float
 ) -> pd.DataFrame:
-    """Return the table of `ScoreFit.effect`, given the variances of items, raters and noise."""
+    """Return the table of `ScoreFit.effect`, given the variances of items, raters and noise.
+
+    `tail` is the quantile at which the intervals end.
+    """
     names = [name] if by is None else [by, name]
     if by == name:
         raise DataError(f"by= must name another covariate than {quoted(name)}.")
@@ -49,7 +52,7 @@ def effect_table(
     def estimate(contrasts: Floats, title: str, prefix: str = "") -> dict[str, Floats]:
         middle = contrasts @ means
         error = np.sqrt(np.maximum((contrasts @ covariance * contrasts).sum(axis=1), 0))
-        reach = special.stdtrit(freedom, 0.95) * error
+        reach = special.stdtrit(freedom, tail) * error
         return {title: middle, f"{prefix}lower": middle - reach, f"{prefix}upper": middle + reach}
 
     contrasts = _contrasts(counts, against)

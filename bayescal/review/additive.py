@@ -5,13 +5,17 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from bayescal.core.errors import ConvergenceWarning, warn
-from bayescal.core.types import Arrays
+from bayescal.core.types import Arrays, Floats
 from bayescal.data import Scores
+from bayescal.review.structure import count_matrix
 
 _LEAST_VARIANCE = 1e-6  # as a share of the scores' variance
 _TOLERANCE = 5e-5
 _MOST_ROUNDS = 1000
 _SWEEPS = 3
+# Standard errors are exact up to this many raters, and are estimated from random probes beyond.
+_MOST_DENSE, _PROBES = 1500, 50
+_ITEMS_AT_ONCE = 5000
 
 
 class AdditiveModel:
@@ -42,6 +46,7 @@ class AdditiveModel:
         if (freedom := len(self.y) - len(effects) + 1) > 0:
             residual = self.y - self.design @ effects
             summaries["noise"] = self._noise(residual @ residual / freedom)
+            summaries |= {"penalty": np.zeros(2), "freedom": np.array(freedom)}
         return summaries
 
     def empirical_bayes(self) -> Arrays:
@@ -64,6 +69,7 @@ class AdditiveModel:
         summaries = self._summaries(self._shrunk(variance, effects))
         if known[0]:
             summaries |= {"variance": variance * self.unit**2, "noise": self._noise(variance[2])}
+            summaries |= {"penalty": variance[2] / variance[:2], "freedom": np.array(sizes[0] - 1)}
         return summaries
 
     def _updated(
@@ -128,3 +134,59 @@ class AdditiveModel:
 
     def _noise(self, variance: float) -> np.ndarray:
         return np.full(self.scores.n_levels, self.unit * np.sqrt(variance))
+
+
+class StandardErrors:
+    """The errors of the additive model's qualities, in SDs of the noise.
+
+    Given the raters' effects, each item errs on its own. The rest of its error is that of its own
+    raters' effects against the average rater's.
+
+    Parameters
+    ----------
+    scores : Scores
+    penalty : numpy.ndarray
+        The noise's variance over that of the items' effects, and of the raters'; 0 if not pooled.
+    seed : int
+        For the probes.
+    """
+
+    def __init__(self, scores: Scores, penalty: Floats, seed: int) -> None:
+        counts, size = count_matrix(scores), scores.n_raters
+        self._own = 1 / (counts.sum(axis=1) + penalty[0])
+        self._weights = sparse.csr_array(sparse.diags_array(self._own) @ counts)
+        diagonal = counts.sum(axis=0) + penalty[1]
+        # The precision of the raters' effects, with the items' eliminated, is this plus a constant.
+        precision = sparse.diags_array(diagonal) - counts.T @ self._weights
+        # Without pooling their common level is free, and no contrast depends on how it is pinned.
+        constant = (-penalty[1] if penalty.all() else 1.0) / size
+        if size <= _MOST_DENSE:
+            root = np.linalg.inv(np.linalg.cholesky(precision.toarray() + constant)).T
+        else:
+            rng, shape = np.random.default_rng(seed), precision.shape
+            system = LinearOperator(
+                shape, lambda u: precision @ u + constant * u.sum(), dtype=float
+            )
+            scaling = sparse.diags_array(1 / diagonal)
+            probes = (self._probe(scores, penalty, rng) for _ in range(_PROBES))
+            root = np.array([cg(system, probe, M=scaling)[0] for probe in probes]).T / _PROBES**0.5
+        self._root, self._average = root, root.mean(axis=0)
+
+    def of_items(self) -> Floats:
+        """Return the standard error of each item's quality."""
+        starts = range(0, len(self._own), _ITEMS_AT_ONCE)
+        parts = (self._weights[at : at + _ITEMS_AT_ONCE] @ self._root for at in starts)
+        shared = np.concatenate([((part - self._average) ** 2).sum(axis=1) for part in parts])
+        return np.sqrt(self._own + shared)
+
+    def of_difference(self, a: int, b: int) -> float:
+        """Return the standard error of one item's quality less another's."""
+        first, second = self._weights[[a, b]] @ self._root
+        return float(np.sqrt((a != b) * self._own[[a, b]].sum() + ((first - second) ** 2).sum()))
+
+    def _probe(self, scores: Scores, penalty: Floats, rng: np.random.Generator) -> Floats:
+        """Return a random vector whose covariance is the precision of the raters' effects."""
+        noise, rater = rng.standard_normal(len(scores)), rng.standard_normal(scores.n_raters)
+        item = np.bincount(scores.item, noise) + rng.normal(0, penalty[0] ** 0.5, scores.n_items)
+        prior = penalty[1] ** 0.5 * (rater - rater.mean())
+        return np.bincount(scores.rater, noise) - item @ self._weights + prior

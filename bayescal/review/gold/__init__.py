@@ -1,1 +1,0 @@
-"""What known scores, from gold or from reference raters, do to a fit of scores."""
