@@ -27,12 +27,19 @@ def aggregate(
         str | None, option(_RATES, "CLASS", "Estimate how common this class, or question, is.")
     ] = None,
     by: Annotated[
-        str | None, option(_RATES, "COLUMN", "Give a rate for each value, such as each system.")
+        str | None,
+        option(_RATES, "COLUMN", "A rate, or equal gold, for each value, such as a system."),
     ] = None,
     paired_on: Annotated[
         str | None, option(_RATES, "COLUMN", "What two groups' items share, such as the prompt.")
     ] = None,
     rates_out: Annotated[Path | None, option(WRITING, "FILE", "The table of rates.")] = None,
+    sample_gold: Annotated[
+        int | None, option(_RATES, "N", "Draw so many items to have checked, for --gold-out.")
+    ] = None,
+    gold_out: Annotated[
+        Path | None, option(WRITING, "FILE", "The items to check: fill it in, for --gold.")
+    ] = None,
     raters_out: options.RatersOut = None,
     report: options.Report = None,
     titles: options.Titles = None,
@@ -40,6 +47,9 @@ def aggregate(
     anonymize: options.Anonymize = False,
     save: options.Save = None,
     model: Annotated[str | None, option(FITTING, "NAME", _MODELS)] = None,
+    prevalence: options.Formula = None,
+    accuracy: options.Formula = None,
+    ci_prob: options.CiProb = None,
     seed: options.Seed = 0,
     engine: options.Engine = None,
     draws: options.Draws = None,
@@ -48,11 +58,19 @@ def aggregate(
     """Find each item's class, and how sure it is, from a file of labels."""
     job = Job(locals())
     with job.terminal.reporting():
-        if rate is None and (by or paired_on or rates_out):
+        if rate is None and ((by and sample_gold is None) or paired_on or rates_out):
             raise DataError("--by, --paired-on and --rates-out need --rate, the class to count.")
         if paired_on and not by:
             raise DataError("--paired-on needs --by, the column that tells two groups apart.")
-        fit = job.fit(bc.aggregate, job.read(bc.read_labels, filter(None, [by, paired_on])))
+        if (sample_gold is None) != (gold_out is None):
+            raise DataError("--sample-gold N and --gold-out FILE go together.")
+        data = job.read(bc.read_labels, filter(None, [by, paired_on]))
+        if gold_out and data.questions is not None:
+            raise DataError("--sample-gold needs one question. Name its column in --label.")
+        fit = job.fit(bc.aggregate, data)
+        plan = None if sample_gold is None else fit.sample_gold(sample_gold, by=by).assign(gold="")
+        if plan is not None and "known" in plan:
+            plan.loc[plan["known"], "gold"] = fit.labels.map(str)
         rates = None if rate is None else fit.rate(rate, by=by)
         two_groups = rates is not None and len(rates) == 2 and rates.index.nlevels == 1
         gap = None
@@ -63,6 +81,7 @@ def aggregate(
             "proba_out": lambda: fit.proba,
             "raters_out": lambda: fit.raters,
             "rates_out": lambda: rates,
+            "gold_out": lambda: plan,
         }
         job.write(fit, tables)
         summarize_labels(job.terminal, fit)
@@ -75,7 +94,7 @@ def _say_rates(terminal: Terminal, heading: str, rates: Any, difference: Any) ->
     terminal.heading(heading)
     terminal.table(rates, digits=3)
     if difference is not None:
-        gap, lower, upper = difference
+        gap, lower, upper = difference[["difference", "lower", "upper"]]
         first, second = rates.index
         terminal.say(f"{first} less {second} is {gap:+.3f}, from {lower:+.3f} to {upper:+.3f}.")
     terminal.say(rates.attrs["assumes"])

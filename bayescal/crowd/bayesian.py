@@ -17,7 +17,7 @@ from bayescal.core.types import Arrays, Codes, Floats, Mask
 from bayescal.crowd import calibration, features, findings
 from bayescal.crowd import raters as rater_tables
 from bayescal.crowd.calibration import Inputs
-from bayescal.crowd.dependence import Copy, measure_dependence, near_copies
+from bayescal.crowd.dependence import Copy, Dependence, measure_dependence, near_copies
 from bayescal.crowd.fit import ITEM_DRAWS, LabelFit
 from bayescal.crowd.known import known_answers, laid_out, settle, truth_decides
 from bayescal.crowd.mixture import UNSEEN, Evidence, Given, Mixtures, affordable_draws, averager
@@ -166,8 +166,26 @@ class BayesianLabelFit(LabelFit, BayesianFit):
         shares = np.log(self._usual + np.finfo(float).eps)
         return pd.DataFrame(softmax(shares + evidence[labels.n_items :]), items)
 
+    @property
+    def _believed_stage(self) -> Arrays:
+        """The part of the calibration by which raters are judged, and rates are estimated.
+
+        Without random gold it only tempers single answers, and would bias a mean of many. Earlier
+        releases' kept the class shares by a ``floor``, and their fits keep their rates.
+        """
+        stage = self._calibration
+        if calibration.is_updated(stage) or "floor" in stage:
+            return stage
+        return {name: value for name, value in stage.items() if name == "feature_discount"}
+
+    @cached_property
+    def _belief(self) -> Floats:
+        if (stage := self._believed_stage) is self._calibration:
+            return self._proba
+        return settle(calibration.calibrated(stage, self._inputs), self.data)
+
     def _proba_draws(self, count: int) -> Iterator[Floats]:
-        data, stage, inputs = self.data, self._calibration, self._inputs
+        data, stage, inputs = self.data, self._believed_stage, self._inputs
         if calibration.is_updated(stage):
             draws = calibration.updated_draws(stage, inputs, count, self._rng())
         else:
@@ -188,7 +206,7 @@ class BayesianLabelFit(LabelFit, BayesianFit):
     def _rates_from_posterior(self, label: Any, known: Floats) -> Any:
         draws = self._proba_draws(ITEM_DRAWS)
         return estimates.rates_from_posterior(
-            self.data, label, known, self._proba, draws, self.ci_prob
+            self.data, label, known, self._belief, draws, self.ci_prob
         )
 
     # The raters: counted against any known answers, and otherwise as the model has them.
@@ -413,19 +431,17 @@ def staged(rule: "LabelModel", data: Labels, posterior: Posterior, seed: int) ->
     if fit._by_rater and known_answers(data).any():
         fit = add(
             "accuracy",
-            rater_tables.counted_accuracy(data, fit._proba, fit._proba_draws(ITEM_DRAWS)),
+            rater_tables.counted_accuracy(data, fit._belief, fit._proba_draws(ITEM_DRAWS)),
         )
     doubt = {name: value for name, value in fit._calibration.items() if name == "doubt"}
     return replace(fit.posterior, summaries=posterior.summaries | doubt)
 
 
 def _calibration(fit: BayesianLabelFit) -> Arrays:
-    data, sampled, inputs, stage = fit.data, fit._sampled_data, fit._inputs, {}
+    data, inputs, stage = fit.data, fit._inputs, {}
     picked = np.full(data.n_items, NO_GOLD) if truth_decides(data) else gold_codes(data)
     if fit.rule._calibrates:
-        kept = some_items(sampled, _MEASURED_VALUES // data.n_classes, np.random.default_rng(0))
-        dependence = measure_dependence(_bare(sampled, kept, gold=True), fit._mixtures(kept))
-        stage = calibration.learn_prior(inputs, picked == NO_GOLD, dependence)
+        stage = calibration.learn_prior(inputs, picked == NO_GOLD, dependence_of(fit))
         if (known := picked != NO_GOLD).any():
             unpinned = inputs.proba.copy()
             unpinned[known] = fit._from_labels_alone(known[data.item])
@@ -433,6 +449,13 @@ def _calibration(fit: BayesianLabelFit) -> Arrays:
     if truth_decides(data):
         stage = calibration.update(stage, inputs, known_answers(data), fit.seed)
     return stage
+
+
+def dependence_of(fit: BayesianLabelFit) -> Dependence:
+    """Measure the errors that raters share, on as many items as can be afforded."""
+    data = fit._sampled_data
+    kept = some_items(data, _MEASURED_VALUES // data.n_classes, np.random.default_rng(0))
+    return measure_dependence(_bare(data, kept, gold=True), fit._mixtures(kept))
 
 
 def modelled_accuracy(fit: BayesianLabelFit, most: int | None = None) -> tuple[Floats, Floats]:

@@ -4,13 +4,16 @@ Real raters share errors that no model of their labels can see. So before any go
 what public data with known answers teach. With e the log odds by which an item's n labels put a
 class behind the leader::
 
-    model = softmax(log shares - asinh(bend e n ** -discount) / bend)
-    prior = (1 - lean) model + lean (the smoothed vote)
+    model = softmax(-asinh(bend e n ** -discount) / bend)
+    prior = weights ((1 - lean) model + lean (the smoothed vote)), renormalised
+
+The weights keep each class's share between the model's and the vote's, so rare stays rare.
 
 Gold updates it. Picked gold moves only ``lean``. Random gold, or reference raters, are the outcome
 of a multinomial regression on ``log prior`` and on what the raters said.
 
-A stage is a dict of arrays, which is saved. Either half may be absent.
+A stage is a dict of arrays, which is saved. Either half may be absent. Fits of earlier releases
+also have uneven ``shares`` to centre e on, ``vote_weights``, a ``floor`` and an ``unheard`` row.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -23,7 +26,7 @@ from scipy import sparse
 
 from bayescal.core.types import Arrays, Codes, Floats, Mask
 from bayescal.crowd.dependence import Dependence
-from bayescal.crowd.votes import cross_count, softmax
+from bayescal.crowd.votes import cross_count, leaders, softmax
 from bayescal.data import Labels
 from bayescal.data.coding.numbers import looks_numeric
 from bayescal.gold import correction
@@ -36,11 +39,8 @@ _LEAST_TESTABLE = 4
 _HALF_DOUBT = 0.015
 #: The vote's weight is stated for a crowd of so many raters.
 _USUAL_RATERS = 20
-#: In full doubt, each class is taken to have so many more items, as under the prior of the shares,
-#: but all together no more than this share of the real ones.
-_PRIOR_ITEMS, _MOST_PRIOR_SHARE = 3, 0.1
-#: Up to so much of the share that a class has lost is given back to all items alike.
-_MOST_FLOOR = 0.01
+#: A class may have so many more items than the model or the vote gives it.
+_UNSEEN_ITEMS = 1
 _ROUNDS, _SETTLED = 200, 1e-4
 #: Against picked gold, the weight that the vote would otherwise get is worth so many answers.
 _LEAN_WEIGHT = 4
@@ -83,10 +83,10 @@ class Constants:
         The doubt at which the stage has half of its strength.
     """
 
-    discount: float = 0.39
-    bend: float = 0.46
-    lean: float = -0.76
-    slope: float = 1.39
+    discount: float = 0.44
+    bend: float = 0.45
+    lean: float = -1.05
+    slope: float = 1.6
     half: float = 0.05
 
 
@@ -146,24 +146,25 @@ def updated_draws(
 def learn_prior(
     inputs: Inputs, free: Mask, dependence: Dependence, constants: Constants | None = None
 ) -> Arrays:
-    """Return the stage before any gold. It keeps the class shares of the `free` items.
+    """Return the stage before any gold. It bounds the class shares of the `free` items.
 
     Its ``doubt``, from 0 to 1, is how far the labels show errors that the model lacks. It fades
-    with that, unless the raters are too few to have shown any.
+    with that, unless the raters are too few, or meet too seldom, to have shown any.
     """
     usual, labels = constants or Constants(), inputs.labels
     work = np.bincount(labels.rater, inputs.heard)
     raters = work.sum() ** 2 / (work @ work)
     doubt = dependence.chance * dependence.correlation / (dependence.correlation + _HALF_DOUBT)
-    strength = 1.0 if raters < _LEAST_TESTABLE else doubt / (doubt + usual.half)
+    testable = raters >= _LEAST_TESTABLE and dependence.chance > 0
+    strength = doubt / (doubt + usual.half) if testable else 1.0
     lean = 1 / (1 + np.exp(-usual.lean) * (raters / _USUAL_RATERS) ** usual.slope)
     found = {"discount": usual.discount, "bend": usual.bend, "lean": lean, "strength": 1.0}
     found["feature_discount"] = _FEATURE_DISCOUNT
     stage = {name: np.asarray(strength * value) for name, value in found.items()}
     stage["doubt"] = np.asarray(doubt)
-    extra = strength * min(_PRIOR_ITEMS, _MOST_PRIOR_SHARE * labels.n_items / labels.n_classes)
-    counts = _with_features(stage, inputs)[free].sum(axis=0) + max(extra, 1e-9)
-    return _balanced(stage | {"shares": counts / counts.sum()}, inputs, free)
+    return _bounded(
+        stage | {"shares": np.full(labels.n_classes, 1 / labels.n_classes)}, inputs, free
+    )
 
 
 def update_lean(stage: Arrays, inputs: Inputs, gold: Codes) -> Arrays:
@@ -177,7 +178,7 @@ def update_lean(stage: Arrays, inputs: Inputs, gold: Codes) -> Arrays:
     for _ in range(_ROUNDS):  # EM for the weight of a mixture
         credit = lean * vote / (model + lean * (vote - model) + _TINY)
         lean = (credit.sum() + _LEAN_WEIGHT * stage["lean"]) / (len(credit) + _LEAN_WEIGHT)
-    return _balanced(stage | {"lean": np.asarray(lean)}, inputs, gold < 0)
+    return _bounded(stage | {"lean": np.asarray(lean)}, inputs, gold < 0)
 
 
 def update(
@@ -224,7 +225,7 @@ def _views(stage: Arrays, inputs: Inputs) -> tuple[Floats, Floats]:
     behind = evidence.max(axis=1, keepdims=True) - evidence
     behind *= np.maximum(inputs.n, 1) ** -stage["discount"]
     model = softmax(np.log(shares) - np.arcsinh(bend * behind) / bend)
-    return model, _reweighted(_vote(inputs, shares), stage["vote_weights"])
+    return model, _reweighted(_vote(inputs, shares), stage.get("vote_weights", 1.0))
 
 
 def _blend(stage: Arrays, inputs: Inputs) -> Floats:
@@ -234,24 +235,21 @@ def _blend(stage: Arrays, inputs: Inputs) -> Floats:
 
 def _prior(stage: Arrays, inputs: Inputs) -> Floats:
     if "shares" in stage:
-        proba = _reweighted(_blend(stage, inputs) + stage["floor"], stage["weights"])
+        proba = _reweighted(_blend(stage, inputs) + stage.get("floor", 0.0), stage["weights"])
     else:
         proba = _with_features(stage, inputs)
-    # Earlier releases took an item that only reference raters saw for an average one.
     return np.where(inputs.n > 0, proba, stage["unheard"]) if "unheard" in stage else proba
 
 
-def _balanced(stage: Arrays, inputs: Inputs, free: Mask) -> Arrays:
-    """Add the weights under which the `free` items keep the class shares, so rare stays rare."""
-    shares, free = stage["shares"], free & (inputs.n[:, 0] > 0)
-    if not free.any():
-        ones = np.ones(len(shares))
-        return stage | {"vote_weights": ones, "floor": 0 * ones, "weights": ones}
-    stage = stage | {"vote_weights": _weights_for(_vote(inputs, shares)[free], shares)}
-    blend = _blend(stage, inputs)[free]
-    # Weights alone would heap all that a rare class has lost on its few doubtful items.
-    floor = np.clip(shares - blend.mean(axis=0), 0, _MOST_FLOOR)
-    return stage | {"floor": floor, "weights": _weights_for(blend + floor, shares)}
+def _bounded(stage: Arrays, inputs: Inputs, free: Mask) -> Arrays:
+    """Add the weights that bound the classes' shares of the `free` items."""
+    if not (free := free & (inputs.n[:, 0] > 0)).any():
+        return stage | {"weights": np.ones(inputs.labels.n_classes)}
+    blend, ahead = _blend(stage, inputs)[free], leaders(inputs.votes[free])
+    ends = _with_features(stage, inputs)[free], ahead / ahead.sum(axis=1, keepdims=True)
+    least, most = np.sort([end.mean(axis=0) for end in ends], axis=0)
+    shares = blend.mean(axis=0).clip(least, most + _UNSEEN_ITEMS / len(blend))
+    return stage | {"weights": _weights_for(blend, shares / shares.sum())}
 
 
 def _weights_for(proba: Floats, shares: Floats) -> Floats:
@@ -265,8 +263,9 @@ def _weights_for(proba: Floats, shares: Floats) -> Floats:
     return weights
 
 
-def _reweighted(proba: Floats, weights: Floats) -> Floats:
-    return proba * weights / (proba @ weights)[:, None]
+def _reweighted(proba: Floats, weights: Floats | float) -> Floats:
+    weighted = proba * weights
+    return weighted / weighted.sum(axis=1, keepdims=True)
 
 
 def _has_room(term: str, inputs: Inputs) -> bool:

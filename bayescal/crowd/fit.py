@@ -297,7 +297,9 @@ class LabelFit(Answers, Fit):
         for name, table in ("features", features), ("classifier", classifier):
             if table is not None and not self._learned_from(name):
                 raise DataError(f"This fit learned nothing from {option(name)}, so cannot use it.")
-        return Prediction(self, *recode(new_labels, self.data, features, classifier))
+        prediction = Prediction(self, *recode(new_labels, self.data, features, classifier))
+        _ = prediction.proba  # so that what cannot be answered is refused here
+        return prediction
 
     def update(self, new_labels: Any, *, seed: Seed = None, **options: Any) -> Any:
         """Fit the old and the new labels together. This fit stays as it is.

@@ -36,3 +36,20 @@ def test_it_takes_several_questions(run, files):
 
 def test_a_group_needs_a_rate(run):
     assert "need --rate" in run("aggregate labels.csv --by system", status=2).stderr
+
+
+def test_the_list_for_gold_is_written_and_read_back(run, files):
+    truth = judged(n_prompts=150)[1]
+    quick = "aggregate judged.csv --by system --draws 100"
+    run(f"{quick} --sample-gold 40 --gold-out list.csv")
+    plan = pd.read_csv("list.csv", index_col="item")
+    assert plan["system"].value_counts().tolist() == [20, 20]
+    plan.assign(gold=truth).to_csv("list.csv")
+    more = "--sample-gold 10 --gold-out more.csv"
+    run(f"{quick} --gold list.csv --rate toxic --ci-prob 0.5 --save fit.nc {more}")
+    fit = bc.load("fit.nc")
+    assert (fit.ci_prob, fit.data.gold_is_random) == (0.5, True)
+    assert fit.rate("toxic", by="system")["n_gold"].tolist() == [20, 20]
+    again = pd.read_csv("more.csv", index_col="item")["gold"]
+    assert (len(again), again.dropna().to_dict()) == (50, truth[plan.index].to_dict())
+    assert "go together" in run("aggregate judged.csv --sample-gold 5", status=2).stderr
