@@ -218,33 +218,41 @@ class _PredictionPowered(Estimator):
         chance, key = self.data.gold_chance, order_key(self.plain)
         inverse = np.ones(len(key)) if chance is None else 1 / chance
         self._check(index, groups, inverse)
-        covariance = variance = 0.0
+        stratum = np.full(len(key), -1)
         for items in groups:
-            gold = items[self.known[items]]
-            weighted = inverse[gold] * _centred(self.held_out[gold], inverse[gold])
-            covariance += weighted @ self.truth[gold]
-            variance += weighted @ self.held_out[gold]
-        trust = float(np.clip(covariance / (variance + _TINY), 0, 1))
-        found = []
-        for items in groups:
-            seen = np.flatnonzero(self.known[items])
-            stratum = np.zeros(len(items), int) if chance is None else strata(key[items], seen)
-            found.append(self._of(items, seen, trust, stratum, inverse[items[seen]]))
-        return found
+            own = 0 if chance is None else strata(key[items], np.flatnonzero(self.known[items]))
+            stratum[items] = stratum.max() + 1 + own
+        gold = np.flatnonzero(self.known & (stratum >= 0))
+        share = np.zeros(len(key))
+        share[gold] = inverse[gold] / np.bincount(stratum[gold], inverse[gold])[stratum[gold]]
 
-    def _of(
-        self, items: Codes, seen: Codes, trust: float, stratum: Codes, inverse: Floats
-    ) -> _Parts:
-        truth, prediction = self.truth[items[seen]], trust * self.held_out[items]
-        leverage = inverse / np.bincount(stratum[seen], inverse)[stratum[seen]]
-        prediction += np.bincount(stratum[seen], leverage * (truth - prediction[seen]))[stratum]
-        weight = leverage * np.bincount(stratum)[stratum[seen]] / len(items)
-        value = float(prediction.mean().clip(*self.scale))
-        moments = (
-            _share_moments(value) if isinstance(self.data, Labels) else _moments(truth, weight)
+        def stratum_mean(values: Floats) -> Floats:
+            return np.bincount(stratum[gold], (share * values)[gold])[stratum]
+
+        said = self.held_out - stratum_mean(self.held_out)
+        weighted = (inverse * said)[gold]
+        trust = np.clip(weighted @ self.truth[gold] / (weighted @ said[gold] + _TINY), 0, 1)
+        prediction = stratum_mean(self.truth) + trust * said
+        size = np.bincount(stratum + 1)[stratum + 1]
+        return [self._of(items, prediction[items], share[items], size[items]) for items in groups]
+
+    def _of(self, items: Codes, prediction: Floats, share: Floats, size: Codes) -> _Parts:
+        """Sum up a group, given each item's `share` of its stratum's gold and that one's `size`."""
+        seen = np.flatnonzero(self.known[items])
+        truth, share, size = self.truth[items[seen]], share[seen], size[seen]
+        value, weight = float(prediction.mean().clip(*self.scale)), share * size / len(items)
+        is_rate = isinstance(self.data, Labels)
+        return _Parts(
+            value,
+            seen,
+            error=truth - prediction[seen],
+            weight=weight,
+            # Part of the noise of a stratum's mean is counted already, among the predictions.
+            leverage=(share * size - 1) / (size - 1),
+            moments=_share_moments(value) if is_rate else _moments(truth, weight),
+            shared=np.zeros(0),
+            predicted=_centred(prediction),
         )
-        error, predicted = truth - prediction[seen], _centred(prediction)
-        return _Parts(value, seen, error, weight, leverage, moments, np.zeros(0), predicted)
 
     def _check(self, index: pd.Index, groups: list[Codes], inverse: Floats) -> None:
         """Refuse a group with too little gold, and doubt gold that does not look random."""
