@@ -366,7 +366,8 @@ def rates_from_posterior(
 ) -> Estimator:
     """Estimate the rates of a class without random gold.
 
-    The arrays are by item and class: the known answers, the probabilities and draws of them.
+    The arrays are by item and class: the known answers, the probabilities and draws of them. These
+    are taken at their word, so tempered ones would overstate how groups differ.
     """
     at, is_known = _class(data, label), known.any(axis=1)
     if data.reference is None:
@@ -381,16 +382,19 @@ def rates_from_posterior(
             "assume that the other raters err alike in every group, and whether or not a "
             f"reference rater saw the item. {_SAY_SO}"
         )
-    votes = np.bincount(data.item, data.label == at) / np.bincount(data.item)
+
+    def pinned(values: Floats) -> Floats:
+        return np.where(is_known, known[:, at], values)
+
     return _PosteriorShares(
         data=data,
         known=is_known,
         scale=_SHARE,
         assumes=assumes,
         ci_prob=ci_prob,
-        proba=proba[:, at],
-        draws=np.array([draw[:, at].astype(np.float32) for draw in draws]),
-        votes=np.where(is_known, known[:, at], votes),
+        proba=pinned(proba[:, at]),
+        draws=np.array([pinned(draw[:, at]).astype(np.float32) for draw in draws]),
+        votes=pinned(np.bincount(data.item, data.label == at) / np.bincount(data.item)),
     )
 
 
@@ -468,7 +472,7 @@ def _plain(value: float, values: Floats, shared: Floats, moments: tuple[float, f
 
 
 def _share_moments(share: float) -> tuple[float, float]:
-    return share * (1 - share), 1 - 2 * share
+    return share * (1 - share), (1 - 2 * share) * (0 < share < 1)
 
 
 def _moments(values: Floats, weight: Floats | None = None) -> tuple[float, float]:

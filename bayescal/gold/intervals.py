@@ -16,7 +16,7 @@ from bayescal.core.types import Codes, Floats
 
 UNBOUNDED = (-np.inf, np.inf)
 _TINY = 1e-300
-_SIZES = np.geomspace(2, 1e9, 600)
+_SIZES = np.geomspace(2, 1e8, 80)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,8 @@ def worth(mean: Mean, variance: float, skew: float, tail: float) -> float:
     reach = _reach(variance / (_SIZES - 1), skew / _SIZES, _SIZES - 1, tail)
     reach = np.maximum(reach, missed(mean.value, mean.scale, _SIZES, tail))
     width = np.ptp((mean.value + reach * [[-1], [1]]).clip(*mean.scale), axis=0)
-    return float(np.interp(-np.ptp(mean.bounds(tail)), -width, _SIZES))
+    own = np.ptp(mean.bounds(tail)) + _TINY
+    return float(np.exp(np.interp(-np.log(own), -np.log(width), np.log(_SIZES))))
 
 
 def _reach(variance: Any, skew: Any, freedom: Any, tail: float) -> Any:
