@@ -1,7 +1,8 @@
-"""What 100 random gold items buy: probabilities, raters' accuracies, and rates beside peers'.
+"""Rates from 100 gold items, drawn at random or by `sample_gold`, beside ppi_py and gold alone.
 
 FOLDER holds one folder per set, with labels.csv (item, rater, label) and truth.csv (item, truth).
-Its sources.csv may say which sets are ordered, and give each a group.
+Its sources.csv says which sets are ordered. The rate is that of the commonest class. An interval
+is for the source of the items, so it holds the set's own share somewhat more often than it says.
 """
 
 import argparse
@@ -11,116 +12,80 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from label_measures import measure, print_table, vote
+from label_measures import print_table, vote
 from ppi_py import classical_mean_ci, ppi_mean_ci
-from sklearn.linear_model import LogisticRegressionCV
 
 import bayescal as bc
-from bayescal.crowd.gold.fit import CorrectedFit
+from bayescal.crowd import BayesianLabelFit, calibration
+from bayescal.crowd.known import known_answers
 
 MISS = 0.1
-FOLDS = 3
 
 
-def corrected(plain, gold):
-    """Return the fit with this random gold. Its first stage sees no gold, so one serves all."""
+def corrected(plain, gold, chance=None):
+    """Return the fit with this gold. The model sees no random gold, so one posterior serves all."""
     data = plain.data
     codes = np.full(data.n_items, -1)
     codes[data.items.get_indexer(gold.index)] = data.classes.get_indexer(gold)
-    return CorrectedFit(replace(data, gold=codes, gold_is_random=True), plain)
+    chance = None if chance is None else chance.reindex(data.items).to_numpy()
+    data = replace(data, gold=codes, gold_is_random=True, gold_chance=chance)
+    inputs = replace(plain._inputs, labels=data)
+    stage = calibration.update(plain._calibration, inputs, known_answers(data), plain.seed)
+    posterior = replace(plain.posterior, stages={"calibration": stage})
+    return BayesianLabelFit(data, plain.rule, posterior, plain.seed)
 
 
-def answers(plain, frame, truth, gold):
-    fit, rest = corrected(plain, gold), truth.drop(gold.index)
-    judged = frame[frame["item"].isin(truth.index)]
-    right = (judged["label"] == judged["item"].map(truth)).groupby(judged["rater"]).mean()
-    raters = fit.raters.loc[right.index]
-    without = measure(plain.proba, rest)
-    return pd.Series(measure(fit.proba, rest)).drop("Brier").to_dict() | {
-        "accuracy without gold": without["accuracy"],
-        "log loss without gold": without["log loss"],
-        "raters covered": right.between(raters["lower"], raters["upper"]).mean(),
+def trial(plain, shares, truth, size, seed):
+    """Return for each design and method the interval's width, and whether it covers."""
+    label, plan = truth.mode()[0], plain.sample_gold(size, seed=seed)
+    designs = {
+        "random": (truth.sample(size, random_state=seed), None),
+        "designed": (truth[plan.index], plan["chance"]),
     }
-
-
-def regression(frame, truth, gold):
-    """Score a logistic regression on who gave which answer, with a cross-validated penalty."""
-    said = pd.crosstab(frame["item"], [frame["rater"], frame["label"]])
-    # Cross-validation needs each class in every fold.
-    common = gold[gold.map(gold.value_counts()) >= FOLDS]
-    peer = LogisticRegressionCV(cv=FOLDS, scoring="neg_log_loss", max_iter=500)
-    peer.fit(said.loc[common.index].to_numpy(), common)
-    proba = pd.DataFrame(peer.predict_proba(said.to_numpy()), said.index, peer.classes_)
-    proba = proba.reindex(columns=truth.unique(), fill_value=1 / len(gold))
-    found = measure(proba.div(proba.sum(axis=1), axis=0), truth.drop(gold.index))
-    return {f"regression {name}": found[name] for name in ("accuracy", "log loss", "ECE")}
-
-
-def rates(plain, shares, truth, gold):
-    """Return the width of each interval for the commonest class's rate, and whether it covers."""
-    label = truth.mode()[0]
-    known, said = (gold == label).to_numpy(float), shares[label]
-    intervals = {
-        "bayescal": corrected(plain, gold).rate(label).loc["all", ["lower", "upper"]],
-        "ppi_py": ppi_mean_ci(
-            known, said[gold.index].to_numpy(), said.drop(gold.index).to_numpy(), alpha=MISS
-        ),
-        "gold alone": classical_mean_ci(known, alpha=MISS),
-    }
-    row, rate = {}, (truth == label).mean()
-    for name, interval in intervals.items():
-        lower, upper = np.ravel(interval)
-        row |= {f"{name} width": upper - lower, f"{name} covers": float(lower <= rate <= upper)}
-    return row
-
-
-def first_stage(frame, ordered, saved):
-    if saved and saved.exists():
-        return bc.load(saved)
-    plain = bc.aggregate(bc.read_labels(frame, ordered=ordered), seed=0)
-    if saved:
-        plain.save(saved)
-    return plain
+    said, rows = shares[label], {}
+    for design, (gold, chance) in designs.items():
+        known, ours = (gold == label).to_numpy(float), corrected(plain, gold, chance).rate(label)
+        rest = said.drop(gold.index).to_numpy()
+        intervals = {
+            "bayescal": ours[["lower", "upper"]],
+            "ppi_py": ppi_mean_ci(known, said[gold.index].to_numpy(), rest, alpha=MISS),
+            "gold alone": classical_mean_ci(known, alpha=MISS),
+        }
+        for method, interval in intervals.items():
+            lower, upper = np.ravel(interval)
+            rows["width", f"{design}, {method}"] = upper - lower
+            rows["coverage", f"{design}, {method}"] = lower <= (truth == label).mean() <= upper
+        rows["worth", design] = ours["worth"].item()
+    return pd.Series(rows, dtype=float)
 
 
 def run_set(folder, ordered, options):
     frame = pd.read_csv(folder / "labels.csv")
     truth = pd.read_csv(folder / "truth.csv").set_index("item")["truth"]
-    plain = first_stage(frame, ordered, options.fits and options.fits / f"{folder.name}.nc")
-    truth = truth[truth.index.isin(plain.data.items) & truth.isin(plain.data.classes)]
-    size, shares = min(options.gold, len(truth) // 2), vote(frame)
-    draws = [
-        truth.sample(size, random_state=seed) for seed in range(max(options.draws, options.rates))
-    ]
-    scored = [answers(plain, frame, truth, gold) for gold in draws[: options.draws]]
-    peer = [regression(frame, truth, gold) for gold in draws[: options.draws * options.peer]]
-    rated = [rates(plain, shares, truth, gold) for gold in draws[: options.rates]]
-    return [pd.DataFrame(rows).mean() for rows in (scored, peer, rated)]
+    frame = frame[frame["item"].isin(truth.index)]
+    plain = bc.aggregate(bc.read_labels(frame, ordered=ordered), seed=0, draws=200, chains=2)
+    truth, shares = truth[plain.data.items], vote(frame)
+    trials = [trial(plain, shares, truth, options.gold, seed) for seed in range(options.trials)]
+    return pd.DataFrame(trials).mean()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--gold", type=int, default=100, help="at most half of a set's truths")
-    parser.add_argument("--draws", type=int, default=3, help="draws of gold, for the answers")
-    parser.add_argument("--rates", type=int, default=300, help="draws of gold, for the rates")
-    parser.add_argument("--group", help="only the sets of this group in sources.csv")
-    parser.add_argument("--peer", action="store_true", help="also fit a logistic regression")
-    parser.add_argument("--fits", type=Path, help="a folder that keeps the fits without gold")
+    parser.add_argument("--gold", type=int, default=100, help="the number of gold items")
+    parser.add_argument("--trials", type=int, default=30, help="draws of gold for each design")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     sources = pd.read_csv(options.folder / "sources.csv", index_col="name")
-    if options.group:
-        sources = sources[sources["group"] == options.group]
     found = {
-        name: run_set(options.folder / name, bool(source.get("ordered", False)), options)
-        for name, source in sources.iterrows()
+        name: run_set(options.folder / name, bool(ordered), options)
+        for name, ordered in sources["ordered"].items()
     }
-    for rows in zip(*found.values(), strict=True):
-        table = pd.DataFrame(rows, index=pd.Index(found, name="set"))
-        if not table.empty:
-            table.loc["mean"] = table.mean()
-            print_table(table)
+    table = pd.DataFrame(found).T
+    table.loc["mean"] = table.mean()
+    table["width"] *= 100
+    for measure in ("width", "coverage", "worth"):
+        print_table(table[measure].rename_axis(measure.replace("width", "width, in points")))
 
 
 if __name__ == "__main__":

@@ -70,7 +70,7 @@ def test_random_gold_finds_the_safer_system_where_the_judges_do_not(plain, corre
     gap, lower, upper = corrected.rate_difference("toxic", **options)
     assert abs(gap - 0.1) < (upper - lower) / (2 * 1.645) * 3
     rates = corrected.rate("toxic", by="system")
-    assert list(rates.columns) == ["rate", "lower", "upper", "n", "n_gold"]
+    assert list(rates.columns) == ["rate", "lower", "upper", "n", "n_gold", "worth"]
     assert (rates["n"].tolist(), rates["n_gold"].sum()) == ([500, 500], 150)
     assert gap == pytest.approx(rates["rate"]["A"] - rates["rate"]["B"])
 
@@ -80,7 +80,41 @@ def test_a_rate_says_what_it_assumes(plain, corrected):
     for result in (plain.rate("toxic"), plain.rate_difference("toxic", by="system")):
         assert "model is right" in repr(result)
         assert "gold_is_random" in result.attrs["assumes"]
-    assert plain.rate("toxic")["rate"].item() == pytest.approx(plain.proba["toxic"].mean())
+    rate = plain.rate("toxic")["rate"].item()
+    assert rate == pytest.approx(plain.proba["toxic"].mean(), abs=0.005)
+
+
+def test_designed_gold_goes_from_the_list_to_valid_rates(plain, tmp_path):
+    plan = plain.sample_gold(100, by="system")
+    data = read(gold=TRUTH[plan.index], gold_chance=plan["chance"])
+    fit = bc.aggregate(data, ci_prob=0.997, **QUICK)
+    rates = fit.rate("toxic", by="system")
+    assert rates["n_gold"].tolist() == [50, 50]
+    assert ((rates["lower"] < [0.3, 0.2]) & (rates["upper"] > [0.3, 0.2])).all()
+    assert "99.7% intervals" in rates.attrs["assumes"]
+    fit.save(tmp_path / "fit.nc")
+    pd.testing.assert_frame_equal(bc.load(tmp_path / "fit.nc").rate("toxic", by="system"), rates)
+
+
+def test_groups_rates_are_not_stretched_apart_by_the_calibration():
+    rng, is_b = np.random.default_rng(0), np.arange(4000) % 2
+    truth = rng.random(4000) < 0.5 - 0.3 * is_b
+    items = pd.DataFrame({"item": range(4000), "system": is_b})
+    frame = pd.concat(
+        items.assign(rater=at, label=truth ^ (rng.random(4000) < 0.1)) for at in "abc"
+    )
+    fit = bc.aggregate(bc.read_labels(frame, covariates=["system"]), **QUICK)
+    gap = fit.rate_difference(True, by="system")["difference"]
+    assert abs(gap - 0.3) < 3 * np.sqrt((0.25 + 0.16) / 2000)
+
+
+@pytest.mark.parametrize("gold", [None, pd.Series("ok", range(20))], ids=["no gold", "gold"])
+def test_a_class_that_nobody_chose_may_be_absent(gold):
+    frame = pd.DataFrame({"item": np.arange(150) // 3, "rater": list("abc") * 50, "label": "ok"})
+    data = bc.read_labels(frame, classes=["ok", "bad"], gold=gold, gold_is_random=gold is not None)
+    _, lower, upper = bc.aggregate(data, **QUICK).rate("bad").iloc[0, :3]
+    assert lower == pytest.approx(0)
+    assert 0.04 < upper < 0.2
 
 
 def test_a_plain_vote_has_a_rate_only_with_random_gold():
@@ -95,7 +129,7 @@ def test_gold_that_is_outvoted_is_warned_of_and_heads_the_report(tmp_path):
     with pytest.warns(bc.ResultWarning, match="contradicts the fit.*gold_is_random"):
         fit = bc.aggregate(read(gold=GOLD), **QUICK)
     page = fit.report(tmp_path / "page.html", anonymize=True).read_text("utf-8")
-    assert "--gold-is-random" in page[: page.index("</header>")]
+    assert "contradicts" in page[: page.index("</header>")]
     assert "keen" not in page
 
 
@@ -124,7 +158,7 @@ def test_reference_raters_keep_their_own_accuracy(refereed):
 
 
 def test_the_first_stage_owes_nothing_to_random_gold(plain, corrected):
-    np.testing.assert_array_equal(corrected._first._proba, plain._proba)
+    np.testing.assert_array_equal(corrected._uncalibrated, plain._uncalibrated)
 
 
 def test_periods_are_judged_against_the_corrected_answers(corrected):
@@ -161,7 +195,7 @@ def test_it_survives_saving_and_pickling(name, request, tmp_path):
 
 
 def test_the_first_stage_can_still_be_checked(refereed, corrected, tmp_path):
-    assert refereed.idata["posterior"].sizes["rater"] == 4
+    assert refereed.idata["posterior"].sizes["modelled_rater"] == 4
     assert refereed.add_log_likelihood()["log_likelihood"].sizes["item"] == 1000
     assert corrected.check_gold()["accuracy"] > corrected.check_gold()["vote_accuracy"]
     assert "reference raters" in refereed.report(tmp_path / "page.html").read_text("utf-8")

@@ -69,6 +69,21 @@ def test_reference_raters_define_quality(tmp_path):
     assert "reference raters" in fit.report(tmp_path / "page.html", k=20).read_text("utf-8")
 
 
+def test_a_mean_at_the_ceiling_stays_on_the_scale_and_covers(shared):
+    case = shared / "cases" / "fits" / "gold_at_ceiling"
+    fit = calibrate(f"{case}.csv", gold=f"{case}.gold.csv", gold_is_random=True)
+    mean, lower, upper = fit.mean(by="system").loc["new"].iloc[:3]
+    assert lower < 4.84 < mean <= upper <= 5
+
+
+def test_designed_gold_scores_give_a_valid_mean():
+    plan = calibrate().sample_gold(60, by="system")
+    fit = calibrate(gold=TRUTH[plan.index], gold_chance=plan["chance"])
+    gap, lower, upper = fit.mean_difference(by="system")
+    assert abs(gap - 0.5) < 3 * (upper - lower) / (2 * 1.645)
+    assert fit.mean()["worth"].item() > 60
+
+
 def test_too_little_random_gold_is_refused():
     with pytest.raises(bc.DataError, match="too little gold"):
         calibrate(gold=GOLD[:3], gold_is_random=True)
