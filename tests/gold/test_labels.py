@@ -7,7 +7,7 @@ import pytest
 import bayescal as bc
 from tests.gold.judges import QUICK, judged
 
-pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning", "ignore:With 3")
 
 FRAME, TRUTH = judged()
 GOLD = TRUTH.sample(150, random_state=0)
@@ -125,6 +125,7 @@ def test_a_plain_vote_has_a_rate_only_with_random_gold():
     assert abs(rate - 0.25) < (upper - lower) / (2 * 1.645) * 3
 
 
+@pytest.mark.slow
 def test_gold_that_is_outvoted_is_warned_of_and_heads_the_report(tmp_path):
     with pytest.warns(bc.ResultWarning, match="contradicts the fit.*gold_is_random"):
         fit = bc.aggregate(read(gold=GOLD), **QUICK)
@@ -194,6 +195,7 @@ def test_it_survives_saving_and_pickling(name, request, tmp_path):
         pd.testing.assert_frame_equal(copy.rate("toxic"), fit.rate("toxic"))
 
 
+@pytest.mark.slow
 def test_the_first_stage_can_still_be_checked(refereed, corrected, tmp_path):
     assert refereed.idata["posterior"].sizes["modelled_rater"] == 4
     assert refereed.add_log_likelihood()["log_likelihood"].sizes["item"] == 1000

@@ -55,6 +55,7 @@ def test_gold_may_be_on_a_scale_of_its_own():
     assert "gold_is_random" in fit.mean().attrs["assumes"]
 
 
+@pytest.mark.slow
 def test_reference_raters_define_quality(tmp_path):
     experts = [
         pd.DataFrame({"item": GOLD.index, "rater": name, "score": GOLD.to_numpy() + offset})
@@ -69,6 +70,7 @@ def test_reference_raters_define_quality(tmp_path):
     assert "reference raters" in fit.report(tmp_path / "page.html", k=20).read_text("utf-8")
 
 
+@pytest.mark.filterwarnings("ignore:The scores of an item agree")
 def test_a_mean_at_the_ceiling_stays_on_the_scale_and_covers(shared):
     case = shared / "cases" / "fits" / "gold_at_ceiling"
     fit = calibrate(f"{case}.csv", gold=f"{case}.gold.csv", gold_is_random=True)
