@@ -53,10 +53,11 @@ _BUSY_RATERS = 40
 #: With more classes than this, a table of confusions has more cells than gold could fill.
 _MOST_CONFUSED = 12
 _TERM = "term_"
-#: The prior mean and usual scale of the coefficients of each term of the regression.
+#: The prior mean and usual scale of the coefficients of each term of the regression. At these
+#: means it gives the prior back.
 TERMS = {
-    "prior": (0.6, 0.4),
-    "vote": (1.0, 1.0),
+    "prior": (1.0, 0.4),
+    "vote": (0.0, 1.0),
     "class": (0.0, 0.4),
     "rater": (0.0, 0.3),
     "confusion": (0.0, 0.4),
@@ -116,6 +117,17 @@ class Inputs:
     def votes(self) -> Floats:
         """The heard labels, counted by item and class."""
         return cross_count(self.labels.item, self.labels.label, self.proba.shape, self.heard)
+
+    @cached_property
+    def soft_votes(self) -> Floats:
+        """The same, with a label split as its rater's own probabilities are, where it has any."""
+        labels = self.labels
+        if (stated := labels.probabilities) is None:
+            return self.votes
+        split = np.where(
+            np.isnan(stated), labels.label[:, None] == np.arange(labels.n_classes), stated
+        )
+        return np.add.reduceat(split * self.heard[:, None], labels.item_start[:-1])
 
     @cached_property
     def n(self) -> Floats:
@@ -215,7 +227,7 @@ def _vote(inputs: Inputs, shares: Floats) -> Floats:
     """Return the shares of the vote, with one more label that follows the item's prior."""
     if inputs.features is not None:
         shares = softmax(np.log(shares) + inputs.features)
-    return (inputs.votes + shares) / (inputs.n + 1)
+    return (inputs.soft_votes + shares) / (inputs.n + 1)
 
 
 def _views(stage: Arrays, inputs: Inputs) -> tuple[Floats, Floats]:
