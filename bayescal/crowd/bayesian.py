@@ -284,15 +284,14 @@ class BayesianLabelFit(LabelFit, BayesianFit):
         named, size = posterior.draws | outputs, posterior.shape[0] * posterior.shape[1]
         found: dict[str, tuple[Floats, tuple[str, ...]]] = {}
         if counted := self.stages.get("accuracy"):
+            # A model's own accuracies may be those of the levels.
+            by_level = {**posterior.dims, **self.structure.dims}.get("accuracy") == ("level",)
+            shapes = counted["level" if by_level else "rater"]
             # Evenly spaced quantiles, shuffled, agree with the table without Monte Carlo error.
-            quantiles = np.tile((np.arange(size)[:, None] + 0.5) / size, data.n_raters)
-            accuracy = special.betaincinv(
-                *counted["rater"], self._rng().permuted(quantiles, axis=0)
-            )
-            # A model's own accuracies may be of levels, and those stay.
-            own = (posterior.dims | self.structure.dims | dims).get("accuracy", ("rater",))
-            found["accuracy" if own == ("rater",) else "rater_accuracy"] = accuracy, (rater,)
-            if np.ndim(named.get("confusion")) == 5:
+            quantiles = np.tile((np.arange(size)[:, None] + 0.5) / size, shapes.shape[1])
+            accuracy = special.betaincinv(*shapes, self._rng().permuted(quantiles, axis=0))
+            found["accuracy"] = accuracy, ("level" if by_level else rater,)
+            if "confusion" in named and named["confusion"].ndim == 5:
                 matrices = np.array(list(self._confusion_draws(size)))
                 found["confusion"] = matrices, (rater, "class", "given")
         elif self._by_rater and "accuracy" not in named:

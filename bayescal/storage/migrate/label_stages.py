@@ -92,7 +92,7 @@ def _counted(fit: BayesianLabelFit) -> Arrays:
         return np.array([mean, mean * trials + 0.5, (1 - mean) * trials + 0.5])
 
     by_rater = count(data.rater, data.n_raters, heard)
-    if not heard.all():
+    if data.reference is not None and not heard.all():
         by_rater = np.where(data.reference, count(data.rater, data.n_raters, ~heard), by_rater)
     return {"rater": by_rater, "level": count(data.level, data.n_levels, slice(None))}
 
