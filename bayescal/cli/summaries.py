@@ -1,6 +1,6 @@
 """The few lines that a command prints about a fit."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bayescal.cli.terminal import Terminal
 from bayescal.core.wording import listed
@@ -30,7 +30,7 @@ def summarize_labels(terminal: Terminal, fit: "LabelFit | QuestionsFit") -> None
         f"{rules} differs from the plain vote on "
         f"{(voted['label'] != voted['vote']).sum():,} of {len(voted):,} {noun}."
     )
-    _say_doubts(terminal, fit)
+    _say_doubts(terminal, fit, sampled=hasattr(fits[0], "diagnose"))
     terminal.heading("Least sure")
     terminal.table(items.nsmallest(_SHOWN, "probability")[["label", "probability", "vote", "n"]])
 
@@ -60,7 +60,7 @@ def summarize_scores(
         )
         if len(close := selection.index[selection["close"]]):
             terminal.say(f"Too close to call: {listed(close)}.")
-    _say_doubts(terminal, fit)
+    _say_doubts(terminal, fit, sampled=hasattr(fit, "diagnose"))
     if hasattr(fit, "check_predictions") and not (checks := fit.check_predictions()).ok:
         terminal.say(f"Take care. {checks.explanation}")
     if selection is not None:
@@ -79,10 +79,10 @@ def summarize_scores(
         terminal.table(items.loc[(items["upper"] - items["lower"]).nlargest(_SHOWN).index, columns])
 
 
-def _say_doubts(terminal: Terminal, fit: object) -> None:
-    for finding in getattr(fit, "findings", ()):
+def _say_doubts(terminal: Terminal, fit: Any, *, sampled: bool) -> None:
+    for finding in fit.findings:
         terminal.warn(str(finding))  # the terminal does not repeat what the fit has warned of
-    if not hasattr(fit, "diagnose"):
+    if not sampled:
         return
     if (diagnosis := fit.diagnose()).ok:
         terminal.say("Sampling converged.")

@@ -3,14 +3,13 @@
 from dataclasses import replace
 from typing import Any, Unpack
 
-import numpy as np
 import pandas as pd
 
 from bayescal.core.errors import DataError
 from bayescal.data.comparisons import LEFT, RIGHT, TIE
 from bayescal.decisions.terms import Conditions, Quota, optional_terms
 from bayescal.pairwise import BayesianComparisonFit
-from bayescal.report.page import LISTED, Columns, Figures, Table, figures, spans
+from bayescal.report.page import LISTED, Columns, Table, figures, spans
 from bayescal.report.ranking import Ranking, describe_ranking
 from bayescal.report.shared import rater_picture
 from bayescal.report.view import View
@@ -70,8 +69,7 @@ def _ranking(fit: BayesianComparisonFit, view: View) -> Ranking:
             columns["Elo"] = figures(own["rating"], ".0f")
             columns[f"{view.interval} of Elo"] = spans(own["lower"], own["upper"], ".0f")
         columns |= {str(k): figures(v, ",.0f") for k, v in records.loc[rows.index].items()}
-        rates = ("" if np.isnan(value) else f"{value:.0%}" for value in rate.loc[rows.index])
-        return columns | {"Win rate": Figures(rates)}
+        return columns | {"Win rate": figures(rate.loc[rows.index], ".0%")}
 
     return Ranking(fit, view, items, evidence, "z.2f", record, plain="win rate")
 

@@ -80,13 +80,13 @@ class Table:
 
 
 def figures(values: Iterable[Any], spec: str = ",") -> Figures:
-    """Format a column of numbers."""
-    return Figures(format(value, spec) for value in values)
+    """Format a column of numbers, with a blank where there is none."""
+    return Figures("" if isnan(value) else format(value, spec) for value in values)
 
 
 def chances(values: Iterable[float]) -> Figures:
     """Format a column of probabilities, with a blank where there is none."""
-    return Figures(chance(value) if not isnan(value) else "" for value in values)
+    return Figures("" if isnan(value) else chance(value) for value in values)
 
 
 def spans(lower: Iterable[Any], upper: Iterable[Any], spec: str = ",") -> Figures:

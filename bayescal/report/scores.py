@@ -18,8 +18,7 @@ from bayescal.report.ranking import Ranking, describe_ranking
 from bayescal.report.shared import rater_picture
 from bayescal.report.view import View
 from bayescal.review import BayesianScoreFit
-from bayescal.review.committee.explanation import number_format, score_text
-from bayescal.review.results.variation import explain_variation
+from bayescal.review.explain import explain_variation, number_format, score_text
 
 _LONGEST_SCORES = 28  # characters
 _MOST_LISTED = 6
@@ -83,7 +82,7 @@ def _scores(data: Scores, item: int, spec: str) -> str:
 
 def _criteria(fit: BayesianScoreFit, view: View, items: pd.DataFrame, spec: str) -> dict[str, Any]:
     """Return the weights of any criteria, and the quality of these items on each."""
-    if fit._by_criterion is None:
+    if fit.criteria is None or fit.weights is None:
         return {"criteria": None}
     by_item, weights = fit.criteria.loc[items.index], fit.weights
     columns = {"Criterion": [str(name) for name in weights.index]}
@@ -103,7 +102,7 @@ def _criteria(fit: BayesianScoreFit, view: View, items: pd.DataFrame, spec: str)
 def _surprises(fit: BayesianScoreFit, view: View, terms: Terms | None, spec: str) -> Table | None:
     """List the odd scores of the items shown, with those that matter most first."""
     try:
-        odd = _odd(fit, None if view.hides else terms, ranks=not view.hides)
+        odd = fit._odd_scores(None if view.hides else terms, ranks=not view.hides)
     except DataError:  # the model does not say what score to expect
         return None
     odd = odd[odd["item"].isin(view.items)]
@@ -117,19 +116,11 @@ def _surprises(fit: BayesianScoreFit, view: View, terms: Terms | None, spec: str
         columns["Criterion"] = [str(name) or "all" for name in odd["question"]]
     columns["Score"] = Figures(score_text(score, spec) for score in odd["score"])
     columns["Expected"] = figures(odd["expected"].clip(scores.min(), scores.max()), spec)
-    if not view.hides and not fit._known_truth:  # these ranks count the hidden items too
+    if not view.hides and "rank_without" in odd:  # these ranks count the hidden items too
         columns["Rank of all"] = figures(fit.items["rank"].loc[odd["item"]])
         columns["Without this score"] = figures(odd["rank_without"], ",.0f")
     notes = np.select([odd["decisive"], odd["set_aside"]], ["decides the result", "set aside"], "")
     return Table(columns | ({"Note": notes.tolist()} if any(notes) else {}), LISTED)
-
-
-def _odd(fit: Any, terms: Terms | None, ranks: bool) -> pd.DataFrame:  # MOVED
-    if hasattr(fit, "_odd_scores"):
-        return fit._odd_scores(terms, ranks=ranks)
-    odd = fit._odd_unflagged(0.01)
-    decisive = fit._decisive(fit._decide(terms).outcome, terms).index if terms else []
-    return odd.assign(set_aside=odd.index.isin(fit._slips.index), decisive=odd.index.isin(decisive))
 
 
 def _planning(

@@ -23,6 +23,7 @@ from bayescal.plots.style import interval, known
 from bayescal.report.page import Columns, Ids, figures, spans
 
 _LETTERS = "bcdfghjkmnpqrstvwxz"  # they make no number and no name
+_OF_DESIGN = {"groups"}  # findings about who met whom, which tell no result
 _SENTENCE = re.compile(r"(?<=[.?!]) (?=[A-Z{])")
 _FOR_PROGRAMMERS = re.compile(r"\w=|--\w|\b(fit|bc|bayescal)\.\w")
 
@@ -135,18 +136,21 @@ class View:
         """Word what a fit found, without its advice to programmers."""
         names, told = self.rater_names.to_dict(), []
 
+        def item(id_: Any) -> str:
+            return "another" if id_ in self._hidden else quoted(id_)
+
         def rater(id_: Any) -> str:
             return quoted(names[id_]) if id_ in names else "another"
 
         for finding in findings:
             # It goes whichever items it is about, or its absence would tell of a hidden one.
-            if self.hides and finding.items:
+            if self.hides and finding.items and finding.kind not in _OF_DESIGN:
                 continue
             if finding.raters and not names.keys() & set(finding.raters):
                 continue
             unnamed = self.anonymous and finding.items  # an item could tell whose code it is
             plain = replace(finding, text=_without(_FOR_PROGRAMMERS, finding.text) or finding.text)
-            told.append(plain.words(rater=(lambda _: "(unnamed)") if unnamed else rater))
+            told.append(plain.words(item, (lambda _: "(unnamed)") if unnamed else rater))
         return list(dict.fromkeys(told))
 
     def note(self, text: str) -> str:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import bayescal as bc
-from bayescal.review.checks.design import connected_parts
+from bayescal.review.structure import connected_parts
 
 pytestmark = pytest.mark.filterwarnings("error::bayescal.BayescalWarning")
 
