@@ -209,11 +209,7 @@ def _check_tables(fit: BayesianFit, defined: BayesianFit) -> None:
     for table, name in ("items", "quality"), ("raters", "harshness"), ("raters", "spread"):
         if name in defined.posterior.summaries:
             _require(name in getattr(fit, table), f"fit.{table} lacks the model's {name}.")
-            flipped = name == "harshness" and getattr(fit.data, "best", None) == "low"
-            draws = defined.posterior.draws[name] * (-1 if flipped else 1)
-            mean, error = _mean_and_error(draws)
-            # A table may be made from as few as 400 of the draws.
-            error = np.hypot(error, draws.std(axis=(0, 1)) / 20)
+            mean, error = _mean_and_error(defined.posterior.draws[name])
             gap = np.abs(getattr(fit, table)[name].to_numpy() - mean)
             _require(
                 (gap <= _limit(gap.size) * error + 1e-9).all(),

@@ -1,8 +1,8 @@
 """Turning a part's formula into numbers. `formulae` parses it."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 from typing import Any
 
@@ -22,6 +22,8 @@ _FUNCTIONS: dict[str, Any] = {
 }
 _FUNCTIONS |= {"where": np.where, "clip": np.clip}
 _PRIVATE = re.compile(r"\.\s*_")
+#: Text with more levels than this is an id, or numbers with a slip among them.
+_MOST_LEVELS = 50
 
 
 def regression(
@@ -32,20 +34,15 @@ def regression(
     A comparison has two sides. A term of a covariate that each side has is the left side's value
     less the right side's, and is not centred, so that it is zero where they are equal.
     """
-    from formulae import model_description
-
     told = f"The formula of {part}, {quoted(formula)},"
-    left, _, right = formula.rpartition("~")
     with _blaming(f"{told} cannot be parsed", data):
-        if left.strip() or _PRIVATE.search(right):
-            raise ValueError("it must be like '~ pages + (1|track)', with nothing before the ~")
-        description = model_description(right)
-    # Among the variables, formulae counts a function's module, and a number as one with no name.
-    names = sorted(description.var_names - {"np", ""})
+        description, names = _parsed(formula)
     if not names:
         raise DataError(f"{told} names no covariate. {_kept(data)}")
     frame, sided = _frame(told, names, data, dims[0])
     rows = len(frame) // 2 if sided else len(frame)
+    if isinstance(data, Comparisons) and dims[0] == "rating" and not data.has_sides:
+        _require_sides(told, description, sided)
     columns = _columns(told, description, frame, sided, data)
     matrix = np.array(list(columns.values())).reshape(len(columns), rows).T
     if not (isinstance(data, Comparisons) and dims[0] == "rating"):
@@ -56,7 +53,7 @@ def regression(
     codes = np.array([found.codes for found in groups.values()], np.int64).reshape(-1, rows)
     return Regression(
         part=part,
-        formula=f"~ {right.strip()}",
+        formula=f"~ {formula.rpartition('~')[2].strip()}",
         unit=unit,
         matrix=matrix / scale,
         predictors=tuple(columns),
@@ -66,6 +63,39 @@ def regression(
         levels=tuple(f"{k}[{level}]" for k, found in groups.items() for level in found.categories),
         classes=tuple(map(str, data.coords[dims[1]][1:])) if dims[1:] else (),
     )
+
+
+def covariates_of(model: Any, options: Mapping[str, Any], parts: Iterable[str]) -> list[str]:
+    """Return the columns that a file must give for the formulas of a model, or among `options`."""
+    names: set[str] = set()
+    for part in parts:
+        # `regression` says what is wrong with one, once the data are there to list.
+        with suppress(Exception):
+            names.update(_parsed(options.get(part) or getattr(model, part))[1])
+    return sorted(names)
+
+
+def _parsed(formula: str) -> tuple[Any, list[str]]:
+    """Return formulae's description, and the names of the covariates in it."""
+    from formulae import model_description
+
+    left, _, right = formula.rpartition("~")
+    if left.strip() or _PRIVATE.search(right):
+        raise ValueError("it must be like '~ pages + (1|track)', with nothing before the ~")
+    description = model_description(right)
+    # Among the variables, formulae counts a function's module, and a number as one with no name.
+    return description, sorted(description.var_names - {"np", ""})
+
+
+def _require_sides(told: str, description: Any, sided: set[str]) -> None:
+    """Refuse what would favour the left, where the order within a pair means nothing."""
+    for term in *description.common_terms, *description.group_terms:
+        if term.var_names and not term.var_names & sided:
+            raise DataError(
+                f"{told} has the term {quoted(term.name)}, which would favour the left side, but "
+                "these comparisons do not say what was on the left. Each term needs a covariate "
+                "that has a value for each side."
+            )
 
 
 def _kept(data: Ratings) -> str:
@@ -122,6 +152,8 @@ def _columns(
     from formulae.terms import Intercept, Model
 
     terms = [term for term in description.common_terms if term.var_names]
+    for name in sorted(set(frame) & {name for term in terms for name in term.var_names}):
+        _require_few_levels(told, frame[name])
     functions = Environment([_FUNCTIONS | {"np": SimpleNamespace(**_FUNCTIONS)}])
     with _blaming(f"{told} cannot be evaluated", data):
         design = DesignMatrices(Model(Intercept(), *terms), frame, functions).common
@@ -134,6 +166,17 @@ def _columns(
             left, *right = np.split(values.to_numpy(), 1 + bool(sided))
             columns[name] = left - right[0] if term.var_names & sided else left
     return columns
+
+
+def _require_few_levels(told: str, values: pd.Series) -> None:
+    if values.dtype != "category" or len(levels := values.cat.categories) <= _MOST_LEVELS:
+        return
+    raise DataError(
+        f"{told} would give a coefficient to each of the {len(levels)} values of "
+        f"{quoted(values.name)}, which is text, such as "
+        f"{quoted(levels[pd.to_numeric(levels, errors='coerce').isna().argmax()])}. If they are "
+        f"groups, write (1|{values.name}). If they are numbers, mend the cells that are not."
+    )
 
 
 def _identified(told: str, matrix: Floats, names: list[str], of: str) -> Floats:

@@ -14,7 +14,7 @@ from bayescal.core.types import Arrays
 from bayescal.inference.diagnostics import mixes_slowly
 from bayescal.inference.posterior import Posterior
 from bayescal.inference.priors import Prior, same_form
-from bayescal.inference.sampling import Sampling
+from bayescal.inference.sampling import MEMORY_BUDGET, Sampling
 
 # Compiled code cannot be interrupted, so one call of it visits no more ratings than this.
 _VISITS_PER_BLOCK = 300_000
@@ -34,6 +34,8 @@ class Sampler[State](Protocol):
     parts: ClassVar[Collection[str]] = ()
     #: The variables that are kept at every draw, even when the others are thinned to save memory.
     unthinned: ClassVar[Collection[str]] = ()
+    #: The bytes of draws that a fit keeps; beyond this they are thinned.
+    memory: int = MEMORY_BUDGET
     #: The cost of one sweep, in ratings visited.
     visits: int
     #: A run that mixes slowly doubles its length, as long as it stays within so many visits.
@@ -86,7 +88,8 @@ class Sampler[State](Protocol):
             for rng in sampling.streams()
         ]
         first = self.position(chains[0].state)
-        step = sampling.thinning(sum(np.asarray(value).nbytes for value in first.values()))
+        size = sum(np.asarray(value).nbytes for value in first.values())
+        step = sampling.thinning(size, self.memory)
         pace = Pace(visits=self.visits, step=step, unthinned=self.unthinned, budget=self.budget)
         draws = run_chains(chains, sampling, pace)
         summaries = self.gathered([chain.state for chain in chains])

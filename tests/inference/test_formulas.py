@@ -1,11 +1,13 @@
 """A formula's numbers against columns made by hand, and every way to get one wrong."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import bayescal as bc
-from bayescal.inference.formulas import regression
+from bayescal.inference.formulas import covariates_of, regression
 
 PAGES = np.array([3.0, 9, 4, 12, 7, 5])
 TRACK = np.array(["b", "a", "a", "c", "b", "c"])
@@ -82,3 +84,26 @@ def test_an_effect_by_group_has_one_value_for_each_group(scores):
 def test_a_faulty_formula_is_refused_by_name(formula, message, scores):
     with pytest.raises(bc.DataError, match=message):
         of_quality(formula, scores)
+
+
+def test_numbers_with_a_slip_among_them_do_not_become_a_coefficient_each():
+    pages = [*map(str, range(59)), "12 pages"]
+    frame = pd.DataFrame({"item": range(60), "rater": "a", "score": 1 + np.arange(60) % 5})
+    scores = bc.read_scores(frame.assign(pages=pages), covariates=["pages"])
+    with pytest.raises(bc.DataError, match=r"60 values of 'pages'.*'12 pages'.*\(1\|pages\)"):
+        of_quality("~ pages", scores)
+
+
+@pytest.mark.parametrize("formula", ["~ hour", "~ (1|hour)"])
+def test_nothing_favours_the_left_where_there_are_no_sides(formula):
+    frame = pd.DataFrame({"winner": list("abcabc"), "loser": list("bcacab"), "hour": [1, 2, 3] * 2})
+    data = bc.read_comparisons(frame, covariates=["hour"])
+    with pytest.raises(bc.DataError, match="would favour the left side"):
+        regression("advantage", formula, data, ("rating",), 1.0)
+
+
+def test_the_columns_to_read_come_from_the_model_and_the_options():
+    model = SimpleNamespace(quality="~ np.log(pages) + (1|track)", noise="~ +", harshness=None)
+    parts = ["quality", "noise", "harshness"]
+    assert covariates_of(model, {"harshness": "~ `a b`"}, parts) == ["a b", "pages", "track"]
+    assert covariates_of("robust", {}, parts) == []
