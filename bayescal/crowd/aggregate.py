@@ -7,19 +7,16 @@ import numpy as np
 from bayescal.core.errors import ResultWarning, warn
 from bayescal.core.types import Seed
 from bayescal.core.validation import resolve_seed
-from bayescal.crowd.estimators.em import EM
-from bayescal.crowd.estimators.exact_mle import ExactMLE
-from bayescal.crowd.estimators.plug_in import PlugIn
-from bayescal.crowd.estimators.voting import FollowExpert, MajorityVote
-from bayescal.crowd.gold.known import for_first_stage
+from bayescal.crowd.estimators import EM, ExactMLE, FollowExpert, MajorityVote, PlugIn
+from bayescal.crowd.known import for_first_stage
 from bayescal.crowd.models.cautious.model import Cautious
 from bayescal.crowd.models.dawid_skene import DawidSkene
 from bayescal.crowd.models.expertise import Expertise
 from bayescal.crowd.models.one_coin import OneCoin
-from bayescal.crowd.questions.fit import fit_questions
+from bayescal.crowd.questions import fit_questions
 from bayescal.crowd.votes import as_labels, gold_codes
 from bayescal.data import Labels
-from bayescal.gold.sample import check_random_gold
+from bayescal.gold.sampling import check_random_gold
 from bayescal.inference.rules import Choice, fit_rule
 
 #: The rules that have a name, for `aggregate` and the command line.

@@ -17,7 +17,8 @@ from bayescal.core.types import Arrays, Codes, Floats, Mask
 from bayescal.crowd import calibration, features, findings
 from bayescal.crowd import raters as rater_tables
 from bayescal.crowd.calibration import Inputs
-from bayescal.crowd.dependence import Copy, Dependence, measure_dependence, near_copies
+from bayescal.crowd.copies import Copy, near_copies
+from bayescal.crowd.dependence import Dependence, measure_dependence
 from bayescal.crowd.fit import ITEM_DRAWS, LabelFit
 from bayescal.crowd.known import known_answers, laid_out, settle, truth_decides
 from bayescal.crowd.mixture import UNSEEN, Evidence, Given, Mixtures, affordable_draws, averager

@@ -11,7 +11,6 @@ import numpy as np
 from scipy import sparse, special
 
 from bayescal.core.types import Floats
-from bayescal.crowd.checks.near_copies import Copy, near_copies  # noqa: F401  # MOVED
 from bayescal.crowd.mixture import Evidence, Mixtures, categorical
 from bayescal.data import Labels
 

@@ -5,7 +5,7 @@ from scipy import special
 
 from bayescal.core.types import Codes, Floats
 from bayescal.core.wording import counted, option, quoted
-from bayescal.crowd.dependence import Copy
+from bayescal.crowd.copies import Copy
 from bayescal.crowd.votes import gold_codes, leaders
 from bayescal.data import Labels
 from bayescal.data.labels import NO_GOLD

@@ -17,7 +17,7 @@ from bayescal.core.validation import CI_PROB, whole_number
 from bayescal.core.wording import listed, option, quoted
 from bayescal.crowd import raters as rater_tables
 from bayescal.crowd.answers import Answers
-from bayescal.crowd.dependence import Copy, near_copies
+from bayescal.crowd.copies import Copy, near_copies
 from bayescal.crowd.findings import copying, overruled
 from bayescal.crowd.known import for_first_stage, known_answers, laid_out, settle
 from bayescal.crowd.mixture import categorical

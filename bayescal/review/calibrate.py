@@ -11,7 +11,7 @@ from bayescal.core.errors import DataError
 from bayescal.core.types import Seed
 from bayescal.core.wording import listed, option
 from bayescal.data import Scores
-from bayescal.gold.sample import check_random_gold
+from bayescal.gold.sampling import check_random_gold
 from bayescal.inference.rules import Choice, fit_rule
 from bayescal.review.criteria.model import Criteria
 from bayescal.review.estimators.plain import ExactMLE, Mean, PlugIn, ZScore, as_scores

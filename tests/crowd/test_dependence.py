@@ -5,9 +5,9 @@ import pytest
 
 import bayescal as bc
 from bayescal.crowd import Cautious, DawidSkene
-from bayescal.crowd.checks.dependence import measure_dependence
+from bayescal.crowd.dependence import measure_dependence
+from bayescal.crowd.mixture import Evidence, Mixture, Mixtures, one_coin
 from bayescal.crowd.models.hedge import _lean_by_gold, hedged
-from bayescal.crowd.models.mixture import Evidence, Mixture, Mixtures, one_coin
 from bayescal.inference import Posterior
 from benchmarks.label_crowds import hard_negatives
 from tests.crowd.crowds import answers, design, independent, labelled, log_loss, with_hard_items

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from bayescal.crowd import BayesianLabelFit, Expertise, OneCoin
-from bayescal.crowd.models.mixture import Evidence, Mixture
+from bayescal.crowd.mixture import Evidence, Mixture
 from tests.crowd.made_up import answers, crowd, from_table, written
 from tests.support import FALSE_ALARM, z_limit
 

@@ -3,7 +3,7 @@ import pytest
 
 import bayescal as bc
 from bayescal.crowd import EM, MajorityVote, OneCoin
-from bayescal.crowd.checks.near_copies import near_copies
+from bayescal.crowd.copies import near_copies
 from tests.crowd.made_up import answers, crowd, from_table, written
 from tests.support import z_limit
 

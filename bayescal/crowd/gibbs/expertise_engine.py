@@ -8,7 +8,7 @@ import numpy as np
 
 from bayescal.core.errors import DataError
 from bayescal.core.types import Arrays, Floats
-from bayescal.crowd.estimators.voting import class_shares
+from bayescal.crowd.estimators import class_shares
 from bayescal.crowd.gibbs.engine import LabelEngine
 from bayescal.crowd.gibbs.expertise_moves import Target, walk
 from bayescal.crowd.mixture import (
@@ -20,8 +20,7 @@ from bayescal.crowd.mixture import (
     one_coin,
 )
 from bayescal.crowd.patterns import Patterns, vote_patterns
-from bayescal.crowd.results.point import log_odds
-from bayescal.crowd.votes import softmax
+from bayescal.crowd.votes import log_odds, softmax
 from bayescal.data import Labels
 from bayescal.inference import Posterior, Prior, Sampling
 from bayescal.samplers.driver import Pace, run_chains

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from bayescal.crowd.estimators.voting import checked_shares, class_shares
+from bayescal.crowd.estimators import checked_shares, class_shares
 from bayescal.crowd.gibbs.expertise_engine import ExpertiseEngine
 from bayescal.crowd.models.base import LabelModel
 from bayescal.crowd.observe import observe

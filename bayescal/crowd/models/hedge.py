@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayescal.core.types import Arrays, Floats, Mask
-from bayescal.crowd.checks.dependence import Dependence, measure_dependence
-from bayescal.crowd.models.mixture import Mixtures
+from bayescal.crowd.dependence import Dependence, measure_dependence
+from bayescal.crowd.mixture import Mixtures
 from bayescal.crowd.votes import gold_codes, softmax, some_items, vote_counts
 from bayescal.data import Labels
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayescal.core.errors import DataError
 from bayescal.core.types import Arrays, Floats
+from bayescal.crowd.bayesian import BayesianLabelFit
 from bayescal.crowd.gibbs.cautious.engine import CautiousEngine
 from bayescal.crowd.mixture import Given
 from bayescal.crowd.models.base import LabelModel
@@ -15,7 +16,6 @@ from bayescal.crowd.models.cautious.design import Design, design
 from bayescal.crowd.models.cautious.kinds import FORKS
 from bayescal.crowd.models.hedge import MixturesOf, hedged, learn_hedge
 from bayescal.crowd.observe import observe
-from bayescal.crowd.results.bayesian import BayesianLabelFit
 from bayescal.data import Labels
 from bayescal.inference import Posterior, Prior
 

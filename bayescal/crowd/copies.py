@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse, special
 
-from bayescal.core.errors import ResultWarning, warn
 from bayescal.core.types import Floats
 from bayescal.crowd.votes import softmax, vote_counts
 from bayescal.data import Labels
@@ -31,7 +30,6 @@ _MOST_LABEL_PAIRS = 10**8
 # ...and tests this many pairs of raters: those that agree most surely.
 _MOST_TESTS = 200
 _BLOCK_VALUES = 2**23
-_NAMED_PAIRS = 3
 
 
 class Copy(NamedTuple):
@@ -156,23 +154,3 @@ def _weigh_agreements(a: Any, b: Any, others: Floats) -> Floats | None:
     (v_among, both), (_, v_product) = np.cov(among, with_a * bo + with_b * ao) / len(rows)
     variance = _AGREEMENTS**2 * v_among - 2 * _AGREEMENTS * both + v_product + len(rows) ** -2.0
     return softmax(-((_AGREEMENTS * among.mean() - ao * bo) ** 2) / variance / 2)
-
-
-def warn_of_copies(copies: list[Copy], labels: Labels) -> None:
-    """Name the first few near copies, if there are any."""
-    if not copies:
-        return
-    names = labels.raters.tolist()
-    pairs = "; ".join(
-        f"{names[copy.first]!r} and {names[copy.second]!r} agree on {copy.agreement:.0%} of "
-        f"{copy.shared:,} items"
-        for copy in copies[:_NAMED_PAIRS]
-    )
-    if len(copies) > _NAMED_PAIRS:
-        pairs += f"; and {len(copies) - _NAMED_PAIRS} more pairs"
-    warn(
-        f"Some raters are near copies of each other: {pairs}. That is far more than their "
-        "agreement with the others explains, so their shared mistakes may count twice. Gold "
-        "answers for a random sample would show how much; see also copy_of in fit.raters.",
-        ResultWarning,
-    )

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from bayescal.crowd.dependence import *  # noqa: F403  # MOVED

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from bayescal.crowd.estimators import EM  # noqa: F401  # MOVED

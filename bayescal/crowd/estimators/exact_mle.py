@@ -1,3 +1,0 @@
-"""Moved."""
-
-from bayescal.crowd.estimators import ExactMLE  # noqa: F401  # MOVED

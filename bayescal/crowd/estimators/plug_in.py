@@ -1,3 +1,0 @@
-"""Moved."""
-
-from bayescal.crowd.estimators import PlugIn  # noqa: F401  # MOVED

@@ -1,1 +1,0 @@
-"""What known answers, from gold or from reference raters, do to a fit of labels."""

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from bayescal.crowd.mixture import *  # noqa: F403  # MOVED

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from bayescal.crowd.observe import *  # noqa: F403  # MOVED

@@ -1,1 +1,0 @@
-"""Fits of labels, and their tables."""

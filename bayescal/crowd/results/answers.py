@@ -1,3 +1,0 @@
-"""Moved."""
-
-from bayescal.crowd.answers import Answers  # noqa: F401  # MOVED

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from bayescal.crowd.bayesian import BayesianLabelFit  # noqa: F401  # MOVED
