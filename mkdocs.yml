@@ -5,6 +5,7 @@ site_dir: build/site
 exclude_docs: |
   *
   !/README.md
+  !/CHANGELOG.md
   !/CONTRIBUTING.md
   !/docs/**/*.md
   !/docs/*.png
@@ -66,6 +67,7 @@ nav:
       - docs/choosing.md
       - docs/label-models.md
       - docs/score-models.md
+      - docs/formulas.md
       - docs/own-models.md
       - docs/randomized.md
       - docs/risk.md
@@ -81,4 +83,5 @@ nav:
       - notebooks/7-scores-or-orderings.ipynb
       - notebooks/8-weighing-criteria.ipynb
   - docs/api.md
-  - CONTRIBUTING.md
+  - CHANGELOG.md
+  - Maintaining: [CONTRIBUTING.md, docs/appendix.md]
