@@ -15,7 +15,7 @@ from bayescal.core.wording import listed
 from bayescal.data import Scores
 from bayescal.decisions.ids import distinct_ids
 from bayescal.randomized.pair import Curve, generator, pair_probability
-from bayescal.review.estimators.plain import as_scores
+from bayescal.review.estimators import as_scores
 
 type _Given = dict[int, dict[int, float]]  # item -> rater -> score
 

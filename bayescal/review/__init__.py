@@ -2,16 +2,13 @@
 
 from bayescal.decisions.lottery import draw, draw_ticket
 from bayescal.review.calibrate import calibrate
-from bayescal.review.criteria.fit import CriteriaFit
-from bayescal.review.criteria.model import Criteria
-from bayescal.review.estimators.oracle import Oracle
-from bayescal.review.estimators.plain import ExactMLE, Mean, PlugIn, ZScore
+from bayescal.review.criteria import Criteria
+from bayescal.review.estimators import ExactMLE, Mean, Oracle, PlugIn, ZScore
+from bayescal.review.fit import BayesianScoreFit, CriteriaFit, ScoreFit
 from bayescal.review.models.base import ScoreModel
 from bayescal.review.models.linear import Affine, Offset
 from bayescal.review.models.monotone import Monotone
 from bayescal.review.models.robust.model import Robust
-from bayescal.review.results.bayesian import BayesianScoreFit
-from bayescal.review.results.fit import ScoreFit
 
 __all__ = [
     "Affine",

@@ -13,8 +13,8 @@ from bayescal.core.wording import listed, option
 from bayescal.data import Scores
 from bayescal.gold.sampling import check_random_gold
 from bayescal.inference.rules import Choice, fit_rule
-from bayescal.review.criteria.model import Criteria
-from bayescal.review.estimators.plain import ExactMLE, Mean, PlugIn, ZScore, as_scores
+from bayescal.review.criteria import Criteria
+from bayescal.review.estimators import ExactMLE, Mean, PlugIn, ZScore, as_scores
 from bayescal.review.models.linear import Affine, Offset
 from bayescal.review.models.monotone import Monotone
 from bayescal.review.models.robust.layout import curves_shown

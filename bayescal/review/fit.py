@@ -416,10 +416,6 @@ class ScoreFit(QualityFit):
         )
         return pd.DataFrame({"item": data.items[item], "rater": data.raters[rater], "gain": gain})
 
-    @property
-    def _by_criterion(self) -> pd.DataFrame | None:
-        return self.criteria  # MOVED
-
     def _explain_fit(self) -> str:
         data, noun = self._reviews, "score" if self.data.questions is None else "review"
         weights = self.weights if self.data.has_overall else None
@@ -709,7 +705,8 @@ class BayesianScoreFit(ScoreFit, BayesianFit):
         """What the tables show, at each draw. That needs no equations, so old files have it too."""
         posterior, (chains, length) = self.posterior, self.posterior.shape
         dims: Dims = {"harshness": ("rater",), "spread": ("rater",), "noise": ("level",)}
-        if "noise" in posterior.draws:  # a variable of the user's own
+        dims |= {"weight": ("criterion",), "rater_sd": ("criterion",)}
+        if "noise" in posterior.draws and not posterior.outdated:  # the user's own variable
             del dims["noise"]
         found = {
             name: values.reshape(chains, length, -1)

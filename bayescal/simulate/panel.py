@@ -13,8 +13,8 @@ from bayescal.core.errors import DataError
 from bayescal.core.types import Seed
 from bayescal.core.validation import resolve_seed, whole_number
 from bayescal.data import Scores
-from bayescal.review.estimators.oracle import Noise, Oracle, check_noise
-from bayescal.review.results.fit import ScoreFit
+from bayescal.review.estimators import Noise, Oracle, check_noise
+from bayescal.review.fit import ScoreFit
 
 _MISCALIBRATIONS = ("none", "offset", "affine", "monotone", "adversarial")
 _ASSIGNMENTS = ("random", "blocks", "sorted", "pools")

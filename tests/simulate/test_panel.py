@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from bayescal import DataError
-from bayescal.review.checks.design import group_mean, rater_groups
+from bayescal.review.checks import rater_groups
+from bayescal.review.structure import group_mean
 from bayescal.simulate import Panel
 from tests.support import z_limit
 

@@ -9,8 +9,8 @@ import numpy as np
 from bayescal.core.types import Arrays, Floats
 from bayescal.data import Scores
 from bayescal.inference import Prior
-from bayescal.review.checks.design import connected_parts
 from bayescal.review.gibbs.state import SCALARS, Design, Priors, State, Trace
+from bayescal.review.structure import connected_parts
 
 type Shapes = Mapping[str, tuple[int, ...]]
 

@@ -10,10 +10,10 @@ import numpy as np
 from bayescal.core.types import Arrays, Codes, Floats
 from bayescal.data import Scores
 from bayescal.inference import Engine, Posterior, Sampling
-from bayescal.review.checks.design import twins
 from bayescal.review.gibbs.chain import ScoreChain, Shapes, make_design
 from bayescal.review.models.effects import DIMS, effect, standard_units
 from bayescal.review.models.outputs import DESCRIBING_DRAWS, OUTPUTS, summarize
+from bayescal.review.structure import twins
 from bayescal.samplers.driver import Pace, run_chains
 
 

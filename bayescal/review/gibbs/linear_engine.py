@@ -8,11 +8,11 @@ import numpy as np
 from bayescal.core.types import Arrays, Codes, Floats
 from bayescal.data import Scores
 from bayescal.inference import Posterior, Sampling
-from bayescal.review.checks.design import twins
 from bayescal.review.gibbs import linear_sweeps
 from bayescal.review.gibbs.engine import EffectsEngine
 from bayescal.review.models.bins import bin_of, is_discrete, log_normal_mass, midpoints
 from bayescal.review.models.effects import standard_units
+from bayescal.review.structure import twins
 
 if TYPE_CHECKING:
     from bayescal.review.models.linear import Linear

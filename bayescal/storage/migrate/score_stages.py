@@ -10,6 +10,7 @@ from bayescal.data import Scores
 from bayescal.inference import Posterior
 from bayescal.review import Criteria
 from bayescal.review.fit import gold_stages
+from bayescal.review.structure import originals, repeats
 
 
 def posterior(data: Scores, rule: Any, old: Posterior, seed: int) -> Posterior:
@@ -18,8 +19,19 @@ def posterior(data: Scores, rule: Any, old: Posterior, seed: int) -> Posterior:
     if "harshness" in summaries:
         summaries["harshness"] = data.sign * summaries["harshness"]
     if isinstance(rule, Criteria):
-        summaries |= _weights(data, old)
+        summaries |= _weights(data, old) | _without_repeats(data, summaries)
+        old = replace(old, coords={"criterion": data.criteria} | old.coords)
     return replace(old, summaries=summaries, stages=gold_stages(data, summaries["quality"], seed))
+
+
+def _without_repeats(data: Scores, summaries: Arrays) -> Arrays:
+    """Keep the verdicts on each rater's first review of an item, which now stands for them all."""
+    if "trust" not in summaries:
+        return {}
+    first = originals(repeats(data.combined))
+    cell = first[data.review] * len(data.coords["question"]) + data.question
+    ratings = np.sort(np.unique(cell, return_index=True)[1])
+    return {"trust": summaries["trust"][np.unique(first)], "slip": summaries["slip"][ratings]}
 
 
 def _weights(data: Scores, old: Posterior) -> Arrays:

@@ -9,7 +9,6 @@ from scipy import sparse
 from bayescal.core.types import Arrays, Codes, Floats
 from bayescal.data import Scores
 from bayescal.inference import Prior
-from bayescal.review.checks.design import count_matrix, group_mean
 from bayescal.review.gibbs.chain import ScoreChain, make_design
 from bayescal.review.gibbs.robust.reading_moves import BACKWARDS, CAREFUL, Doubts, Readings
 from bayescal.review.gibbs.robust.sweep import Extras, sweep
@@ -18,6 +17,7 @@ from bayescal.review.gibbs.state import Trace
 from bayescal.review.models.bins import bin_of
 from bayescal.review.models.robust.adjustments import projection
 from bayescal.review.models.robust.layout import Layout
+from bayescal.review.structure import count_matrix, group_mean
 
 _OWNERS = ("item", "rater", "rating")
 # So many sweeps trust every score, lest a harsh rater be written off before their offset is known.

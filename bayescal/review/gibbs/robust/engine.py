@@ -9,13 +9,13 @@ import numpy as np
 from bayescal.core.types import Arrays, Codes, Floats
 from bayescal.data import Scores
 from bayescal.inference import Posterior, Sampling
-from bayescal.review.checks.design import twins
 from bayescal.review.gibbs.monotone_engine import MonotoneEngine
 from bayescal.review.gibbs.monotone_sweep import MANY_SCORES
 from bayescal.review.gibbs.robust.chain import RobustChain, make_doubts, make_terms
 from bayescal.review.models.bins import bin_of, is_discrete
 from bayescal.review.models.robust import verdicts
 from bayescal.review.models.robust.adjustments import circumstances
+from bayescal.review.structure import twins
 
 if TYPE_CHECKING:
     from bayescal.review.models.robust.model import Robust

@@ -9,7 +9,7 @@ from scipy.sparse.linalg import eigsh
 
 from bayescal.core.types import Floats
 from bayescal.data import Scores
-from bayescal.review.checks.design import connected_parts, count_matrix
+from bayescal.review.structure import connected_parts, count_matrix
 
 _LEAST_ITEMS = 5  # a smaller group's level is not worth telling from its items' own
 _ITEMS_PER_PATTERN = 8

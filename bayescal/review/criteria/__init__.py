@@ -1,1 +1,0 @@
-"""Several criteria: their model, its fast engine and its tables."""

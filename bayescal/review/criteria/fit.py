@@ -1,5 +1,0 @@
-"""MOVED."""
-
-from bayescal.review.fit import CriteriaFit  # MOVED
-
-__all__ = ["CriteriaFit"]

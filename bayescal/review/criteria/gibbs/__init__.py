@@ -1,1 +1,0 @@
-"""The fast engine of the model of criteria, and its moves."""

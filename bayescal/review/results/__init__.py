@@ -1,1 +1,0 @@
-"""Fits of scores, and their tables."""

@@ -1,5 +1,0 @@
-"""MOVED."""
-
-from bayescal.review.fit import BayesianScoreFit  # MOVED
-
-__all__ = ["BayesianScoreFit"]

@@ -1,5 +1,0 @@
-"""MOVED."""
-
-from bayescal.review.fit import ScoreFit  # MOVED
-
-__all__ = ["ScoreFit"]
