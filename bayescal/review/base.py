@@ -5,7 +5,7 @@ scale every model gives the probability of a score's bin, and on a continuous on
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -114,7 +114,7 @@ class ScoreModel(Model[Scores, "BayesianScoreFit"]):
 
         scores = as_scores(data)
         # A replica keeps the structure of the real scores, and may well be all one option.
-        if "_pinned" not in vars(self) and not np.ptp(basis(scores).score):
+        if "_pinned" not in vars(self) and not np.ptp(scores.score):
             raise DataError(
                 f"Every score is {scores.to_frame()['score'].iloc[0]}, so nothing tells the items "
                 "or the raters apart."
@@ -165,14 +165,10 @@ class ScoreModel(Model[Scores, "BayesianScoreFit"]):
 
     def _twins(self, data: Scores) -> Codes:
         """Number the items alike where the model cannot tell them apart."""
-        if self._engine:
-            return self._engine.twins(self, data)
         return np.arange(data.n_items)
 
     def _tracks(self, data: Scores) -> Codes:
         """Number the items alike where no difference between them is taken out of quality."""
-        if self._engine:
-            return self._engine.tracks(self, data)
         return np.zeros(data.n_items, np.int64)
 
     def _log_likelihoods(self, data: Scores, draws: Iterable[Arrays]) -> Iterator[Floats]:
@@ -180,13 +176,13 @@ class ScoreModel(Model[Scores, "BayesianScoreFit"]):
 
         Only a built-in `build` has this and `_replicas`; `ObservedScores` serves the others.
         """
-        return self._engine.log_likelihoods(self, data, draws)
+        raise NotImplementedError
 
     def _replicas(
         self, data: Scores, draws: Iterable[Arrays], rng: np.random.Generator
     ) -> Iterator[Floats]:
         """Yield the scores simulated anew under each draw, not yet rounded to the scale."""
-        return self._engine.replicas(self, data, draws, rng)
+        raise NotImplementedError
 
     def _forecasts(
         self, data: Scores, posterior: Posterior, rows: Codes, most: int
@@ -195,9 +191,7 @@ class ScoreModel(Model[Scores, "BayesianScoreFit"]):
         return None
 
     def _replica(self, data: Scores, observed: Arrays) -> Scores:
-        same = {field.name: getattr(data, field.name) for field in fields(Scores)}
-        same["score"] = observed["score"]
-        return _Replica(**same, original=basis(data))
+        return replace(data, score=observed["score"])
 
     def _replicator(self, data: Scores, model: "pm.Model") -> Callable[[Arrays], Scores]:
         if self._built_in:
@@ -213,16 +207,6 @@ class ScoreModel(Model[Scores, "BayesianScoreFit"]):
             squares = score @ score - (np.bincount(data.item, score) ** 2 / n).sum()
             found["SD within items"] = np.sqrt(max(float(squares), 0) / repeats)
         return found
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class _Replica(Scores):
-    original: Scores
-
-
-def basis(data: Scores) -> Scores:
-    """Return the scores that set the units of the priors: for a replica, the real ones."""
-    return data.original if isinstance(data, _Replica) else data
 
 
 def _is_built_in(variable: Any) -> bool:

@@ -12,13 +12,11 @@ from bayescal.core.types import Seed
 from bayescal.core.wording import listed, option
 from bayescal.data import Scores
 from bayescal.gold.sampling import check_random_gold
+from bayescal.inference.formulas import covariates_of
 from bayescal.inference.rules import Choice, fit_rule
 from bayescal.review.criteria import Criteria
 from bayescal.review.estimators import ExactMLE, Mean, PlugIn, ZScore, as_scores
-from bayescal.review.models.linear import Affine, Offset
-from bayescal.review.models.monotone import Monotone
-from bayescal.review.models.robust.layout import curves_shown
-from bayescal.review.models.robust.model import Robust
+from bayescal.review.models import Affine, Monotone, Offset, Robust, covariate_names, curves_shown
 
 #: The rules that have a name, for `calibrate` and the command line.
 MODELS = {
@@ -32,9 +30,6 @@ MODELS = {
     "exact-mle": ExactMLE,
     "plug-in": PlugIn,
 }
-
-_LEAST_FOR_ROBUST = 36
-_MOST_FOR_ROBUST = 200_000
 
 
 def calibrate(
@@ -54,8 +49,8 @@ def calibrate(
     model : rule or str, optional
         A model or estimator, or its name: ``"offset"``, ``"affine"``, ``"monotone"``,
         ``"robust"``, ``"criteria"``, ``"mean"``, ``"z-score"``, ``"exact-mle"`` or ``"plug-in"``.
-        By default one is chosen to suit the data; ``fit.rule`` is the choice and ``fit.reason``
-        says why. Of several criteria, all but `Criteria` take one score for each review: the
+        The default is `Robust`, or `Criteria` if there are several; ``fit.reason`` says what it
+        could learn. Of several criteria, all but `Criteria` take one score for each review: the
         overall one, or else their weighted mean.
     adjust : str or list of str, optional
         Covariates whose effects on scoring should not count as quality, such as a track with a
@@ -63,7 +58,9 @@ def calibrate(
     seed : int, optional
         The same seed gives the same fit.
     **options
-        For a Bayesian model: ``engine``, ``draws``, ``tune``, ``chains`` and ``progressbar``.
+        For a Bayesian model: the formulas ``quality``, ``harshness`` and ``noise``, such as
+        ``"~ pages"``; and ``engine``, ``draws``, ``tune``, ``chains``, ``nuts``, ``ci_prob`` and
+        ``progressbar``.
 
     Returns
     -------
@@ -78,9 +75,10 @@ def calibrate(
     >>> int(bc.calibrate(scores, seed=0).select(10)["selected"].sum())
     10
     """
-    if adjusted := Robust(adjust=adjust).adjust:
+    if adjusted := covariate_names(adjust):
         model = _adjusting(model, adjusted)
-    covariates = {"covariates": list(adjusted)} if adjusted else {}
+    needed = list(dict.fromkeys([*adjusted, *covariates_of(model, options, Robust.parts)]))
+    covariates = {"covariates": needed} if needed else {}
     scores = data if isinstance(data, Scores) else as_scores(data, **covariates)
     check_random_gold(scores)
     return fit_rule(model, MODELS, partial(_choose, adjust=adjusted), scores, seed, options)
@@ -103,21 +101,7 @@ def _choose(scores: Scores, adjust: Sequence[Hashable] = ()) -> Choice:
     if scores.criteria is not None:
         rule, reason = _choose(scores.combined, adjust)
         return Choice(rule, f"{reason} With only one criterion, the overall score was used alone.")
-    if adjust or not (why := _why_offset(scores)):
-        return Choice(Robust(adjust=adjust), _what_robust_learns(scores, adjust))
-    return Choice(Offset(), f"Offset was chosen because {why}.")
-
-
-def _why_offset(scores: Scores) -> str:
-    if len(scores) < _LEAST_FOR_ROBUST:
-        return f"with fewer than {_LEAST_FOR_ROBUST} scores there is too little to learn more from"
-    if len(scores) > _MOST_FOR_ROBUST:
-        return f"on more than {_MOST_FOR_ROBUST:,} scores Robust takes minutes; ask for it by name"
-    if len(scores) == scores.n_items:
-        return "no item has two scores, so raters' curves cannot be compared"
-    if not np.diff(scores.score)[np.diff(scores.item) == 0].any():
-        return "the raters agree on every item, so there are no curves to tell apart"
-    return ""
+    return Choice(Robust(adjust=adjust), _what_robust_learns(scores, adjust))
 
 
 def _what_criteria_learns(scores: Scores, adjust: Sequence[Hashable]) -> str:
@@ -134,7 +118,9 @@ def _removed(adjust: Sequence[Hashable]) -> str:
 
 def _what_robust_learns(scores: Scores, adjust: Sequence[Hashable]) -> str:
     single = np.mean(np.bincount(scores.rater) == 1)
-    if single > 0.5:
+    if len(scores) == scores.n_items:
+        learned = "But no item has two scores, so noise cannot be told from quality."
+    elif single > 0.5:
         learned = (
             f"But {single:.0%} of the raters gave only one score, so little can be learned of how "
             "each uses the scale."

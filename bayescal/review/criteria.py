@@ -23,7 +23,7 @@ from bayescal.inference import Posterior, Prior, Structure
 from bayescal.inference.priors import add_variable
 from bayescal.inference.terms import has_term, term, term_priors
 from bayescal.review.base import COORDS, CURVE_POINTS, OUTPUTS, Forecast, ScoreModel, summarize
-from bayescal.review.models.robust.model import Robust
+from bayescal.review.models import Robust, covariate_names
 from bayescal.review.scale import bin_of, is_discrete, midpoints
 from bayescal.review.structure import (
     Adjustment,
@@ -520,7 +520,7 @@ class Criteria(ScoreModel):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "adjust", Robust(adjust=self.adjust).adjust)
+        object.__setattr__(self, "adjust", covariate_names(self.adjust))
 
     def structure(self, data: Scores) -> CriteriaStructure:
         """Return the units of the columns, the design, and the terms that these scores get."""

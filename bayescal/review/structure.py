@@ -317,6 +317,8 @@ class ScoreStructure(Structure):
     ----------
     item, rater, level : numpy.ndarray
         By score. A rater's repeats are at the level of their first.
+    share : numpy.ndarray
+        Each level's share of the scores.
     sign : int
         1 if high is best, or else -1.
     scale_fields : mapping
@@ -342,6 +344,7 @@ class ScoreStructure(Structure):
     item: Codes
     rater: Codes
     level: Codes
+    share: Floats
     sign: int
     scale_fields: Mapping[str, Any]
     noise_floor: float = 0.0
@@ -365,11 +368,6 @@ class ScoreStructure(Structure):
         return Scale(**self.scale_fields)
 
     @cached_property
-    def share(self) -> Floats:
-        """Each level's share of the scores."""
-        return np.bincount(self.level, minlength=len(self.coords["level"])) / len(self.level)
-
-    @cached_property
     def pools(self) -> Pools:
         """The patterns of the assignment, if any."""
         none = (_rows(codes.max() + 1) for codes in (self.item, self.rater))
@@ -388,6 +386,20 @@ class ScoreStructure(Structure):
         """The adjustments' columns over the scores, a row for each."""
         columns = (adjustment.by_score(self) for adjustment in self.adjustments)
         return sparse.vstack([_rows(len(self.item)), *columns], "csr")
+
+    @cached_property
+    def average_shifted(self) -> sparse.csr_array:
+        """The mean of each of those rows, as one column."""
+        return sparse.csr_array(self.shifted.sum(axis=1)[:, None] / len(self.item))
+
+    @cached_property
+    def contrasts(self) -> sparse.csr_array:
+        """What turns shifts into the effects of one unit, or of each group against the first."""
+        blocks = []
+        for adjustment in self.adjustments:
+            own = np.eye(len(adjustment.labels)) / adjustment.scale
+            blocks.append(sparse.csr_array(own[:, 1:] - own[:, :1] if adjustment.grouped else own))
+        return sparse.block_diag(blocks, "csr")
 
     @cached_property
     def zooms(self) -> Codes:

@@ -14,21 +14,19 @@ def panel(*sizes, **options):
 
 
 @pytest.mark.parametrize(
-    ("scores", "model", "reason"),
+    ("scores", "reason"),
     [
-        (lambda: panel(), Robust, "how each rater uses the scale"),
-        (lambda: panel(scale=None), Robust, "how each rater uses the scale"),
-        (lambda: panel(10, 5), Offset, "fewer than 36 scores"),
-        (lambda: panel(51_000, 10, 4), Offset, "more than 200,000 scores"),
-        (lambda: panel(60, 5, 1), Offset, "no item has two scores"),
-        (lambda: panel(noise=0.0, miscalibration="none"), Offset, "agree on every item"),
-        (lambda: scores_of(*[(n // 2, n, n % 5) for n in range(60)]), Robust, "100% of the raters"),
-        (lambda: panel(60, 90), Robust, "too few scores to show more"),
+        (lambda: panel(), "how each rater uses the scale"),
+        (lambda: panel(10, 5), "how each rater uses the scale"),
+        (lambda: panel(51_000, 10, 4), "how each rater uses the scale"),
+        (lambda: panel(60, 5, 1), "no item has two scores"),
+        (lambda: scores_of(*[(n // 2, n, n % 5) for n in range(60)]), "100% of the raters"),
+        (lambda: panel(60, 90), "too few scores to show more"),
     ],
 )
-def test_the_model_suits_the_data(scores, model, reason):
+def test_one_default_serves_every_size_and_says_what_it_can_learn(scores, reason):
     rule, why = _choose(scores())
-    assert rule == model()
+    assert rule == Robust()
     assert reason in why
 
 
@@ -37,7 +35,7 @@ def test_a_path_a_frame_and_scores_give_one_fit_which_says_why(tmp_path):
     frame.to_csv(tmp_path / "scores.csv", index=False)
     sources = frame, tmp_path / "scores.csv", bc.read_scores(frame)
     first, *others = (bc.calibrate(source, seed=0, draws=50) for source in sources)
-    assert first.reason.startswith("Offset was chosen")
+    assert first.reason.startswith("Robust was chosen")
     assert first.posterior.draws["quality"].shape[1] == 50
     for other in others:
         pd.testing.assert_series_equal(first.quality, other.quality)
@@ -66,7 +64,7 @@ def test_bad_choices_are_refused(options, message):
 def test_under_offsets_equal_means_from_the_same_raters_tie():
     given = {"a": (5, 4, 5), "b": (4, 3, 4), "c": (3, 4, 4), "d": (4, 4, 3), "e": (2, 2, 3)}
     scores = scores_of(*((i, r, s) for i, row in given.items() for r, s in enumerate(row)))
-    fit = bc.calibrate(scores, seed=0)
+    fit = bc.calibrate(scores, model="offset", seed=0)
     assert fit.items["rank"].tolist() == [1, 2, 2, 2, 5]
     with pytest.warns(bc.ResultWarning, match="3 items tie exactly"):
         assert fit.select(2)["tied"].tolist() == [False, True, True, True, False]

@@ -7,13 +7,13 @@ import pytest
 from scipy import stats
 
 import bayescal as bc
-from bayescal.review import Affine, Monotone, Offset
+from bayescal.review import Affine, Monotone, Offset, Robust
 from tests.review.handmade import scores_of
 from tests.support import z_limit
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ResultWarning")
 short_runs = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
-every_model = pytest.mark.parametrize("model", [Offset, Affine, Monotone])
+every_model = pytest.mark.parametrize("model", [Offset, Affine, Monotone, Robust])
 SHORT = {"seed": 0, "draws": 100, "tune": 50, "chains": 2}
 
 
@@ -124,12 +124,12 @@ def test_on_a_continuous_scale_log_likelihoods_are_comparable_densities():
 
 @pytest.mark.parametrize("scale", [(1, 3, 5, 6, 8, 10), None])
 def test_quality_is_the_mean_score_of_all_raters_by_brute_force(scale):
-    from bayescal.review.models.cut_points import cuts_of
-    from bayescal.review.models.segments import Segments
-
     fit, _ = fitted(Monotone, scale=scale)
-    layout, point = Segments.of(fit.data), next(fit.posterior.points())
-    cuts = cuts_of(np, layout, point, layout.place(layout.edges))
+    layout, point = fit.structure.scale, next(fit.posterior.points())
+    stretch, shape = (point[f"{name}_sd"] * point[f"{name}_z"] for name in ("stretch", "shape"))
+    slopes = np.exp(point["bend"] + stretch[:, None] + shape[:, fit.structure.zone])
+    offset = point["mean"] + point["offset_sd"] * point["offset_z"]
+    cuts = slopes @ layout.place(layout.edges[0]).T - offset[:, None]
     item = point["item_sd"] * point["item_z"]
     above = stats.norm.cdf(item[:, None, None], cuts, point["level_noise"][0]).mean(axis=1)
     exact = layout.options[0] + above @ np.diff(layout.options)

@@ -10,7 +10,7 @@ import pytest
 
 import bayescal as bc
 from bayescal.review import Robust
-from bayescal.review.models.robust.pools import Pools
+from bayescal.review.structure import Pools
 from bayescal.simulate import Panel
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
@@ -82,7 +82,7 @@ def test_patterns_appear_only_beyond_chance_and_any_size_finds_the_same(monkeypa
     assert not len(Pools.of(Panel(2000, 600).sample(seed=0)[0]))
     scores, _ = Panel(600, 90, assignment="blocks").sample(seed=0)
     dense = Pools.of(scores)
-    monkeypatch.setattr("bayescal.review.models.robust.pools._MOST_DENSE", 10)
+    monkeypatch.setattr("bayescal.review.structure._MOST_DENSE", 10)
     assert len(dense) == 2
     assert np.allclose(Pools.of(scores).item.toarray(), dense.item.toarray(), atol=1e-6)
 

@@ -9,7 +9,7 @@ import pytest
 
 import bayescal as bc
 from bayescal.review import Affine, Monotone, Offset, Robust
-from bayescal.review.gibbs.robust import engine
+from bayescal.samplers import scores as sampler
 
 pytestmark = pytest.mark.slow
 
@@ -30,42 +30,46 @@ class Careless(Robust):
     _rogue = 0.05
 
 
-def design(options, items=16):
-    """Two groups of three raters who share no items, at two levels, with two covariates."""
+def design(options, items=16, repeats=0):
+    """Two groups of three raters who share no items, at two levels, with four covariates."""
     row, rng = np.arange(3 * items), np.random.default_rng(0)
+    row = np.r_[row, rng.choice(row, repeats)]
+    rater = row % 3 + 3 * (row >= 3 * (items // 2))
     columns = {
         "item": row // 3,
-        "rater": row % 3 + 3 * (row >= 3 * (items // 2)),
+        "rater": rater,
         "score": rng.choice(options, len(row)),
         "expertise": row // 2 % 2,
         "track": row // 3 % 2,
         "order": rng.permutation(len(row)),
+        "pages": row // 3 % 5,
+        "years": rater**2,
     }
-    return bc.read_scores(pd.DataFrame(columns), scale=options, covariates=["track", "order"])
+    return bc.read_scores(pd.DataFrame(columns), scale=options, covariates=list(columns)[4:])
 
 
+FORMULAS = {"quality": "~ pages + (1|track)", "harshness": "~ years"}
 CASES = {
-    "offset": (Offset(), FINE, 12),
-    "affine": (Affine(), FINE, 12),
-    "monotone": (Monotone(priors=OFF_ZERO), FINE, 12),
-    "robust-shapes": (Careless(priors=OFF_ZERO), COARSE, 16),
-    "robust-stretches-adjusted": (Careless(adjust=["track", "order"]), FINE, 12),
+    "offset": (Offset(**FORMULAS), (FINE, 12)),
+    "affine": (Affine(harshness="~ years"), (FINE, 12)),
+    "monotone": (Monotone(priors=OFF_ZERO), (FINE, 12)),
+    "robust-shapes-formulas": (Careless(priors=OFF_ZERO, **FORMULAS), (COARSE, 16)),
+    "robust-stretches-adjusted": (Careless(adjust=["track", "order"]), (FINE, 12)),
+    "robust-repeats": (Careless(), (COARSE, 16, 30)),
 }
 
 
-@pytest.mark.parametrize(("model", "options", "items"), CASES.values(), ids=CASES)
-def test_the_truth_ranks_uniformly_among_the_draws(model, options, items):
-    result = bc.risk.sbc(model, design(options, items), **SHORT)
+@pytest.mark.parametrize(("model", "layout"), CASES.values(), ids=CASES)
+def test_the_truth_ranks_uniformly_among_the_draws(model, layout):
+    result = bc.risk.sbc(model, design(*layout), **SHORT)
     assert result.ok, result.explanation
 
 
 def test_a_kernel_that_sees_no_mistakes_is_caught(monkeypatch):
-    def trusting(data, layout, make=engine.make_doubts):
-        doubts = make(data, layout)
-        careful = np.where(np.arange(5) == 0, doubts.log_kind, -np.inf)
-        return doubts._replace(slip_odds=1e-9 * doubts.slip_odds, log_kind=careful)
+    def trusting(*arguments, make=sampler._doubts):
+        return make(*arguments)._replace(slip=0.0)
 
-    monkeypatch.setattr(engine, "make_doubts", trusting)
+    monkeypatch.setattr(sampler, "_doubts", trusting)
     with ThreadPoolExecutor(1) as here:  # other processes would not see the patch
         result = bc.risk.sbc(Careless(), design(COARSE), **SHORT, executor=here)
-    assert not result.table.loc["noise", "ok"]
+    assert not result.table.loc["base_noise", "ok"]

@@ -6,27 +6,28 @@ import numpy as np
 import pytest
 
 import bayescal as bc
-from bayescal.review.gibbs.linear_engine import OffsetEngine
+from bayescal.samplers.scores import ScoreSampler
 
 SCORES, _ = bc.simulate.Panel(items=10, raters=5, scale=None).sample(seed=0)
 
 
-class TooSureEngine(OffsetEngine):
-    def sample(self, model, data, sampling):
-        posterior = super().sample(model, data, sampling)
-        noise = posterior.draws["noise"]
-        return replace(posterior, draws=posterior.draws | {"noise": (noise + noise.mean()) / 2})
+class TooSureSampler(ScoreSampler):
+    def sample(self, structure, priors, sampling):
+        posterior = super().sample(structure, priors, sampling)
+        noise = posterior.draws["base_noise"]
+        narrow = {"base_noise": (noise + noise.mean()) / 2}
+        return replace(posterior, draws=posterior.draws | narrow)
 
 
 class TooSure(bc.review.Offset):
-    gibbs = TooSureEngine()
+    sampler = "tests.risk.test_sbc:TooSureSampler"
 
 
 @pytest.mark.slow
 def test_sbc_names_what_a_wrong_engine_gets_wrong():
     result = bc.risk.sbc(TooSure(), SCORES, trials=100, seed=0)
     assert not result.ok
-    assert set(result.table.index[~result.table["ok"]]) == {"noise", "level_noise"}
+    assert set(result.table.index[~result.table["ok"]]) == {"base_noise"}
     assert "too narrow for" in result.explanation
     assert result.ranks.shape == (100, len(result.table))
     assert len(bc.plots.sbc_ranks(result).axes) >= 1
@@ -34,7 +35,7 @@ def test_sbc_names_what_a_wrong_engine_gets_wrong():
 
 @pytest.mark.slow
 def test_check_model_names_what_a_wrong_engine_gets_wrong():
-    with pytest.raises(AssertionError, match=r"engine and NUTS differ.*spread of noise"):
+    with pytest.raises(AssertionError, match=r"engine and NUTS differ.*spread of base_noise"):
         bc.testing.check_model(TooSure(), SCORES, draws=500)
 
 
@@ -45,7 +46,7 @@ def test_the_log_prior_serves_power_scaling():
 
     fit = bc.review.Offset(priors={"noise": bc.Prior("HalfNormal", sigma=0.05)}).fit(SCORES, seed=0)
     idata = fit.add_log_prior()
-    exact = stats.halfnorm.logpdf(fit.posterior.draws["noise"], scale=0.05)
+    exact = stats.halfnorm.logpdf(fit.posterior.draws["base_noise"], scale=0.05)
     np.testing.assert_allclose(idata["log_prior"]["noise"].squeeze(), exact.squeeze(), rtol=1e-5)
     table = az.psense_summary(idata, var_names=["noise"], prior_var_names=["noise"])
     assert "conflict" in table["diagnosis"].iloc[0]

@@ -3,7 +3,7 @@ import pytest
 from numba import njit
 from scipy import stats
 
-from bayescal.review.models.bins import log_normal_mass
+from bayescal.review.scale import log_normal_mass
 from bayescal.samplers.blocks.univariate import draw_truncated, slice_sampler
 
 BOUNDS = [(-np.inf, 0.5), (-np.inf, -6.0), (0.2, 0.2001), (-1.0, 1.5), (-2.5, 3.0), (2.0, 4.0)]

@@ -17,7 +17,14 @@ import numpy as np
 
 from bayescal.core.types import Codes, Floats
 from bayescal.samplers.blocks.gaussian import trade
-from bayescal.samplers.blocks.univariate import dot, draw_log_factor, draw_sd, slice_sampler, total
+from bayescal.samplers.blocks.univariate import (
+    dot,
+    draw_log_factor,
+    draw_sd,
+    slice_sampler,
+    total,
+    transform,
+)
 from bayescal.samplers.compile import helper, lean
 
 STRETCH, SHAPE = range(2)
@@ -35,7 +42,8 @@ class Curves(NamedTuple):
     mu, sigma : the prior of the bend
     zone : by segment
     knots : by knot, the row that a rater's slopes multiply to give its height
-    slopes, heights : by rater, and by segment or knot
+    gaps, factors : the exponentials of the bend, and by rater and zone of the rest
+    below : by knot, the row that a rater's `factors` multiply to give its height
     """
 
     bend: Floats
@@ -48,8 +56,9 @@ class Curves(NamedTuple):
     sigma: float
     zone: Codes
     knots: Floats
-    slopes: Floats
-    heights: Floats
+    gaps: Floats
+    factors: Floats
+    below: Floats
 
 
 class Places(NamedTuple):
@@ -72,23 +81,31 @@ class Places(NamedTuple):
 
 @helper
 def trace_curves(curves: Curves) -> None:
-    """Make `slopes` and `heights` true."""
-    slopes, heights, knots, zone = curves.slopes, curves.heights, curves.knots, curves.zone
-    stretch, shape = curves.stretch, curves.shape
-    gaps, own = np.empty(len(zone)), np.empty(shape.shape[1])
+    """Make `gaps`, `factors` and `below` true."""
+    gaps, factors, below, zone = curves.gaps, curves.factors, curves.below, curves.zone
+    transform(below.reshape(below.size), 0.0, 0.0)
     for m in range(len(zone)):
         gaps[m] = math.exp(curves.bend[m])
-    for j in range(len(slopes)):
-        for z in range(len(own)):
-            own[z] = math.exp(stretch[j] + shape[j, z])
-        height = 0.0
-        for m in range(len(zone)):
-            slopes[j, m] = gaps[m] * own[zone[m]]
-            height += slopes[j, m] * knots[0, m]
-        heights[j, 0] = height
-        for m in range(len(zone)):
-            height += slopes[j, m] * (knots[m + 1, m] - knots[m, m])
-            heights[j, m + 1] = height
+        for knot in range(len(below)):
+            below[knot, zone[m]] += gaps[m] * curves.knots[knot, m]
+    for j in range(len(factors)):
+        for z in range(factors.shape[1]):
+            factors[j, z] = math.exp(curves.stretch[j] + curves.shape[j, z])
+
+
+@lean
+def slope_of(curves: Curves, j: int, m: int) -> float:
+    """Return a rater's distance between cut points on a segment, per unit of score."""
+    return curves.gaps[m] * curves.factors[j, curves.zone[m]]
+
+
+@lean
+def height_of(curves: Curves, j: int, m: int, along: float) -> float:
+    """Return the latent value that a rater puts so far along a segment."""
+    height = slope_of(curves, j, m) * along
+    for z in range(curves.below.shape[1]):
+        height += curves.below[m, z] * curves.factors[j, z]
+    return height
 
 
 @helper
@@ -96,11 +113,9 @@ def _follow(curves: Curves, places: Places, effects: Floats, sd: float, group: C
     """Move the latent values with new cut points, and each effect with its conditional mean."""
     trace_curves(curves)
     _, rater, segment, along, _, factor, height, precision, residual = places
-    slopes, heights = curves.slopes, curves.heights
     weights, steps = np.zeros(len(effects)), np.zeros(len(effects))
     for n in range(len(residual)):
-        j, m = rater[n], segment[n]
-        change = factor[n] * (heights[j, m] + slopes[j, m] * along[n]) - height[n]
+        change = factor[n] * height_of(curves, rater[n], segment[n], along[n]) - height[n]
         height[n] += change
         residual[n] += change
         weights[group[n]] += precision[n]
@@ -147,15 +162,15 @@ def draw_bend(
 ) -> None:
     """Draw the common bend with the items' effects integrated out, keeping `places` true."""
     item, rater, segment, along, end, factor, height, precision, residual = places
-    size, slopes, knots = len(curves.bend), curves.slopes, curves.knots
+    size, factors, zone, knots = len(curves.bend), curves.factors, curves.zone, curves.knots
     form, counts = np.zeros((1, size + 1, size + 1)), np.zeros((1, size))
     row, pooled, item_weight = np.empty(size + 1), np.zeros(size + 1), 1 / sd**2
     for n in range(len(residual)):
-        if weight := precision[n]:
-            j, own = rater[n], segment[n]
+        if precision[n]:
+            j, own, weight = rater[n], segment[n], precision[n]
             for m in range(size):
-                row[m] = factor[n] * slopes[j, m] * knots[own, m]
-            row[own] += factor[n] * slopes[j, own] * along[n]
+                row[m] = factor[n] * factors[j, zone[m]] * knots[own, m]
+            row[own] += factor[n] * factors[j, zone[own]] * along[n]
             row[size] = residual[n] + items[item[n]] - height[n]
             _add_outer(form, 0, row, weight)
             counts[0, own] += end[n] == 0
@@ -167,10 +182,6 @@ def draw_bend(
             item_weight = 1 / sd**2
             for m in range(size + 1):
                 pooled[m] = 0.0
-    for m in range(size + 1):
-        row[m] = math.exp(-curves.bend[m]) if m < size else 1.0
-        for other in range(m + 1):
-            form[0, m, other] *= row[m] * row[other]
     for _ in range(_BEND_SWEEPS):
         _draw_log_gaps(rng, curves.bend.reshape((1, size)), counts, form, curves.mu, curves.sigma)
     _follow(curves, places, items, sd, item)
@@ -245,12 +256,7 @@ def _rater_forms(
 ) -> tuple[Floats, Floats]:
     """Return the counts and forms of the raters' shapes, with their offsets integrated out."""
     _, rater, segment, along, end, factor, height, precision, residual = places
-    (raters, size), zone = curves.shape.shape, curves.zone
-    gaps, below = np.empty(len(zone)), np.zeros((len(zone), size))
-    for m in range(len(zone)):
-        gaps[m] = math.exp(curves.bend[m])
-        for knot in range(len(zone)):
-            below[knot, zone[m]] += gaps[m] * curves.knots[knot, m]
+    (raters, size), zone, gaps, below = curves.shape.shape, curves.zone, curves.gaps, curves.below
     forms, counts = np.zeros((raters, size + 2, size + 2)), np.zeros((raters, size))
     row = np.empty(size + 2)
     for n in range(len(residual)):

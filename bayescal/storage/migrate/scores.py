@@ -1,14 +1,19 @@
-"""Fits of format 1 or 2: scores."""
+"""Fits of single scores in format 1 or 2."""
 
+from dataclasses import replace
 from typing import Any
 
 from bayescal.inference import Posterior
+from bayescal.review.models import EffectsModel
 
 
 def model(stored: dict[str, Any]) -> None:
-    """Rename, in place, the options and priors of a stored model."""
+    """Rename, in place, the options and priors of a stored model. None has changed its name."""
 
 
 def posterior(data: Any, rule: Any, old: Posterior, seed: int) -> Posterior:
-    """Return the posterior with all that a fit now reads."""
-    return old
+    """Rename the free variable ``noise``, since that is now the name of the table's column."""
+    if not (isinstance(rule, EffectsModel) and "level_noise" in old.draws):
+        return old
+    draws = {"base_noise" if name == "noise" else name: v for name, v in old.draws.items()}
+    return replace(old, draws=draws)

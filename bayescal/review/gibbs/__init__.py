@@ -1,1 +1,0 @@
-"""The Gibbs samplers of the review models. They take arrays, in standard units."""

@@ -1,1 +1,0 @@
-"""The PyMC models of scores."""
