@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import optimize, sparse
 
 from bayescal.core.errors import DataError, DataWarning, ResultWarning, warn
 from bayescal.core.types import Arrays, Codes, Floats, Mask
@@ -28,7 +28,7 @@ _SHARE = (0.0, 1.0)
 _UNLIKE_Z = 4.0
 #: Scores that pile up so at their highest or lowest value show that the scale ends there.
 _PILED = 0.02
-_TINY = 1e-12
+_EDGE, _TINY = 1e-7, 1e-12
 
 _RANDOM = "assume only that the gold items are a random sample."
 _DESIGNED = "assume only that the gold items were drawn at random, with the chances given."
@@ -280,7 +280,7 @@ class _PosteriorShares(Estimator):
     """A class's share by the posterior alone.
 
     An item's probability is shrunk toward the share of all the items, so a group's mean probability
-    would understate how groups differ. The shrinkage is undone.
+    would understate how groups differ. That share is divided out, and the likeliest one is found.
 
     Attributes
     ----------
@@ -297,18 +297,28 @@ class _PosteriorShares(Estimator):
     votes: Floats
 
     def _parts(self, index: pd.Index, groups: list[Codes]) -> list[_Parts]:
-        unshrunk, draws = _unshrunk(self.proba), _unshrunk(self.draws)
+        overall = self.proba.mean().clip(_EDGE, 1 - _EDGE)
+        by_draw = self.draws.mean(axis=1, dtype=float, keepdims=True).clip(_EDGE, 1 - _EDGE)
+        return [self._of(items, overall, by_draw) for items in groups]
+
+    def _of(self, items: Codes, overall: float, by_draw: Floats) -> _Parts:
+        proba = self.proba[items]
+
+        def slope(share: float, proba: Floats, overall: Any) -> Floats:
+            # One more item, at the overall share, settles labels that tell nothing.
+            prior = (overall - share) / (share * (1 - share))
+            return (_slopes(share, proba, overall) + prior / len(items)).sum(axis=-1)
+
+        share = optimize.brentq(slope, _EDGE**2, 1 - _EDGE**2, args=(proba, overall))
+        slopes = _slopes(share, proba, overall)
+        information = slopes @ slopes + 1 / (share * (1 - share))
+        swings = _centred(slope(share, self.draws[:, items], by_draw)) / np.sqrt(len(by_draw))
+        values = len(items) * slopes / information
+        parts = _plain(share, values, swings / information, _share_moments(share))
         # What the model makes of items on which no rater said so may be nothing at all.
-        sides = np.array([self.proba, 1 - self.proba]) + _TINY
-        guessed = sides * [self.votes == 0, self.votes == 1]
-        found = []
-        for items in groups:
-            value = float(unshrunk[items].mean().clip(0, 1))
-            shared = _centred(draws[:, items].mean(axis=1, dtype=float)) / np.sqrt(len(draws))
-            parts = _plain(value, unshrunk[items], shared, _share_moments(value))
-            share = guessed[:, items].sum(axis=1) / sides[:, items].sum(axis=1)
-            found.append(replace(parts, guessed=share * [value, 1 - value]))
-        return found
+        sides = np.array([proba, 1 - proba]) + _TINY
+        unsaid = sides * [self.votes[items] == 0, self.votes[items] == 1]
+        return replace(parts, guessed=unsaid.sum(axis=1) / sides.sum(axis=1) * [share, 1 - share])
 
 
 @dataclass(eq=False, kw_only=True)
@@ -367,7 +377,8 @@ def rates_from_posterior(
     """Estimate the rates of a class without random gold.
 
     The arrays are by item and class: the known answers, the probabilities and draws of them. These
-    are taken at their word, so tempered ones would overstate how groups differ.
+    are the model's own, under one prevalence for all items. Tempered ones, or ones that know the
+    items' groups already, would overstate how groups differ.
     """
     at, is_known = _class(data, label), known.any(axis=1)
     if data.reference is None:
@@ -458,12 +469,10 @@ def _units(items: Codes, clusters: Codes | None) -> Codes:
     return -1 - items if clusters is None or not np.ptp(clusters[items]) else clusters[items]
 
 
-def _unshrunk(proba: Floats) -> Floats:
-    """Stretch probabilities about their mean, by the share of the truth's variance they explain."""
-    mean, n = proba.mean(axis=-1, keepdims=True), proba.shape[-1]
-    # One more item, whose class is certain, keeps labels that tell nothing from dividing by 0.
-    explained = (n * proba.var(axis=-1, keepdims=True) + 1) / (n * mean * (1 - mean) + 1)
-    return mean + (proba - mean) / explained
+def _slopes(share: float, proba: Floats, overall: Any) -> Floats:
+    """Return the slope of each item's log-likelihood at a group's `share`."""
+    yes, no = proba / overall, (1 - proba) / (1 - overall)
+    return (yes - no) / (share * yes + (1 - share) * no)
 
 
 def _plain(value: float, values: Floats, shared: Floats, moments: tuple[float, float]) -> _Parts:

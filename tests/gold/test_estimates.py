@@ -232,3 +232,12 @@ def test_designed_gold_gains_what_a_line_through_the_predictions_misses():
     designed = gold_rates(truth, said, known, np.full(N, 0.1)).table(None)
     random = gold_rates(truth, said, drawn(rng)).table(None)
     assert np.ptp(bounds(designed)) < np.ptp(bounds(random)) * 2 / 3
+
+
+def test_a_group_with_surer_labels_is_not_stretched_like_the_other():
+    rng, found, accuracy = np.random.default_rng(0), [], np.where(IS_B, 0.7, 0.99)
+    for _ in range(50):
+        said = (rng.random(N) < 0.7 - 0.4 * IS_B) ^ (rng.random(N) > accuracy)
+        proba = np.where(said, accuracy, 1 - accuracy)
+        found.append(model_rates(proba).difference("system", None, None)["difference"])
+    assert abs(np.mean(found) - 0.4) < 3 * stats.sem(found)
