@@ -21,7 +21,15 @@ from bayescal.crowd.copies import Copy, near_copies
 from bayescal.crowd.dependence import Dependence, measure_dependence
 from bayescal.crowd.fit import ITEM_DRAWS, LabelFit
 from bayescal.crowd.known import known_answers, laid_out, settle, truth_decides
-from bayescal.crowd.mixture import UNSEEN, Evidence, Given, Mixtures, affordable_draws, averager
+from bayescal.crowd.mixture import (
+    UNSEEN,
+    Evidence,
+    Given,
+    Mixture,
+    Mixtures,
+    affordable_draws,
+    averager,
+)
 from bayescal.crowd.observe import DIMS, NAME, padded, unpadded
 from bayescal.crowd.predictive import check_predictions
 from bayescal.crowd.votes import gold_codes, softmax, some_items
@@ -103,7 +111,13 @@ class BayesianLabelFit(LabelFit, BayesianFit):
         data, stage = self.data, self.stages.get("features")
         proba = laid_out(self._uncalibrated, self._sampled_data, data)
         evidence = stage["evidence"][: data.n_items] if stage else None
-        return Inputs(data, data.rater, self._heard(data.rater), proba, evidence)
+        return self._given(data, data.rater, proba, evidence)
+
+    def _given(
+        self, labels: Labels, rater: Codes, proba: Floats, evidence: Floats | None
+    ) -> Inputs:
+        every_repeat = "every_repeat" in self._calibration
+        return Inputs(labels, rater, self._heard(rater), proba, evidence, every_repeat)
 
     def _unpinned(self) -> Floats:
         stage = self._calibration
@@ -137,9 +151,8 @@ class BayesianLabelFit(LabelFit, BayesianFit):
         """Apply the stages to the model's probabilities of the items that have a heard label."""
         heard, proba = self._heard(rater), np.tile(self._usual, (labels.n_items, 1))
         proba[np.unique(labels.item[heard])] = first
-        proba = calibration.calibrated(
-            self._calibration, Inputs(labels, rater, heard, proba, evidence)
-        )
+        inputs = self._given(labels, rater, proba, evidence)
+        proba = calibration.calibrated(self._calibration, inputs)
         reference = np.bincount(labels.rater, ~heard, labels.n_raters) > 0
         return settle(proba, replace(labels, gold=None, reference=reference))
 
@@ -205,10 +218,17 @@ class BayesianLabelFit(LabelFit, BayesianFit):
         return self._calibration["held_out"], self._calibration["plain"]
 
     def _rates_from_posterior(self, label: Any, known: Floats) -> Any:
-        draws = self._proba_draws(ITEM_DRAWS)
-        return estimates.rates_from_posterior(
-            self.data, label, known, self._belief, draws, self.ci_prob
-        )
+        data, mixtures = self.data, self._mixtures()
+        if self._believed_stage is self._calibration:
+            proba, draws = self._belief, self._proba_draws(ITEM_DRAWS)
+        else:
+            # An item's prior may know its group, by features or a formula, and would count twice.
+            proba, own = self._uncalibrated, mixtures.at
+            if next(mixtures.draws(1)).weights.ndim > 1:
+                mixtures = replace(mixtures, at=lambda point: _with_one_prior(own(point)))
+                proba = mixtures.proba(data, most=1000)
+            draws = map(Evidence(data, mixtures.source).proba, mixtures.draws(ITEM_DRAWS))
+        return estimates.rates_from_posterior(data, label, known, proba, draws, self.ci_prob)
 
     # The raters: counted against any known answers, and otherwise as the model has them.
 
@@ -480,6 +500,10 @@ def modelled_accuracy(fit: BayesianLabelFit, most: int | None = None) -> tuple[F
                 newcomers = fit.rule._new_mixtures(data, fit.posterior, given)
                 of_levels[unused] = accuracy(newcomers)[newcomers.source]
     return of_raters, of_levels
+
+
+def _with_one_prior(mixture: Mixture) -> Mixture:
+    return replace(mixture, weights=mixture.shares)
 
 
 def _bare(labels: Labels, kept: Mask, *, gold: bool = False) -> Labels:

@@ -13,7 +13,8 @@ Gold updates it. Picked gold moves only ``lean``. Random gold, or reference rate
 of a multinomial regression on ``log prior`` and on what the raters said.
 
 A stage is a dict of arrays, which is saved. Either half may be absent. Fits of earlier releases
-also have uneven ``shares`` to centre e on, ``vote_weights``, a ``floor`` and an ``unheard`` row.
+also have uneven ``shares`` to centre e on, ``vote_weights``, a ``floor`` and an ``unheard`` row,
+and count ``every_repeat`` as a vote.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -26,7 +27,7 @@ from scipy import sparse
 
 from bayescal.core.types import Arrays, Codes, Floats, Mask
 from bayescal.crowd.dependence import Dependence
-from bayescal.crowd.votes import cross_count, leaders, softmax
+from bayescal.crowd.votes import cross_count, impressions, leaders, softmax
 from bayescal.data import Labels
 from bayescal.data.coding.numbers import looks_numeric
 from bayescal.gold import correction
@@ -105,6 +106,8 @@ class Inputs:
         The model's probabilities, by item and class.
     features : numpy.ndarray or None
         The log odds that the items' features add.
+    every_repeat : bool
+        Whether a rater's repeats on an item have a vote each, or share one.
     """
 
     labels: Labels
@@ -112,11 +115,18 @@ class Inputs:
     heard: Mask
     proba: Floats
     features: Floats | None = None
+    every_repeat: bool = False
+
+    @cached_property
+    def weight(self) -> Floats:
+        """Each rating's part of a vote."""
+        pair = impressions(self.labels)
+        return self.heard / (1.0 if self.every_repeat else np.bincount(pair)[pair])
 
     @cached_property
     def votes(self) -> Floats:
         """The heard labels, counted by item and class."""
-        return cross_count(self.labels.item, self.labels.label, self.proba.shape, self.heard)
+        return cross_count(self.labels.item, self.labels.label, self.proba.shape, self.weight)
 
     @cached_property
     def soft_votes(self) -> Floats:
@@ -127,11 +137,11 @@ class Inputs:
         split = np.where(
             np.isnan(stated), labels.label[:, None] == np.arange(labels.n_classes), stated
         )
-        return np.add.reduceat(split * self.heard[:, None], labels.item_start[:-1])
+        return np.add.reduceat(split * self.weight[:, None], labels.item_start[:-1])
 
     @cached_property
     def n(self) -> Floats:
-        """A column of each item's number of heard labels."""
+        """A column of each item's number of votes."""
         return self.votes.sum(axis=1, keepdims=True)
 
 
@@ -164,7 +174,7 @@ def learn_prior(
     with that, unless the raters are too few, or meet too seldom, to have shown any.
     """
     usual, labels = constants or Constants(), inputs.labels
-    work = np.bincount(labels.rater, inputs.heard)
+    work = np.bincount(labels.rater, inputs.weight)
     raters = work.sum() ** 2 / (work @ work)
     doubt = dependence.chance * dependence.correlation / (dependence.correlation + _HALF_DOUBT)
     testable = raters >= _LEAST_TESTABLE and dependence.chance > 0
@@ -303,6 +313,7 @@ def _columns(stage: Arrays, inputs: Inputs) -> dict[str, Callable[[], Any]]:
         """Add up some ratings' values for each class, by item and in the columns `place`."""
         rows = labels.item[ratings, None] * n_classes + np.arange(n_classes)
         where = rows.ravel(), np.repeat(place, n_classes)
+        values = values * inputs.weight[ratings, None]
         return sparse.csr_array((values.ravel(), where), shape=(shares.size, width))
 
     def stated(ratings: Codes) -> Floats:
@@ -319,7 +330,7 @@ def _columns(stage: Arrays, inputs: Inputs) -> dict[str, Callable[[], Any]]:
         "prior": lambda: np.log(_prior(stage, inputs) + _FLOOR / n_classes).reshape(-1, 1),
         "vote": lambda: shares.reshape(-1, 1),
         "class": lambda: sparse.kron(np.ones((n_items, 1)), classes),
-        "rater": lambda: sparse.csr_array((np.ones(len(busy)), chosen), (shares.size, n_busy)),
+        "rater": lambda: sparse.csr_array((inputs.weight[busy], chosen), (shares.size, n_busy)),
         "confusion": lambda: sparse.kron(shares, classes),
         # Raters who grade high or low throughout still tell high items from low ones.
         "grade": lambda: np.outer(shares @ grade, grade).reshape(-1, 1),

@@ -2,7 +2,7 @@
 
 A label's residual is the answer given, less the chances that the model gave each answer, at one
 draw of its parameters and of the item's hidden state. If the model is right, the residuals of
-two labels are uncorrelated.
+two raters' labels are uncorrelated.
 """
 
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from scipy import sparse, special
 
 from bayescal.core.types import Floats
 from bayescal.crowd.mixture import Evidence, Mixtures, categorical
+from bayescal.crowd.votes import impressions
 from bayescal.data import Labels
 
 _DRAWS = 8
@@ -36,9 +37,11 @@ def measure_dependence(labels: Labels, mixtures: Mixtures) -> Dependence:
     """Weigh the residuals' mean correlation, and the misfit of single pairs of raters."""
     # The stream is fixed because the result is a statistic of the posterior, not a sample.
     rng, evidence, measures = np.random.default_rng(0), Evidence(labels, mixtures.source), []
+    kept = np.diff(np.maximum.accumulate(impressions(labels)), prepend=-1) > 0  # without repeats
+    labels, source = labels if kept.all() else labels.subset(kept), mixtures.source[kept]
     for mixture in mixtures.draws(_DRAWS):
         state = categorical(evidence.states(mixture)[0], labels.n_items, rng)
-        residual = -mixture.of_states(mixtures.source, state[labels.item]).astype(float)
+        residual = -mixture.of_states(source, state[labels.item]).astype(float)
         residual[np.arange(len(labels)), labels.label] += 1
         measures.append([*_mean_correlation(labels, residual), *_pair_misfit(labels, residual)])
     estimate, error, squared_misfit, z = np.mean(measures, axis=0)

@@ -53,6 +53,11 @@ def vote_counts(labels: Labels, weights: Any = None) -> Any:
     return cross_count(labels.item, labels.label, (labels.n_items, labels.n_classes), weights)
 
 
+def impressions(labels: Labels) -> Codes:
+    """Number the pairs of an item and a rater, as they first occur. Repeats share a number."""
+    return pd.factorize(labels.item * labels.n_raters + labels.rater)[0]
+
+
 def leaders(scores: NDArray[Any]) -> NDArray[np.bool_]:
     """Mark the highest scores in each row."""
     return scores >= scores.max(axis=1, keepdims=True) - TIE

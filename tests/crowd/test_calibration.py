@@ -94,3 +94,10 @@ def test_a_saved_correction_is_not_fitted_again_and_keeps_every_rater(tmp_path, 
         assert accuracy.index.tolist() == fit.raters.index.tolist()
         np.testing.assert_allclose(accuracy, fit.raters["accuracy"], atol=1e-3)
     assert sum(c.__module__.startswith("bayescal") for c in type(fit).__mro__) <= 5
+
+
+def test_a_raters_repeats_share_one_vote():
+    said = {"item": 0, "rater": [0, 0, 0, 0, 1, 2], "label": [0, 0, 0, 1, 1, 1]}
+    labels = bc.read_labels(pd.DataFrame(said), duplicates="keep")
+    inputs = calibration.Inputs(labels, labels.rater, np.ones(6, bool), np.full((1, 2), 0.5))
+    assert inputs.votes.tolist() == [[0.75, 2.25]]

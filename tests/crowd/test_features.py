@@ -91,3 +91,16 @@ def test_features_go_with_reference_raters(plain):
     fit = fitted(pd.concat([FRAME, expert]), reference=[99], features=FEATURES)
     assert right(fit, slice(0, 649)) > right(plain, slice(0, 649)) + 0.05
     assert (right(fit, slice(650, 749)), len(fit.labels)) == (1, 900)
+
+
+def test_features_that_know_the_groups_do_not_stretch_their_rates_apart():
+    rng, group = np.random.default_rng(0), np.arange(2000) % 2
+    truth = rng.random(2000) < 0.3 + 0.4 * group
+    items = pd.DataFrame({"item": range(2000), "system": group})
+    frame = pd.concat(
+        items.assign(rater=rater, label=1 * (truth ^ (rng.random(2000) < 0.25))) for rater in "abc"
+    )
+    labels = bc.read_labels(frame, covariates=["system"], features=pd.DataFrame({"x": group}))
+    gap = bc.aggregate(labels, **QUICK).rate_difference(1, by="system")
+    error = (gap["upper"] - gap["lower"]) / 2 / 1.645
+    assert abs(gap["difference"] + 0.4) < 3 * error

@@ -40,8 +40,9 @@ def posterior(data: Labels, rule: Any, old: Posterior, seed: int) -> Posterior:
     def so_far() -> BayesianLabelFit:
         return BayesianLabelFit(data, rule, replace(old, stages=dict(stages)), seed)
 
-    if rule._calibrates and (stage := _prior(old.summaries, data, rule)):
-        stages["calibration"] = stage
+    stage = _prior(old.summaries, data, rule) if rule._calibrates else {}
+    if stage or truth_decides(data):
+        stages["calibration"] = stage | {"every_repeat": np.ones(())}
     fit = so_far()
     if truth_decides(data):
         stage, heard = fit._calibration, fit._inputs.n[:, 0] > 0
