@@ -218,17 +218,16 @@ class BayesianLabelFit(LabelFit, BayesianFit):
         return self._calibration["held_out"], self._calibration["plain"]
 
     def _rates_from_posterior(self, label: Any, known: Floats) -> Any:
-        data, mixtures = self.data, self._mixtures()
+        data, mixtures, prior = self.data, self._mixtures(), None
         if self._believed_stage is self._calibration:
             proba, draws = self._belief, self._proba_draws(ITEM_DRAWS)
-        else:
-            # An item's prior may know its group, by features or a formula, and would count twice.
-            proba, own = self._uncalibrated, mixtures.at
-            if next(mixtures.draws(1)).weights.ndim > 1:
-                mixtures = replace(mixtures, at=lambda point: _with_one_prior(own(point)))
-                proba = mixtures.proba(data, most=1000)
+        else:  # without the features, which may know the groups and would then count twice
+            proba = self._uncalibrated
             draws = map(Evidence(data, mixtures.source).proba, mixtures.draws(ITEM_DRAWS))
-        return estimates.rates_from_posterior(data, label, known, proba, draws, self.ci_prob)
+            if (first := next(mixtures.draws(1))).weights.ndim > 1:
+                prior = sum(one.weights for one in mixtures.draws(ITEM_DRAWS)) @ first.membership
+                prior /= prior.sum(axis=1, keepdims=True)
+        return estimates.rates_from_posterior(data, label, known, proba, draws, self.ci_prob, prior)
 
     # The raters: counted against any known answers, and otherwise as the model has them.
 

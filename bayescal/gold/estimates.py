@@ -279,8 +279,8 @@ class _PredictionPowered(Estimator):
 class _PosteriorShares(Estimator):
     """A class's share by the posterior alone.
 
-    An item's probability is shrunk toward the share of all the items, so a group's mean probability
-    would understate how groups differ. That share is divided out, and the likeliest one is found.
+    An item's probability is shrunk toward its prior, so a group's mean probability would understate
+    how groups differ. The group's mean prior is divided out, and its likeliest share is found.
 
     Attributes
     ----------
@@ -290,19 +290,22 @@ class _PosteriorShares(Estimator):
         The same under each posterior draw, which carry the doubt about the raters.
     votes : numpy.ndarray
         The share of its labels that name the class, or the known answer.
+    prior : numpy.ndarray
+        Its probability before its labels are seen.
     """
 
     proba: Floats
     draws: Floats
     votes: Floats
+    prior: Floats
 
     def _parts(self, index: pd.Index, groups: list[Codes]) -> list[_Parts]:
-        overall = self.proba.mean().clip(_EDGE, 1 - _EDGE)
-        by_draw = self.draws.mean(axis=1, dtype=float, keepdims=True).clip(_EDGE, 1 - _EDGE)
-        return [self._of(items, overall, by_draw) for items in groups]
+        swing = self.draws.mean(axis=1, dtype=float, keepdims=True) - self.proba.mean()
+        return [self._of(items, swing) for items in groups]
 
-    def _of(self, items: Codes, overall: float, by_draw: Floats) -> _Parts:
-        proba = self.proba[items]
+    def _of(self, items: Codes, swing: Floats) -> _Parts:
+        proba, usual = self.proba[items], self.prior[items].mean()
+        overall, by_draw = (np.clip(usual + by, _EDGE, 1 - _EDGE) for by in (0, swing))
 
         def slope(share: float, proba: Floats, overall: Any) -> Floats:
             # One more item, at the overall share, settles labels that tell nothing.
@@ -372,13 +375,19 @@ def rates_from_gold(
 
 
 def rates_from_posterior(
-    data: Labels, label: Any, known: Floats, proba: Floats, draws: Iterable[Floats], ci_prob: float
+    data: Labels,
+    label: Any,
+    known: Floats,
+    proba: Floats,
+    draws: Iterable[Floats],
+    ci_prob: float,
+    prior: Floats | None = None,
 ) -> Estimator:
     """Estimate the rates of a class without random gold.
 
     The arrays are by item and class: the known answers, the probabilities and draws of them. These
-    are the model's own, under one prevalence for all items. Tempered ones, or ones that know the
-    items' groups already, would overstate how groups differ.
+    are the model's own, since tempered ones would overstate how groups differ. The `prior` is
+    needed where it is not the same for all items, as it may know their groups already.
     """
     at, is_known = _class(data, label), known.any(axis=1)
     if data.reference is None:
@@ -406,6 +415,7 @@ def rates_from_posterior(
         proba=pinned(proba[:, at]),
         draws=np.array([pinned(draw[:, at]).astype(np.float32) for draw in draws]),
         votes=pinned(np.bincount(data.item, data.label == at) / np.bincount(data.item)),
+        prior=np.full(len(known), pinned(proba[:, at]).mean()) if prior is None else prior[:, at],
     )
 
 

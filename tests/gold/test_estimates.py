@@ -39,14 +39,14 @@ def gold_rates(truth, said, known, chance=None, ci_prob=0.9, cluster=None):
     return estimates.rates_from_gold(data, 1, answers, both(said), both(said), ci_prob)
 
 
-def model_rates(proba, cluster=None, label=None):
+def model_rates(proba, cluster=None, label=None, shares=None):
     # Unless told otherwise, every item has had a label of each class.
     if label is None:
         data = replace(LABELS, item=np.arange(2 * N) // 2, label=np.arange(2 * N) % 2)
     else:
         data = replace(LABELS, label=label)
     data, proba = replace(data, cluster=cluster), both(proba)
-    return estimates.rates_from_posterior(data, 1, 0 * proba, proba, [proba], 0.9)
+    return estimates.rates_from_posterior(data, 1, 0 * proba, proba, [proba], 0.9, shares)
 
 
 def gold_means(truth, said, known, data=SCORES):
@@ -239,5 +239,6 @@ def test_a_group_with_surer_labels_is_not_stretched_like_the_other():
     for _ in range(50):
         said = (rng.random(N) < 0.7 - 0.4 * IS_B) ^ (rng.random(N) > accuracy)
         proba = np.where(said, accuracy, 1 - accuracy)
-        found.append(model_rates(proba).difference("system", None, None)["difference"])
+        rates = model_rates(proba, shares=[0.5, 0.5])
+        found.append(rates.difference("system", None, None)["difference"])
     assert abs(np.mean(found) - 0.4) < 3 * stats.sem(found)
