@@ -21,15 +21,7 @@ from bayescal.crowd.copies import Copy, near_copies
 from bayescal.crowd.dependence import Dependence, measure_dependence
 from bayescal.crowd.fit import ITEM_DRAWS, LabelFit
 from bayescal.crowd.known import known_answers, laid_out, settle, truth_decides
-from bayescal.crowd.mixture import (
-    UNSEEN,
-    Evidence,
-    Given,
-    Mixture,
-    Mixtures,
-    affordable_draws,
-    averager,
-)
+from bayescal.crowd.mixture import UNSEEN, Evidence, Given, Mixtures, affordable_draws, averager
 from bayescal.crowd.observe import DIMS, NAME, padded, unpadded
 from bayescal.crowd.predictive import check_predictions
 from bayescal.crowd.votes import gold_codes, softmax, some_items
@@ -499,10 +491,6 @@ def modelled_accuracy(fit: BayesianLabelFit, most: int | None = None) -> tuple[F
                 newcomers = fit.rule._new_mixtures(data, fit.posterior, given)
                 of_levels[unused] = accuracy(newcomers)[newcomers.source]
     return of_raters, of_levels
-
-
-def _with_one_prior(mixture: Mixture) -> Mixture:
-    return replace(mixture, weights=mixture.shares)
 
 
 def _bare(labels: Labels, kept: Mask, *, gold: bool = False) -> Labels:

@@ -39,14 +39,14 @@ def gold_rates(truth, said, known, chance=None, ci_prob=0.9, cluster=None):
     return estimates.rates_from_gold(data, 1, answers, both(said), both(said), ci_prob)
 
 
-def model_rates(proba, cluster=None, label=None, shares=None):
+def model_rates(proba, cluster=None, label=None, prior=None):
     # Unless told otherwise, every item has had a label of each class.
     if label is None:
         data = replace(LABELS, item=np.arange(2 * N) // 2, label=np.arange(2 * N) % 2)
     else:
         data = replace(LABELS, label=label)
     data, proba = replace(data, cluster=cluster), both(proba)
-    return estimates.rates_from_posterior(data, 1, 0 * proba, proba, [proba], 0.9, shares)
+    return estimates.rates_from_posterior(data, 1, 0 * proba, proba, [proba], 0.9, prior)
 
 
 def gold_means(truth, said, known, data=SCORES):
@@ -239,6 +239,16 @@ def test_a_group_with_surer_labels_is_not_stretched_like_the_other():
     for _ in range(50):
         said = (rng.random(N) < 0.7 - 0.4 * IS_B) ^ (rng.random(N) > accuracy)
         proba = np.where(said, accuracy, 1 - accuracy)
-        rates = model_rates(proba, shares=[0.5, 0.5])
+        rates = model_rates(proba, prior=np.full((N, 2), 0.5))
+        found.append(rates.difference("system", None, None)["difference"])
+    assert abs(np.mean(found) - 0.4) < 3 * stats.sem(found)
+
+
+def test_a_prior_that_knows_the_groups_does_not_count_twice():
+    rng, found, share = np.random.default_rng(0), [], 0.7 - 0.4 * IS_B
+    for _ in range(50):
+        said = (rng.random(N) < share) ^ (rng.random(N) > 0.8)
+        proba = special.expit(special.logit(share) + special.logit(0.8) * (2 * said - 1))
+        rates = model_rates(proba, prior=both(share))
         found.append(rates.difference("system", None, None)["difference"])
     assert abs(np.mean(found) - 0.4) < 3 * stats.sem(found)
