@@ -1,5 +1,6 @@
 from . import crowd as crowd
 from . import datasets as datasets
+from . import io as io
 from . import pairwise as pairwise
 from . import plots as plots
 from . import randomized as randomized

@@ -26,6 +26,8 @@ IDS: Flags = {
     "item": _list("The column that names the items, or several that make one id."),
     "rater": _list("The column that names the raters, or several that make one id."),
     "cluster": _flag("COLUMN", "The column that groups ratings, such as a prompt, or 'none'."),
+    "ignore": _list("Columns or rows that hold no ratings."),
+    "where": _flag("COLUMN=VALUE", "Read only the rows that have this value."),
 }
 LABELS: Flags = {
     "label": _list("The column or question that holds the labels, or several."),
@@ -45,13 +47,15 @@ SCORES: Flags = {
     "weights": _flag("2,1,...", "The criteria's weights, with no overall --score."),
 }
 COMPARISONS: Flags = {
-    "winner": _flag("COLUMN", "The column of the winner: an item, a side or a tie."),
+    "winner": _flag("COLUMN", "The column of the winner, or one for each judge."),
     "loser": _flag("COLUMN", "The column of the item that lost."),
     "left": _flag("COLUMN", "The column of the item shown on the left, or first."),
     "right": _flag("COLUMN", "The column of the item shown on the right, or second."),
     "tie": _flag("COLUMN", "A column that marks ties, with 1 or true."),
     "count": _flag("COLUMN", "A column that says how many comparisons each row stands for."),
-    "outcomes": _flag("A,B,...", "Your words in --winner for left, right and any ties."),
+    "outcomes": _flag(
+        "A,B,...", "Your words in --winner for left, right and ties; | joins several."
+    ),
     "rank": _flag("COLUMN", "For rankings, the column of each --item's rank; 1 is best."),
     "ranking": _flag(
         "COLUMN", "The column that tells a rater's rankings apart, or of 'x > y > z'."
@@ -73,20 +77,19 @@ RATINGS: Flags = {
         "RULE", "For repeated ratings: keep, first, last, error, or mean of scores."
     ),
     "layout": _flag("NAME", "long, wide, items-in-rows or items-in-columns."),
-    "ignore": _list("Columns or rows that hold no ratings."),
 }
 EXPORTS: Flags = {
     "format": _flag(
         "NAME",
         "table, hotcrp, openreview, easychair, cmt, labelstudio, mturk, toloka, prodigy, argilla, "
-        "qualtrics or googleforms.",
+        "qualtrics, googleforms, inspect or promptfoo.",
     ),
     "groups": _flag("FILE", "OpenReview's groups file.", Path),
     "invitation": _flag("NAME", "OpenReview's name for a review."),
     "keep_rejected": _switch("--keep-rejected", "Keep rejected crowd work, and withdrawn papers."),
 }
 FILES: Flags = {
-    "sheet": _flag("NAME", "The sheet of a workbook."),
+    "sheet": _flag("NAME", "The sheet of a workbook, or the key of JSON records."),
     "encoding": _flag("NAME", "The encoding of a text file."),
     "separator": _flag("MARK", "The mark between the cells of a text file, or 'tab'."),
     "decimal": _flag("MARK", "The decimal mark: '.' or ','."),

@@ -1,6 +1,6 @@
 """The reader of comparisons."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,57 +9,52 @@ import numpy as np
 from bayescal.core.errors import DataError
 from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.column import Column, objects
-from bayescal.data.coding.log import Log
-from bayescal.data.coding.pairs import (
-    Pairs,
-    answered,
-    make_comparisons,
-    make_rankings,
-    require_ids,
-)
-from bayescal.data.coding.rows import Coding, Rows
+from bayescal.data.coding.numbers import looks_numeric
+from bayescal.data.coding.outcomes import marked, own_words, read_outcomes
+from bayescal.data.coding.pairs import Pairs, answered, make_comparisons, make_rankings, require_ids
+from bayescal.data.coding.rows import Coding, Rows, joined_lists
 from bayescal.data.comparisons import LEFT, ONLY_RATER, TIE, Comparisons
 from bayescal.data.ratings import Ratings
 from bayescal.io.formats.sources import open_source
 from bayescal.io.layouts.extras import with_extras
-from bayescal.io.layouts.long import point_out_expertise
-from bayescal.io.layouts.pairs import (
-    Names,
-    choose_columns,
-    doubt_tallies,
-    is_ranked,
-    marked,
-    marks,
-    read_outcomes,
-    sided_columns,
-)
-from bayescal.io.layouts.rankings import split_rankings
+from bayescal.io.layouts.long import point_out_expertise, refuse_invalid_rows, selected
+from bayescal.io.layouts.names import CLUSTERS, refuse_unread_rater
+from bayescal.io.layouts.nested import exploded
+from bayescal.io.layouts.pairs import Layout, find_layout
 from bayescal.io.read import Listed, coding_of, with_log
-from bayescal.io.request import Request, as_list
-from bayescal.io.table import FILE, Table, key
+from bayescal.io.request import Request, id_columns
+from bayescal.io.table import FILE, key, n_combinations
 
-_ROLES = ("winner", "loser", "left", "right", "tie", "count", "item", "rank", "ranking", "rater")
+type Columns = Hashable | list[Any] | None
+
+_IDS = ("winner", "loser", "left", "right", "item", "rater")
+_TALLIES = ("n", "wins", "votes", "games", "times", "frequency", "freq", "weight", "counts")
+# Where the items are systems, what would elsewhere be the item is what they were compared on.
+_TASKS = ("instruction", "task", "problem", "example", "sample", "instance", "document", "doc")
+_CLUSTERS = (*CLUSTERS, *(name + ending for name in _TASKS for ending in ("id", "")))
 
 
 def read_comparisons(
     source: Any,
     *,
-    winner: Hashable | None = None,
-    loser: Hashable | None = None,
-    left: Hashable | None = None,
-    right: Hashable | None = None,
+    winner: Columns = None,
+    loser: Columns = None,
+    left: Columns = None,
+    right: Columns = None,
     tie: Hashable | None = None,
     count: Hashable | None = None,
-    outcomes: Listed = None,
-    item: Hashable | list[Any] | None = None,
+    outcomes: Any = None,
+    item: Columns = None,
     rank: Hashable | None = None,
     ranking: Hashable | None = None,
-    rater: Hashable | list[Any] | None = None,
+    rater: Columns = None,
     expertise: Hashable | None = None,
     levels: Listed = None,
     covariates: Listed = None,
-    cluster: Hashable | list[Any] | None = None,
+    cluster: Columns = None,
     missing: Listed = None,
+    ignore: Listed = None,
+    where: Mapping[Hashable, Any] | str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
     separator: str | None = None,
@@ -79,16 +74,20 @@ def read_comparisons(
         The columns of the item that won and the one that lost.
     left, right : str, optional
         The columns of the two items as they were shown. `winner` then holds an item's id; or a
-        side, such as ``left``, ``a`` or the name of its column; or a tie, such as ``tie``.
+        side, such as ``left``, ``a`` or the name of its column; or a tie, such as ``tie``. Several
+        columns make one id of a side. Several for `winner` are each one rater's verdicts. `winner`
+        may also be the stem of a number that each side has, such as ``score``: the higher wins.
     tie : str, optional
         A column that marks ties, with 1 or true.
     count : str, optional
         A column that says how many comparisons each row stands for.
     outcomes : list, optional
         Your own words or numbers in `winner`: for the left, for the right, then any for a tie.
+        Several for one side go in a list of their own, or have ``|`` between them. For a column of
+        probabilities, give the numbers of a sure win of each side.
     item, rank : str, optional
         The columns of rankings, with one row for each item. Rank 1 is the best, and equal ranks
-        are ties.
+        are ties. Without `rank`, `item` lists a column of ranks for each item.
     ranking : str, optional
         The column that tells one rater's rankings apart, such as a prompt. Without `item` and
         `rank`, each of its cells is a whole ranking, best first: a list, or text such as
@@ -118,31 +117,36 @@ def read_comparisons(
     given = dict(locals())
     if isinstance(source, Ratings):
         return _as_read(source, [name for name, value in given.items() if value is not None][1:])
-    for role in _ROLES:
-        if role not in ("item", "rater") and not isinstance(given[role], Hashable):
+    named = {role: id_columns(role, given[role]) for role in _IDS}
+    for role in "tie", "count", "rank", "ranking":
+        if not isinstance(given[role], Hashable):
             raise DataError(f"{option(role)} must be the name of one column.")
-    request = Request.of(given, (), kind="label", value=winner or rank or ranking or "winner")
-    named = {role: given[role] for role in _ROLES} | {"item": request.item, "rater": request.rater}
-    named["expertise"] = expertise if request.wants_expertise else None
+        named[role] = given[role]
     # The request's item and value serve only to find the header.
-    request = replace(request, item=request.item or left or loser or "loser")
-    table = open_source(source, request).table(request)
+    value = named["winner"] or rank or ranking or "winner"
+    request = Request.of(given, (), kind="label", value=value)
+    request = replace(request, item=request.item or named["left"] or named["loser"] or "loser")
+    named["expertise"] = expertise if request.wants_expertise else None
     named = {role: name for role, name in named.items() if name is not None}
-    names = _columns(table, named, request)
-    coding, words = coding_of(request, levels, decimal), as_list("outcomes", outcomes)
+    table = selected(exploded(open_source(source, request).table(request), request), request)
+    layout = find_layout(table, named, own_words(outcomes), request)
+    names, coding = layout.names, coding_of(request, levels, missing)
     if coding.levels and "expertise" not in names:
         raise DataError(f"{option('levels')} needs the column of {option('expertise')}.")
-    if words and not {"left", "winner"} <= names.keys():
+    if outcomes is not None and not {"left", "winner"} <= names.keys():
         raise DataError(f"{option('outcomes')} needs the columns of left, right and the winner.")
+    guessed = {r: n for r, n in names.items() if r not in named and key(n) != r}
+    if taken := ", ".join(f"{quoted(name)} as the {role}" for role, name in guessed.items()):
+        request.log.notes.append(f"Read {taken}.")
+    _check_unread(layout)
 
-    rows = _rows(table, names, request)
-    groups = table.column(names["ranking"]) if "ranking" in names else None
-    if is_ranked(names):
-        if "rank" not in names:
-            rows, groups = split_rankings(rows, coding, request.log)
+    rows = _rows(layout)
+    groups = layout.column("ranking") if "ranking" in names else None
+    if layout.is_ranked:
         data = make_rankings(rows, groups, coding, request.log)
     else:
-        data = _read_pairs(table, names, rows, groups, words, coding, request)
+        data = _read_pairs(layout, rows, groups, coding)
+        _point_out_cluster(data, layout)
     return with_log(data, None, request.log, given)
 
 
@@ -155,63 +159,59 @@ def _as_read(data: Ratings, options: list[str]) -> Comparisons:
     return data
 
 
-def _columns(table: Table, named: Names, request: Request) -> Names:
-    """Choose the columns, and say which were guessed."""
-    unwanted = [] if request.wants_expertise else ["expertise", "confidence"]
-    names = choose_columns(table, named, [*request.reserved, *unwanted])
-    if not request.wants_expertise:
-        names.pop("expertise", None)
-    if "rater" not in names and table.has(FILE):
-        names["rater"] = FILE
-    if guessed := [role for role in names if role not in named and key(names[role]) != role]:
-        taken = ", ".join(f"{quoted(names[role])} as the {role}" for role in guessed)
-        request.log.notes.append(f"Read {taken}.")
-    unread = [name for name in table.names if name not in (*names.values(), *request.covariates)]
+def _check_unread(layout: Layout) -> None:
+    """Refuse what an unread column would change, and let files be the raters if none is named."""
+    table, names, free = layout.table, layout.names, layout.free
+    refuse_invalid_rows(table, free)
     if "expertise" not in names:
-        point_out_expertise(unread, request)
-    if "count" not in names and not is_ranked(names):
-        doubt_tallies(unread, request.log)
-    return names
+        point_out_expertise(free, layout.request)
+    for name in (name for name in free if key(name) in _TALLIES and "count" not in names):
+        values = table.column(name).values
+        if all(map(looks_numeric, values)) and {*map(str, values)} - {"1"}:
+            how = "repeat those rows" if layout.is_ranked else f"name it with {option('count')}"
+            raise DataError(
+                f"If {quoted(name)} says how often a row happened, {how}; if not, list it in "
+                f"{option('ignore')}."
+            )
+    if "rater" not in names and table.has(FILE):
+        refuse_unread_rater(table, free)
+        # A file that holds the contests of one pair, or of one item, is no rater's.
+        file, sides = table.column(FILE), [layout.column(side) for side in ("left", "right")]
+        fixed = [n_combinations(file, side) == len(file.values) < len(file.codes) for side in sides]
+        if "left" not in names or not any(f and len(s.values) > 1 for f, s in zip(fixed, sides)):  # noqa: B905
+            names["rater"] = FILE
+            layout.request.log.notes.append("Read each file as one rater.")
 
 
-def _rows(table: Table, names: Names, request: Request) -> Rows:
-    def first_of(*roles: str) -> Column:
-        return table.column(next(names[role] for role in roles if role in names))
-
-    item = first_of("item", "left", "winner", "ranking")
+def _rows(layout: Layout) -> Rows:
+    table, names, request = layout.table, layout.names, layout.request
+    item = layout.column(next(role for role in ("item", "left", "winner") if role in names))
     nobody = Column(np.zeros_like(item.codes), objects([ONLY_RATER]), item.locate)
     rows = Rows(
         item=item,
-        rater=table.column(names["rater"]) if "rater" in names else nobody,
-        value=first_of("rank", "winner", "left", "ranking"),
-        expertise=table.column(names["expertise"]) if "expertise" in names else None,
+        rater=joined_lists(layout.column("rater")) if "rater" in names else nobody,
+        value=layout.column("rank" if layout.is_ranked else "winner"),
+        expertise=layout.column("expertise") if "expertise" in names else None,
         from_file=table.from_file,
     )
+    sided = layout.sided() if request.covariates else {}
     kept: dict[Hashable, Hashable] = {}
     for name in request.covariates:
-        kept |= sided_columns(table, names, name) or {name: name}
-    rows = with_extras(rows, table, replace(request, covariates=list(kept.values())))
+        stem = str(name).removeprefix("left_").removeprefix("right_")
+        if key(stem) in sided and not table.has(name):
+            kept[f"left_{stem}"], kept[f"right_{stem}"] = sided[key(stem)]
+        else:
+            kept[name] = name
+    ids = table.columns_of(*(names[role] for role in _IDS if role in names))
+    request = replace(request, covariates=list(kept.values()), ignore=[*request.ignore, *ids])
+    rows = with_extras(rows, table, request, usual=_CLUSTERS)
     return replace(rows, covariates={name: rows.covariates[own] for name, own in kept.items()})
 
 
-def _read_pairs(
-    table: Table,
-    names: Names,
-    rows: Rows,
-    ranking: Column | None,
-    words: list[Any] | None,
-    coding: Coding,
-    request: Request,
-) -> Comparisons:
-    log, sided = request.log, "left" in names
-    right, winner = table.column(names["right" if sided else "loser"]), rows.value
-    tied = marked(table.column(names["tie"])) if "tie" in names else np.zeros_like(right.blank)
-    if "winner" not in names:
-        won = np.array([marked(table.column(name)) for name in marks(table, names)])
-        if (several := won.sum(axis=0) + tied > 1).any():
-            raise DataError(f"Two outcomes are marked by {right.locate(int(several.argmax()))}.")
-        codes = np.select(list(won), [0, 1], -1)
-        winner, words = Column(codes, objects(["left", "right"]), right.locate), ["left", "right"]
+def _read_pairs(layout: Layout, rows: Rows, ranking: Column | None, coding: Coding) -> Comparisons:
+    names, log, sided = layout.names, layout.request.log, "left" in layout.names
+    right, winner = layout.column("right" if sided else "loser"), rows.value
+    tied = marked(layout.column("tie"))
     if sided:
         codes = np.where(tied, len(winner.values), winner.codes)
         winner = replace(winner, codes=codes, values=np.append(winner.values, "tie"))
@@ -228,20 +228,29 @@ def _read_pairs(
     ids = dict(zip(roles, (rows.item, right), strict=True))
     require_ids(ids | {"rater": rows.rater, "ranking": ranking}, kept)
     if sided:
-        outcome = read_outcomes(winner, (rows.item, right), names, words, kept, log)
+        headings = names["left"], names["right"]
+        outcome = read_outcomes(winner, (rows.item, right), headings, layout.words, kept, log)
     else:
         outcome = np.where(tied, TIE, LEFT)
-        _doubt_tie_words(rows.item, log)
-    count = table.column(names["count"]) if "count" in names else None
-    pairs = Pairs(
-        rows=rows, right=right, outcome=outcome, has_sides=sided, ranking=ranking, count=count
-    )
+        if found := [value for value in winner.values if key(value) in ("tie", "draw")]:
+            log.doubts.append(
+                f"{quoted(found[0])} in {winner.where(found[0])} was read as an item. If it means "
+                f"a tie, give both items there, and mark the row in a column {option('tie')}."
+            )
+    count = layout.column("count") if "count" in names else None
+    pairs = Pairs(rows, right, outcome, sided and layout.has_sides, ranking, count)
     return make_comparisons(pairs, kept, coding, log)
 
 
-def _doubt_tie_words(winner: Column, log: Log) -> None:
-    if found := [value for value in winner.values if key(value) in ("tie", "draw")]:
-        log.doubts.append(
-            f"{quoted(found[0])} in {winner.where(found[0])} was read as an item. If it means a "
-            f"tie, give both items there, and mark the row in a column {option('tie')}."
+def _point_out_cluster(data: Comparisons, layout: Layout) -> None:
+    """Mention the columns that may be prompts, where raters judge the same pairs again."""
+    pair = (data.rater * data.n_items + data.left) * data.n_items + data.right
+    if data.cluster or layout.request.cluster is not None or len(set(pair)) > 0.8 * len(pair):
+        return
+    table = layout.table.take(np.arange(min(len(layout.table.frame), 5_000)))
+    free = [name for name in layout.free[:40] if table.names.count(name) == 1]
+    if likely := [n for n in free if 2 < len(table.column(n).values) <= len(table.frame) / 2]:
+        layout.request.log.notes.append(
+            f"Raters judge the same pairs again. If one of {listed(likely)} is the prompt or task, "
+            f"name it with {option('cluster')}."
         )

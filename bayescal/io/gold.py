@@ -17,7 +17,7 @@ from bayescal.data.coding.gold import Known
 from bayescal.data.coding.probabilities import numbers_in
 from bayescal.io.formats.sources import open_source
 from bayescal.io.layouts.names import could_be, usual
-from bayescal.io.multilabel import split_lists
+from bayescal.io.questions import split_lists
 from bayescal.io.request import Request
 from bayescal.io.table import Table, is_unnamed, key
 

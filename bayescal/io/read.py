@@ -23,11 +23,9 @@ from bayescal.data.ratings import Ratings
 from bayescal.io import again, exports
 from bayescal.io.criteria import doubt_criteria, named_weights, weights_of
 from bayescal.io.features import with_features
-from bayescal.io.formats.sources import Source, open_source
+from bayescal.io.formats.sources import open_source
 from bayescal.io.gold import read_chances, read_gold
-from bayescal.io.layouts.choice import read_table
-from bayescal.io.multilabel import CHOSEN
-from bayescal.io.questions import read_questions
+from bayescal.io.questions import CHOSEN, read_questions
 from bayescal.io.request import Request, as_list, one_of
 
 type Listed = Iterable[Any] | str | None
@@ -52,6 +50,7 @@ def read_labels(
     duplicates: str | None = None,
     layout: str | None = None,
     ignore: Listed = None,
+    where: Mapping[Hashable, Any] | str | None = None,
     format: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
@@ -89,7 +88,7 @@ def read_labels(
         ``expertise=False`` or ``"none"`` leaves expertise unread. A list for `label` names
         several questions, with a column each. A list for `item` or `rater` makes one id of
         several columns, joined by ``|``; or, if `layout` gives that role a column each, it names
-        the columns to read.
+        the columns to read. A dotted path, such as ``"meta.judge"``, names a nested field.
     levels : list, optional
         The levels of expertise, low to high. Numbers, and words such as low, medium and high,
         need none. More than 10 different numbers are put in at most 5 bins.
@@ -98,7 +97,8 @@ def read_labels(
     gold : mapping, Series, DataFrame or path, optional
         The known class of some items. Gold that matches no item or class is warned of.
     missing : list, optional
-        Words that mean no answer. A blank always does.
+        Words or numbers that mean no answer. A blank always does. An empty list says that a
+        number such as 99 or -1 is meant, which would otherwise be refused as a likely code.
     duplicates : {"keep", "first", "last", "error"}, optional
         What to do when one rater rated one item more than once. The default keeps every
         rating and warns, except that Label Studio and EasyChair keep the latest.
@@ -106,12 +106,15 @@ def read_labels(
         One rating in each row, or a matrix. By default the column names decide.
     ignore : list, optional
         Columns, and rows of a wide table, that hold no ratings.
+    where : mapping or str, optional
+        Read only the rows that have these values, as in ``{"valid": True}`` or ``"round=1|2"``.
     format : str, optional
         ``"hotcrp"``, ``"openreview"``, ``"easychair"``, ``"cmt"``, ``"labelstudio"``,
         ``"mturk"``, ``"toloka"``, ``"prodigy"``, ``"argilla"``, ``"qualtrics"``,
-        ``"googleforms"`` or ``"table"``. By default the content decides.
+        ``"googleforms"``, ``"inspect"``, ``"promptfoo"`` or ``"table"``.
+        By default the content decides.
     sheet : str, optional
-        The name of the sheet to read from a workbook.
+        The name of the sheet to read from a workbook, or the key of a list of JSON records.
     encoding : str, optional
         For text that is not UTF-8, UTF-16 or Windows-1252.
     separator : str, optional
@@ -188,7 +191,7 @@ def read_labels(
         order=as_list("classes", classes) or (),
         duplicates=one_of("duplicates", duplicates, _DUPLICATES),
     )
-    coding = coding_of(request, levels, decimal)
+    coding = coding_of(request, levels, missing)
     coding = replace(coding, ordered=bool(ordered))
     if request.probabilities and (several or multilabel):
         raise DataError(f"Probabilities are of one column of labels. Use {option('question')}.")
@@ -199,7 +202,7 @@ def read_labels(
             return earlier
         labels, known = earlier, None
     else:
-        rows = _read_rows(source, request, coding)
+        rows, coding = _read_rows(source, request, coding)
         if earlier is not None:
             coding = again.own_orders(earlier, earlier.classes, coding)
             coding = replace(coding, ordered=coding.ordered or earlier.ordered)
@@ -237,6 +240,7 @@ def read_scores(
     duplicates: str | None = None,
     layout: str | None = None,
     ignore: Listed = None,
+    where: Mapping[Hashable, Any] | str | None = None,
     format: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
@@ -281,7 +285,8 @@ def read_scores(
     weights : list or mapping, optional
         What each criterion counts for, where there is no overall score. By default, the same.
     best : {"high", "low"}, optional
-        Which end of the numbers is the better; by default the high one. Results stay in the
+        Which end of the numbers is the better. By default it is the high one, unless wording such
+        as ``1 - Exceptional`` says otherwise. Results stay in the
         units of the scores, and rank 1 is always the best.
     gold : mapping, Series, DataFrame or path, optional
         The known score of some items.
@@ -316,7 +321,7 @@ def read_scores(
         order=as_list("scale", scale) or (),
         duplicates=one_of("duplicates", duplicates, (*_DUPLICATES, "mean")),
     )
-    coding = coding_of(request, levels, decimal)
+    coding = coding_of(request, levels, missing)
     coding = replace(coding, best=one_of("best", best, ("high", "low")))
     earlier = _earlier(source, Scores)
     known = None if earlier is None else again.own_gold_scores(earlier)
@@ -327,7 +332,7 @@ def read_scores(
     else:
         if earlier is not None:
             request = again.own_criteria(earlier, request)
-        rows = _read_rows(source, request, coding)
+        rows, coding = _read_rows(source, request, coding)
         if earlier is not None:
             coding = again.own_orders(earlier, earlier.scale, coding)
             coding = replace(coding, best=coding.best or earlier.best)
@@ -341,14 +346,15 @@ def read_scores(
     return with_log(scores, earlier, request.log, given)
 
 
-def coding_of(request: Request, levels: Listed, decimal: Any) -> Coding:
+def coding_of(request: Request, levels: Listed, missing: Listed) -> Coding:
     """Check the options that say how cells are coded."""
     return Coding(
         order=request.order or None,
         levels=as_list("levels", levels),
         missing=request.missing,
         duplicates=request.duplicates,
-        decimal=one_of("decimal", decimal, (".", ",")),
+        decimal=request.decimal,
+        trusted=missing is not None and not any(map(str, request.missing)),
     )
 
 
@@ -380,21 +386,19 @@ def _earlier[Data: Ratings](source: Any, kind: type[Data]) -> Data | None:
     return source if isinstance(source, kind) else None
 
 
-def _read_rows(source: Any, request: Request, coding: Coding) -> Rows:
+def _read_rows(source: Any, request: Request, coding: Coding) -> tuple[Rows, Coding]:
     if isinstance(source, Ratings):
         source, request = again.own_table(source, request)
-    rows = read_questions(open_source(source, request), request, _read_one)
+        coding = replace(coding, trusted=True)
+    opened, request = exports.recognised(open_source(source, request), request)
+    rows = read_questions(opened, request, exports.read)
     if coding.levels and rows.expertise is None:
         raise AbsentError(
             f"{option('levels')} was given, but no expertise was read. Name its column with "
             f"{option('expertise')}.",
             "levels",
         )
-    return rows
-
-
-def _read_one(opened: Source, request: Request) -> Rows:
-    return exports.read(opened, request) or read_table(opened.table(request), request)
+    return rows, replace(coding, order=request.order or None)
 
 
 def _with_weights(scores: Scores, weights: Any, earlier: Scores | None) -> Scores:

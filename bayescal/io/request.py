@@ -39,7 +39,9 @@ class Request:
     missing: Sequence[Any] = ()
     order: Sequence[Any] = ()
     ignore: Sequence[Any] = ()
+    where: Mapping[Hashable, Sequence[Any]] = field(default_factory=dict)
     duplicates: str | None = None
+    decimal: str | None = None
     layout: str | None = None
     format: str | None = None
     sheet: str | int | None = None
@@ -56,12 +58,14 @@ class Request:
         as_given = "expertise", "question", "sheet", "encoding", "groups", "invitation"
         return cls(
             **{name: given[name] for name in (*as_given, "keep_rejected") if name in given},
-            item=_id_columns("item", given.get("item")),
-            rater=_id_columns("rater", given.get("rater")),
-            cluster=_id_columns("cluster", given.get("cluster")),
+            item=id_columns("item", given.get("item")),
+            rater=id_columns("rater", given.get("rater")),
+            cluster=id_columns("cluster", given.get("cluster")),
             covariates=as_list("covariates", given.get("covariates")) or (),
             missing=as_list("missing", given.get("missing")) or (),
             ignore=as_list("ignore", given.get("ignore")) or (),
+            where=_conditions(given.get("where")),
+            decimal=one_of("decimal", given.get("decimal"), (".", ",")),
             layout=one_of("layout", given.get("layout"), LAYOUTS),
             format=one_of("format", given.get("format"), formats),
             separator=_separator(given.get("separator")),
@@ -86,7 +90,7 @@ class Request:
     def reserved(self) -> list[Any]:
         """The columns that the user gave another use, for which no role is to be guessed."""
         cluster = () if is_off(self.cluster) else parts_of(self.cluster)
-        named = (*self.asked, *self.covariates, *self.probabilities.values(), *cluster)
+        named = (*self.asked, *self.covariates, *self.probabilities.values(), *cluster, *self.where)
         return [name for name in (*named, self.question) if name is not None]
 
     @property
@@ -100,11 +104,23 @@ def is_off(column: Hashable) -> bool:
     return column is False or (isinstance(column, str) and column.lower() == "none")
 
 
-def _id_columns(role: str, given: Any) -> Any:
+def id_columns(role: str, given: Any) -> Any:
+    """Take the name of one column, or make a tuple of several."""
     if isinstance(given, Hashable):
         return given
     names = as_list(role, given) or []
     return names[0] if len(names) == 1 else tuple(names)
+
+
+def _conditions(given: Any) -> dict[Hashable, list[Any]]:
+    """Take the values to keep by column, from a mapping or a text such as ``a=1|2,b=yes``."""
+    if isinstance(given, str) and all("=" in part for part in given.split(",")):
+        pairs = (part.partition("=") for part in given.split(","))
+        return {name.strip(): values.split("|") for name, _, values in pairs}
+    if given is not None and not isinstance(given, Mapping):
+        raise DataError(f"{option('where')} must be like 'valid=true', not {quoted(given)}.")
+    pairs = (given or {}).items()
+    return {n: list(v) if isinstance(v, list | tuple | set) else [v] for n, v in pairs}
 
 
 def _separator(given: Any) -> str | None:

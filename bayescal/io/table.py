@@ -1,12 +1,14 @@
 """A table with named columns, whatever it was read from."""
 
+import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -38,6 +40,30 @@ def parts_of(name: Hashable) -> tuple[Hashable, ...]:
     if isinstance(name, str):
         return tuple(map(str.strip, name.split(",")))
     return name if isinstance(name, tuple) else (name,)
+
+
+def parsed(cell: Any) -> Any:
+    """Return a cell's list or object, also where it is an array or written as JSON."""
+    if isinstance(cell, str) and cell.startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(cell)
+    return cell.tolist() if isinstance(cell, np.ndarray) else cell
+
+
+def dug(cell: Any, path: str) -> Any:
+    """Follow a dotted path into a cell, or give None. A number picks from a list, from 0."""
+    steps = path.split(".")
+    while steps:
+        cell = parsed(cell)
+        if isinstance(cell, list) and not steps[0].isdecimal():
+            found = [dug(entry, ".".join(steps)) for entry in cell]
+            return [entry for entry in found if entry is not None] or None
+        step = steps.pop(0)
+        if isinstance(cell, list):
+            cell = cell[int(step)] if int(step) < len(cell) else None
+        else:
+            cell = cell.get(step) if isinstance(cell, dict) else None
+    return cell
 
 
 def combinations(*columns: Column) -> NDArray[np.intp]:
@@ -74,15 +100,28 @@ class Table:
     def find(self, name: Hashable) -> Hashable | None:
         """Return the column with this name, in any case or spacing, or None.
 
-        Several names, in a tuple or with commas between them, give the tuple of their columns.
+        Several names, in a tuple or with commas between them, give the tuple of their columns. A
+        dotted path into a column of objects is a name too.
         """
         exact, loose = self._lookup
         if name is None or name in exact:
             return exact.get(name)
-        parts = tuple(exact.get(part, loose.get(key(part))) for part in parts_of(name))
+        parts = tuple(exact.get(p, loose.get(key(p), self._path(p))) for p in parts_of(name))
         if None not in parts:
             return parts if len(parts) > 1 else parts[0]
         return None if isinstance(name, tuple) else loose.get(key(name))
+
+    def _path(self, name: Hashable) -> str | None:
+        head, _, rest = str(name).partition(".")
+        cells = self.frame.get(head) if rest else None
+        found = isinstance(cells, pd.Series) and any(dug(cell, rest) is not None for cell in cells)
+        return str(name) if found else None
+
+    def first(self, name: Hashable) -> Any:
+        """Return a column's first cell that holds something, with any JSON in it parsed."""
+        cells = self.frame.iloc[:100, self.frame.columns.tolist().index(name)].dropna()
+        filled = (c for c in map(parsed, cells) if not isinstance(c, str | list | dict) or len(c))
+        return next(filled, None)
 
     def columns_of(self, *names: Hashable) -> list[Hashable]:
         """List the columns that these names stand for."""
@@ -110,7 +149,9 @@ class Table:
 
     def found(self) -> str:
         """List the columns, for a message."""
-        return f"The columns found are {listed(self.names, 40)}."
+        paths = [path for name in self.names[:40] for path in paths_in(self.first(name), name)]
+        inside = f" Inside them are {listed(paths, 20)}." if paths else ""
+        return f"The columns found are {listed(self.names, 40)}.{inside}"
 
     def column(self, name: Hashable) -> Column:
         """Code one column, or several as one id. One that is absent is all blank."""
@@ -118,6 +159,9 @@ class Table:
         if isinstance(found, tuple) and found not in self._lookup[0]:
             return self._joined(found)
         cells = self.frame.get(name) if found is not None else None
+        if cells is None and found is not None:
+            head, _, rest = str(found).partition(".")
+            cells = pd.Series(objects(dug(cell, rest) for cell in self.frame[head]))
         if cells is None:
             cells = pd.Series(None, index=self.frame.index, dtype=object)
         if isinstance(cells, pd.DataFrame):
@@ -160,6 +204,16 @@ class Table:
         """Keep the marked rows."""
         return self if keep.all() else replace(self, frame=self.frame[keep])
 
+    def take(self, rows: NDArray[np.intp]) -> Self:
+        """Pick rows by position. They keep their numbers."""
+        return replace(self, frame=self.frame.iloc[rows])
+
+    def melted(self, names: Sequence[Hashable], *, blanks: bool = False) -> tuple[Self, Any, Any]:
+        """Give each cell of these columns a row. Also return its column's name and its value."""
+        cells = np.column_stack([self.column(name).cells() for name in names])
+        row, column = np.nonzero(pd.notna(cells) | blanks)
+        return self.take(row), objects(names)[column], cells[row, column]
+
     def with_columns(self, columns: dict[str, object]) -> Self:
         """Add or replace columns."""
         added = pd.DataFrame(columns, index=self.frame.index, dtype=object)
@@ -177,6 +231,13 @@ class Table:
         keep = np.ones(len(self.frame), dtype=bool)
         keep[empty] = False
         return self.where(keep)
+
+
+def paths_in(cell: Any, name: Hashable) -> list[str]:
+    """List the dotted paths to the values inside a cell."""
+    inner = cell[0] if isinstance(cell, list) and cell else cell
+    parts = inner.items() if isinstance(inner, dict) and str(name).count(".") < 4 else ()
+    return [p for k, part in parts for p in paths_in(part, f"{name}.{k}") or [f"{name}.{k}"]]
 
 
 def stacked(tables: Mapping[str, Table]) -> Table:

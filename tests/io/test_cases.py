@@ -36,16 +36,23 @@ def has_expected_rows(data, case):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["file"])
-def test_a_case_is_read_rightly_or_doubted(case):
+def test_a_case_is_read_rightly_or_refused(case):
     data, said = attempt(case)
-    if "says" in case:
-        assert case["says"] in said
-    elif "ratings" in case:
-        assert len(data) == case["ratings"]
-    elif "ambiguous" in case:
-        assert case["ambiguous"] in said or (data is not None and has_expected_rows(data, case))
+    counts = {name: case[name] for name in ("ratings", "items", "raters") if name in case}
+    if "refused" in case:
+        assert data is None
+        assert case["refused"] in said
+    elif "says" in case:
+        assert case["says"] in f"{said} {data}"
+    elif data is None:
+        assert case.get("ambiguous", "recipes" if case.get("rare") else "no error") in said, said
+    elif counts:
+        found = {"ratings": len(data), "items": data.n_items, "raters": data.n_raters}
+        assert counts.items() <= found.items()
     else:
-        assert not said or said.startswith("Every label is")
         assert has_expected_rows(data, case)
+        assert case.get("never_says", "\0") not in f"{said} {data}"
     if "settled_by" in case:
-        assert has_expected_rows(attempt(case, **case["settled_by"])[0], case)
+        settled, said = attempt(case, **case["settled_by"])
+        assert settled is not None, said
+        assert has_expected_rows(settled, case)

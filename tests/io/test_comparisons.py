@@ -42,6 +42,13 @@ def rows(data, *columns):
         ("left,right,winner,tie/x,y,x,0/y,z,z,0/x,z,,1", {}),
         ("p,q,r/x,y,p/y,z,q/x,z,tie", {"left": "p", "right": "q", "winner": "r"}),
         ("left,right,winner/x,y,1/y,z,0/x,z,0.5", {"outcomes": [1, 0, 0.5]}),
+        ("left,right,winner/x,y,[[A>>B]]/y,z,A<B/x,z,A=B", {}),
+        ("left,right,winner/x,y,Model A much better/y,z,slightly prefer B/x,z,Both good", {}),
+        ("left,right,winner/x,y,-2/y,z,1/x,z,0", {"outcomes": "-2|-1,1|2,0"}),
+        ("left,right,winner/x,y,0.93/y,z,0.2/x,z,0.5", {"outcomes": [1, 0]}),
+        ("sys1_id,sys1_rank,sys2_id,sys2_rank/x,1,y,2/y,5,z,3/x,2,z,2", {}),
+        ("home,away,home_goals,away_goals/x,y,2,1/y,z,0,3/x,z,1,1", {}),
+        ("model_a,model_b,bleu_a,bleu_b/x,y,2,1/y,z,0,3/x,z,1,1", {"winner": "bleu"}),
         ("left,right,winner/x,y,x/y,z,z/y,x,skip/x,z,tie", {"missing": ["skip"]}),
     ],
 )
@@ -79,8 +86,9 @@ def test_sides_that_are_sorted_by_result_are_not_taken_for_a_lean(read):
 def test_a_count_repeats_its_row(read):
     data = read("winner,loser,count/x,y,3/y,x,1/x,z,0")
     assert rows(data, "winner") == [["x"], ["x"], ["x"], ["y"]]
-    with pytest.warns(bc.DataWarning, match="If 'wins' says how often"):
-        assert len(read("winner,loser,wins/x,y,3/y,x,1")) == 2
+    with pytest.raises(bc.DataError, match="If 'wins' says how often"):
+        read("winner,loser,wins/x,y,3/y,x,1")
+    assert len(read("winner,loser,wins/x,y,3/y,x,1", ignore="wins")) == 2
     assert len(read("winner,loser,wins/x,y,3/y,x,1", count="wins")) == 4
 
 
@@ -105,6 +113,42 @@ def test_a_ranking_may_be_a_list(cell):
     assert sorted(rows(data, "winner", "loser")) == [["x", "y"], ["z", "x"], ["z", "y"]]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "voter,1st choice,2nd choice,3rd choice/a,z,x,y",
+        "voter,rank_1,rank_2,rank_3/a,z,x,y",
+        "Timestamp,Order [x],Order [y],Order [z]/Monday,2,3,1",
+        "option_a,option_b,option_c,best,worst/x,y,z,z,y",
+        "options,best,worst/x;y;z,z,y",
+        "team_a,team_b,wins_a,wins_b/z,x,1,0/y,x,0,1/y,z,0,1",
+    ],
+)
+def test_reads_ballots_picks_and_tallies(read, text):
+    data = read(text)
+    wins = np.where(data.outcome == 0, [data.left, data.right], [data.right, data.left])
+    assert sorted(data.items.to_numpy()[wins].T.tolist()) == [["x", "y"], ["z", "x"], ["z", "y"]]
+
+
+def test_judges_columns_can_be_listed_and_keep_the_covariates(read):
+    text = "left,right,winner,gpt,left_size,right_size/x,y,a,,1,2/y,z,b,tie,2,3"
+    data = read(text, winner=["winner", "gpt"], covariates="size")
+    assert rows(data, "rater", "outcome", "left_size") == [
+        ["winner", "left", 1],
+        ["winner", "right", 2],
+        ["gpt", "tie", 2],
+    ]
+
+
+def test_a_file_for_each_pair_is_no_rater(tmp_path):
+    for name in "yz":
+        (tmp_path / f"{name}.csv").write_text(f"left,right,winner\nx,{name},a\nx,{name},b\n")
+    assert list(bc.read_comparisons(tmp_path).raters) == ["all"]
+    for name in "yz":
+        (tmp_path / f"{name}.csv").write_text("left,right,winner\nx,y,a\nx,z,b\n")
+    assert list(bc.read_comparisons(tmp_path).raters) == ["y", "z"]
+
+
 def test_a_long_ranking_pairs_every_item_equally_often():
     data = bc.read_comparisons(pd.DataFrame({"item": range(300), "rank": range(300)}))
     assert set(data.by_item(None, None)) == {40}
@@ -117,6 +161,12 @@ def test_a_long_ranking_pairs_every_item_equally_often():
         ("left,right,winner/x,y,x/y,z,q", {}, "'q' in row 3, column 'winner' is neither 'y' nor"),
         ("left,right,winner/x,y,x/y,z,x", {}, "'x' in row 3, column 'winner' is neither 'y' nor"),
         ("left,right,winner/x,y,1/y,z,2", {}, "--outcomes"),
+        ("left,right,winner/x,y,0.9/y,z,0.2", {}, "probability.*--outcomes"),
+        ("left,right,winner/x,y,2/y,z,4", {"outcomes": [1, 2, 3, 4, 5]}, "look like a scale"),
+        ("left,right,winner/x,y,A/y,z,B", {"outcomes": "A,tie,B"}, "look like a scale"),
+        ("left,right,winner,gpt/x,y,a,a/y,z,b,b/x,z,a,b", {}, "any of 'winner', 'gpt'"),
+        ("left_1,right_1,pick_1,left_2,right_2,pick_2/x,y,x,y,z,z", {}, "recipes"),
+        ("item1,item2,item3,best,worst/x,y,z,1,3", {}, "lack the pick"),
         ("winner,loser/x,y/,z", {}, "winner is blank in row 3"),
         ("winner,loser/x,x", {}, "compared with itself"),
         ("winner,loser", {}, "no comparisons to read"),
@@ -125,7 +175,7 @@ def test_a_long_ranking_pairs_every_item_equally_often():
         ("winner,loser,count/x,y,1.5", {}, "count in row 2, column 'count' must be a whole"),
         ("winner,loser,count/x,y,1e12", {}, "counts add up to"),
         ("left,right,winner_left,winner_right/x,y,1,1", {}, "Two outcomes are marked"),
-        ("judge,x,y/a,1,2", {}, "from_scores"),
+        ("judge,x,y/a,4,2", {}, "from_scores"),
         ("item,rank/x,1/y,top", {}, "'top' in row 3, column 'rank' is not a number"),
         ("item,rank/x,1/y,2/x,2/y,1", {}, "ranked a second time"),
         ("judge,ranking/a,x > y > x", {}, "ranked a second time in one ranking, in row 2"),

@@ -174,3 +174,11 @@ def test_the_chances_of_gold_come_from_a_series_or_the_list_filled_in(tmp_path):
         bc.read_labels(LABELS, gold={4: "no"}, gold_chance=1 / plan["chance"])
     with pytest.warns(bc.DataWarning, match="came back without"):
         bc.read_scores(LABELS.assign(score=YES), gold={4: 0.5}, gold_chance=plan)
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"), [("0.0 -0.0 .5 2.50", "f"), ("-1 2.5 2.50 3", "f"), ("1.1 1.10 1.2 2", "O")]
+)
+def test_a_covariate_in_a_file_is_numbers_unless_it_holds_versions(tmp_path, cells, kind):
+    LABELS.assign(x=np.repeat(cells.split(), 2)).to_csv(tmp_path / "a.csv")
+    assert bc.read_labels(tmp_path / "a.csv", covariates="x").covariate("x").dtype.kind == kind

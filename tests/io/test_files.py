@@ -198,6 +198,34 @@ def test_a_failed_formula_is_not_a_blank(tmp_path):
         bc.read_scores(workbook(tmp_path / "a.xlsx", cells))
 
 
+def rewritten(path, old, new):
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    assert any(old in text for text in parts.values())
+    return zipped(path, {name: text.replace(old, new) for name, text in parts.items()})
+
+
+@pytest.mark.parametrize("cell", ['<c s="0" r="C3">', "<c r='C3' >", "<c>"])
+def test_a_formula_with_no_result_is_refused_however_its_xml_is_written(tmp_path, cell):
+    cells = [["item", "rater", "label"], ["a", "x", 1], ["a", "y", "=1+2"]]
+    with pytest.raises(bc.DataError, match=r"'=1\+2' in row 3"):
+        bc.read_labels(rewritten(workbook(tmp_path / "a.xlsx", cells), '<c r="C3">', cell))
+
+
+def test_text_that_looks_like_xml_is_unchanged(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", [["item", "rater", "score"], ['x t="e"', "y", 1]])
+    assert list(bc.read_scores(path).items) == ['x t="e"']
+
+
+def test_a_sheet_with_a_far_cell_is_refused_before_it_is_read(tmp_path):
+    far = '<t:table-row t:number-rows-repeated="900000"/><t:table-row><t:table-cell '
+    far += 't:number-columns-repeated="90"/><t:table-cell o:value-type="string"/></t:table-row>'
+    ods = zipped(tmp_path / "a.ods", {"content.xml": f'<t:table t:name="May">{far}</t:table>'})
+    for path in ods, SAMPLES.parent / "cases" / "far_cell.xlsx":
+        with pytest.raises(bc.DataError, match=r"reaches to row .* limit of 2,000,000 cells"):
+            bc.read_labels(path)
+
+
 def test_a_binary_xls_workbook():
     assert rows(bc.read_scores(SAMPLES / "binary.xls")) == SCORES
 

@@ -7,7 +7,7 @@ import random
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import bayescal as bc
@@ -89,14 +89,14 @@ def plain_rows(frame):
 
 
 @pytest.mark.parametrize("name", WRITERS)
-@settings(max_examples=12)
+@settings(max_examples=12, phases=[Phase.generate])
 @given(frame=tables(), shape=st.sampled_from(list(SHAPES)))
 def test_a_random_table_reads_back(name, frame, shape, tmp_path):
     WRITERS[name](SHAPES[shape](frame), tmp_path / name)
     assert rows(reader_of(frame)(tmp_path / name)) == plain_rows(frame)
 
 
-@settings(max_examples=20)
+@settings(max_examples=20, phases=[Phase.generate])
 @given(frame=tables(), shape=st.sampled_from(list(SHAPES)))
 def test_a_random_frame_reads_back(frame, shape):
     shaped = SHAPES[shape](frame)

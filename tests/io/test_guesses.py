@@ -1,5 +1,7 @@
 """Simulated tables that invite a wrong guess, and their clean twins, which must pass quietly."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,23 +36,23 @@ def survey_of(rng, names):
     return scores_of(rng, range(12), len(names)).T.set_axis(names, axis=1).rename_axis("rater")
 
 
-def test_a_majority_is_doubted_whatever_its_name_and_either_option_settles_it(rng):
+def advised(reader, frame, cause):
+    """Expect a refusal, and return the option and the value that its advice gives first."""
+    with pytest.raises(bc.DataError, match=cause) as refusal:
+        reader(frame)
+    advice = re.search(r"[Ss]et (\w+)= \(--[\w-]+\) to '(.*?)'", str(refusal.value))
+    return {advice[1]: advice[2]}
+
+
+def test_a_majority_is_refused_whatever_its_name_and_either_option_settles_it(rng):
     frame = labels_of(rng)
     frame["Ergebnis"] = frame.mode(axis=1)[0]
-    with pytest.warns(bc.DataWarning, match="'Ergebnis'.*majority in every row"):
-        bc.read_labels(frame)
-    assert bc.read_labels(frame, ignore="Ergebnis").n_raters == 3
+    options = advised(bc.read_labels, frame, "'Ergebnis'.*majority in every row")
+    assert list(bc.read_labels(frame, **options).raters) == PEOPLE
     assert bc.read_labels(frame, layout="items-in-rows", rater=list(frame)).n_raters == 4
+    with pytest.warns(bc.DataWarning, match="They were read as raters"):
+        assert bc.read_labels(frame, layout="items-in-rows").n_raters == 4
     assert bc.read_labels(frame.rename(columns={"Ergebnis": "majority"})).n_raters == 3
-
-
-@pytest.mark.parametrize(
-    "result", [lambda f: f.median(axis=1), lambda f: f.mean(axis=1).round()], ids=["median", "mean"]
-)
-def test_a_whole_number_in_the_middle_is_doubted(rng, result):
-    frame = scores_of(rng)
-    with pytest.warns(bc.DataWarning, match="'Snitt'.*average in every row"):
-        bc.read_scores(frame.assign(Snitt=result(frame)))
 
 
 @pytest.mark.parametrize("weights", [(1, 1, 0), (0.5, 0.3, 0.2)])
@@ -62,25 +64,33 @@ def test_a_sum_is_found_behind_other_columns(rng, weights):
 
 
 @pytest.mark.parametrize(
-    ("result", "word"),
+    ("cells", "cause"),
     [
+        (lambda f: f.median(axis=1), "median"),
+        (lambda f: f.mean(axis=1).round(), "average"),
         (lambda f: f.max(axis=1), "highest"),
         (lambda f: f.max(axis=1) - f.min(axis=1), "range"),
         (lambda f: f.std(axis=1).round(2), "standard deviation"),
         (lambda f: f.nunique(axis=1).eq(1) * 1, "agreement"),
-        (lambda f: f.sum(axis=1).rank(method="dense", ascending=False), "total, as a rank"),
+        (lambda f: f.sum(axis=1).rank(method="dense", ascending=False), "unlike"),
+        (lambda f: 1, "unlike"),
+        (lambda f: np.arange(N) % 4, "unlike"),
+        (lambda f: np.random.default_rng(1).integers(6, 14, N), "unlike"),
+        (lambda f: np.random.default_rng(1).integers(1, 3, N), "unlike"),
+        (lambda f: np.random.default_rng(1).random(N).round(2), "unlike"),
     ],
 )
-def test_a_statistic_of_the_raters_is_doubted(rng, result, word):
+def test_a_number_about_the_item_is_refused_and_the_advice_leaves_it_out(rng, cells, cause):
     frame = scores_of(rng)
-    with pytest.warns(bc.DataWarning, match=f"'Wert' was read as a rater.* others' {word}"):
-        bc.read_scores(frame.assign(Wert=result(frame)))
+    frame = frame.assign(Wert=cells(frame))
+    options = advised(bc.read_scores, frame, f"'Wert' .*{cause}")
+    assert list(bc.read_scores(frame, **options).raters) == PEOPLE
 
 
 def test_a_result_is_found_before_another(rng):
     frame = labels_of(rng, (0, 1), n=60)
     frame = frame.assign(Ergebnis=frame.mode(axis=1)[0], sicher=rng.integers(2, size=60))
-    with pytest.warns(bc.DataWarning, match="'Ergebnis'.*majority"):
+    with pytest.raises(bc.DataError, match=r"'Ergebnis'.*majority"):
         bc.read_labels(frame)
 
 
@@ -96,31 +106,12 @@ def test_a_sum_of_labels_is_refused(rng):
         bc.read_labels(frame.assign(hits=frame.sum(axis=1)))
 
 
-@pytest.mark.parametrize(
-    "about",
-    [
-        {"pages": lambda rng: rng.integers(6, 14, N)},
-        {"batch": lambda rng: 1},
-        {"fold": lambda rng: np.arange(N) % 4},
-        {"arm": lambda rng: rng.integers(1, 3, N)},
-        {"batch": lambda rng: rng.integers(1, 6, N)},
-        {"overlap": lambda rng: rng.random(N).round(2)},
-        {"author age": lambda rng: rng.integers(1, 6, N)},
-    ],
-    ids=lambda about: next(iter(about)),
-)
-def test_a_number_about_the_item_is_doubted(rng, about):
-    ((name, cells),) = about.items()
-    with pytest.warns(bc.DataWarning, match=f"'{name}' were read as raters"):
-        bc.read_scores(scores_of(rng).assign(**{name: cells(rng)}))
-
-
 @pytest.mark.parametrize("reader", [bc.read_scores, bc.read_labels])
 def test_a_survey_loses_its_bookkeeping_with_a_warning(rng, reader):
     items = ["clip1", "clip2", "clip3", "clip4"]
     frame = survey_of(rng, items)
     frame = frame.assign(study="s", wave=1, pay=3, took=rng.integers(200, 900, 12))
-    with pytest.warns(bc.DataWarning, match="Left out the columns(?=.*'wave', 'pay').*'took'"):
+    with pytest.warns(bc.DataWarning, match=r"Left out the columns(?=.*'wave', 'pay').*'took'"):
         assert list(reader(frame).items) == items
 
 
@@ -132,11 +123,11 @@ def test_bookkeeping_on_the_scale_of_the_ratings_is_left_out_too(rng):
         assert list(bc.read_labels(frame).items) == ["q1", "q2", "q3"]
 
 
-def test_a_number_about_the_rater_is_doubted_if_it_is_off_the_scale(rng):
+def test_a_number_about_the_rater_is_refused_if_it_is_off_the_scale(rng):
     frame = survey_of(rng, list("abcd")) * 20
     frame.insert(0, "cm", rng.integers(150, 195, 12))
-    with pytest.warns(bc.DataWarning, match="'cm' were read as items"):
-        bc.read_scores(frame)
+    options = advised(bc.read_scores, frame, "'cm' are unlike")
+    assert list(bc.read_scores(frame, **options).items) == list("abcd")
 
 
 def test_a_column_of_respondents_says_that_raters_are_in_the_rows(rng):
@@ -145,15 +136,14 @@ def test_a_column_of_respondents_says_that_raters_are_in_the_rows(rng):
         .rename_axis("submission")
         .assign(participant_id=list(map(chr, range(65, 65 + N))))
     )
-    with pytest.warns(bc.DataWarning, match="Left out the columns|raters are in the rows") as said:
+    with pytest.raises(bc.DataError, match="raters are in the rows"):
         bc.read_scores(frame)
-    assert "raters are in the rows" in str(said[-1].message)
 
 
-def test_a_word_about_the_rater_is_doubted(rng):
+def test_a_word_about_the_rater_is_refused(rng):
     frame = labels_of(rng, names=list(range(10)), n=4).T.set_axis(list("abcd"), axis=1)
     frame.insert(0, "hand", rng.choice(["left", "right"], 10))
-    with pytest.warns(bc.DataWarning, match="'hand' were read as items"):
+    with pytest.raises(bc.DataError, match="'hand' are unlike"):
         bc.read_labels(frame.rename_axis("rater"))
 
 
@@ -195,9 +185,8 @@ def test_a_long_table_with_a_row_number_is_not_taken_for_a_wide_one(rng):
 def test_raters_in_rows_are_noticed(rng, names):
     frame = labels_of(rng, range(6), range(9), len(names)).T.set_axis(names, axis=1)
     frame.index = pd.Index([f"p{n}" for n in range(9)], name="who")
-    with pytest.warns(bc.DataWarning, match="raters are in the rows.*layout="):
-        bc.read_labels(frame)
-    assert bc.read_labels(frame, layout="items-in-columns").n_raters == 9
+    options = advised(bc.read_labels, frame, "raters are in the rows")
+    assert bc.read_labels(frame, **options).n_raters == 9
 
 
 def test_numbered_answers_are_not_taken_for_names(rng):
@@ -223,17 +212,91 @@ def test_repeated_names_are_listed_together_and_can_be_ignored(rng):
         assert list(bc.read_scores(source, ignore="Sure?,Done").items) == ["a", "b"]
 
 
-@pytest.mark.parametrize("classes", [("1", "2", "None"), ("yes", "no", "unknown")])
-def test_a_word_for_nothing_among_codes_is_doubted(rng, classes):
-    with pytest.warns(bc.DataWarning, match=f"'{classes[2]}'.*perhaps no answer"):
-        bc.read_labels(labels_of(rng, classes))
+@pytest.mark.parametrize("classes", [("1", "2", "None"), ("yes", "no", "?"), (1, 2, 99)])
+def test_a_word_or_a_code_for_nothing_is_refused_among_labels(rng, classes):
+    frame = labels_of(rng, classes)
+    options = advised(bc.read_labels, frame, "no (answer|label)")
+    assert bc.read_labels(frame, **options).classes.tolist() == sorted(classes[:2])
+    assert bc.read_labels(frame, classes=classes).n_classes == 3
+
+
+def long_of(frame, name="score"):
+    return frame.stack().rename_axis(["item", "rater"]).reset_index(name=name)
+
+
+@pytest.mark.parametrize("share", [0.04, 0.3, 0.7])
+@pytest.mark.parametrize("codes", [[99], [-1], [-99], [9], [98, 99], [-1, 999]])
+def test_a_code_for_no_score_is_refused_however_common(rng, codes, share):
+    frame = long_of(scores_of(rng, n=60))
+    coded = rng.random(len(frame)) < share
+    frame.loc[coded, "score"] = np.resize(codes, coded.sum())
+    scores = bc.read_scores(frame, **advised(bc.read_scores, frame, "stands apart"))
+    assert scores.to_frame()["score"].tolist() == frame["score"][~coded].tolist()
+
+
+@pytest.mark.parametrize(
+    "scale", [range(-3, 4), range(-1, 4), range(1, 10), range(100), (-1, 1, 2)]
+)
+def test_a_scale_that_holds_such_a_number_is_read(rng, scale):
+    assert len(bc.read_scores(long_of(labels_of(rng, scale, n=99)))) == 297
+
+
+def test_a_number_that_looks_like_a_code_can_be_meant(rng):
+    frame = long_of(labels_of(rng, (1, 2, 3, 99)))
+    assert bc.read_scores(frame, missing="").score.max() == 99
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_ranks_are_not_taken_for_scores(rng, start):
+    ranks = pd.DataFrame(rng.random((5, 6)).argsort(axis=0) + start)
+    frame = long_of(ranks)
+    assert bc.read_scores(frame, **advised(bc.read_scores, frame, "like ranks")).best == "low"
+    by_prompt = pd.concat([frame.assign(prompt=n, item=frame["item"] + 5 * n) for n in (0, 1)])
+    advised(bc.read_scores, by_prompt, "like ranks")
+
+
+def test_wording_that_may_run_either_way_is_refused():
+    options = ["1 - Strong concern", "5 - No concern"]
+    frame = pd.DataFrame({"item": [1, 2], "rater": "a", "score": options})
+    advised(bc.read_scores, frame, "low scores may be the best")
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"), [("is_valid", 1, 0), ("Excluded", None, "x"), ("status", "ok", "void")]
+)
+def test_rows_that_are_marked_invalid_are_not_counted(rng, name, good, bad):
+    frame = long_of(scores_of(rng, n=4)).assign(**{name: [good, good, bad] * 4})
+    pairs = frame.assign(winner="x", loser="y").drop(columns=["item", "score"])
+    for reader, table in (bc.read_scores, frame), (bc.read_comparisons, pairs):
+        data = reader(table, **advised(reader, table, f"'{name}' marks 4 rows"))
+        assert (list(data.raters), sum(data.reading.dropped.values())) == (PEOPLE[:2], 4)
+        assert reader(table, ignore=name).n_raters == 3
+
+
+def test_logged_events_are_not_taken_for_labels(rng):
+    frame = long_of(labels_of(rng), "label")
+    log = pd.concat([frame.assign(label="BEGIN"), frame, frame.assign(label="END")])
+    assert len(bc.read_labels(log, **advised(bc.read_labels, log, "logged event"))) == len(frame)
+
+
+def test_the_known_answer_is_not_taken_for_the_raters(rng):
+    frame = long_of(scores_of(rng), "judge_said").assign(score=lambda f: f["item"] % 5 + 1)
+    with pytest.raises(bc.DataError, match=r"theirs in 'judge_said'.*score="):
+        bc.read_scores(frame)
+    assert len(bc.read_scores(frame, score="judge_said")) == len(frame)
+
+
+def test_a_column_for_each_criterion_and_rater_is_not_pooled(rng):
+    frame = scores_of(rng, [f"{who} {what}" for who in PEOPLE for what in ("novelty", "rigour")])
+    with pytest.raises(bc.DataError, match=r"each question.*recipes"):
+        bc.read_scores(frame)
 
 
 def test_repeats_name_the_column_that_tells_them_apart(rng):
     frame = scores_of(rng).stack().rename_axis(["item", "rater"]).reset_index(name="score")
     frame = pd.concat([frame.assign(codec="a"), frame.assign(codec="b")], ignore_index=True)
     frame = frame.assign(at=pd.date_range("2031", periods=len(frame), freq="min"), lab="x")
-    with pytest.warns(bc.DataWarning, match="^Ratings that repeat differ in 'codec'. .*item="):
+    with pytest.raises(bc.DataError, match=r"^Ratings that repeat differ in 'codec'. .*item="):
         bc.read_scores(frame)
     assert bc.read_scores(frame, item=["item", "codec"]).n_items == 2 * N
 

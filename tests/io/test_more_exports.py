@@ -28,7 +28,7 @@ def test_labelstudio_imported_data_are_neither_answer_nor_expertise(name):
 
 def test_labelstudio_without_overlap_doubts_a_usual_name():
     frame = pd.read_csv(FOLDER / "ls_imported_label.csv").drop_duplicates("id")
-    with pytest.warns(bc.DataWarning, match="'label'.*may be imported.*'sentiment'"):
+    with pytest.warns(bc.DataWarning, match=r"'label'.*may be imported.*'sentiment'"):
         bc.read_labels(frame)
     assert len(bc.read_labels(frame.drop(columns="sentiment"))) == len(frame)
 
@@ -59,7 +59,7 @@ def test_openreview_leaves_out_what_cannot_be_accepted(sign):
     else:
         reply = {"id": "w", "forum": paper["id"], "invitation": "X.cc/Paper2/-/Withdraw"}
         paper["details"]["replies"].append(reply)
-    with pytest.warns(bc.DataWarning, match="withdrawn or desk-rejected papers.*2.*keep_rejected"):
+    with pytest.warns(bc.DataWarning, match=r"withdrawn or desk-rejected papers.*2.*keep_rejected"):
         assert list(bc.read_scores(notes).items) == ["1", "3", "4", "5"]
     assert bc.read_scores(notes, keep_rejected=True).n_items == 5
 
@@ -122,6 +122,6 @@ def test_a_form_filled_in_once_for_each_item_is_a_long_table():
     frame = pd.DataFrame(
         {"Timestamp": "3/9/2031 9:00:00", "Email Address": "a@example.org", "Which?": list("pqr")}
     ).assign(**{"Rate [Novelty]": [1, 2, 3], "Rate [Rigour]": [2, 2, 1]})
-    with pytest.warns(bc.DataWarning, match="2 earlier submissions.*item="):
+    with pytest.raises(bc.DataError, match=r"2 earlier submissions.*item="):
         bc.read_scores(frame)
     assert bc.read_scores(frame, item="Which?", score="Rate [Novelty]").score.tolist() == [1, 2, 3]

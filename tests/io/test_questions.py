@@ -193,15 +193,17 @@ def test_scores_keep_their_units_when_low_is_best(frame, scale):
     [
         (["1 - Exceptional", "5 - Poor"], "low"),
         (["1 - Outstanding", "3 - Good"], "low"),
+        (["1 (best)", "4"], "low"),
         (["2 - Very good", "4 - Fair"], "low"),
         (["1: strong reject", "6: weak accept"], "high"),
     ],
 )
-def test_words_that_contradict_the_direction_are_warned_of(options, best):
+def test_the_words_of_a_scale_say_which_end_is_best(options, best):
     frame = pd.DataFrame({"item": [1, 2], "rater": "a", "score": options})
-    assert not bc.read_scores(frame, best=best).reading.doubts
+    for scores in bc.read_scores(frame), bc.read_scores(frame, best=best):
+        assert (scores.best, scores.reading.doubts) == (best, ())
     with pytest.warns(bc.DataWarning, match=f"If {best} is best"):
-        bc.read_scores(frame, best={"low": None, "high": "low"}[best])
+        bc.read_scores(frame, best={"low": "high", "high": "low"}[best])
 
 
 def test_everything_survives_a_second_reading_saving_and_pickling(frame):
@@ -265,8 +267,7 @@ def test_criteria_combine_into_one_score_for_each_review(frame):
 
 def test_a_second_review_of_one_item_stays_apart(frame):
     twice = frame.assign(item="a", rater="bo").dropna(subset="rigour")
-    with pytest.warns(bc.DataWarning, match="repeated"):
-        scores = bc.read_scores(twice, criteria=["novelty", "rigour"])
+    scores = bc.read_scores(twice, criteria=["novelty", "rigour"], duplicates="keep")
     np.testing.assert_array_equal(scores.by_review, twice[["novelty", "rigour"]])
 
 
@@ -280,12 +281,14 @@ def test_a_column_called_question_needs_no_option():
     assert bc.read_labels(frame).questions.tolist() == ["rude", "spam", "true"]
     assert bc.read_labels(frame, gold={(0, "spam"): 1}).gold[0].tolist() == [-1, 1, -1]
     assert bc.read_labels(frame[frame["Question"] == "rude"]).questions is None
-    with pytest.warns(bc.DataWarning, match="differ in 'Question'"):
+    with pytest.raises(bc.DataError, match="differ in 'Question'"):
         bc.read_labels(frame.assign(Question=frame["Question"] + frame["item"].astype(str)))
 
 
-@pytest.mark.parametrize("duplicates", [None, "last"])
-def test_answers_to_other_questions_are_not_to_be_dropped_as_repeats(duplicates):
-    with pytest.warns(bc.DataWarning, match="differ in 'key'.*question=") as caught:
-        bc.read_labels(asked_of("key"), duplicates=duplicates)
-    assert "'last'" not in str(caught[0].message)
+def test_answers_to_other_questions_are_not_taken_for_repeats():
+    with pytest.raises(bc.DataError, match=r"differ in 'key'.*question="):
+        bc.read_labels(asked_of("key"))
+    with pytest.warns(bc.DataWarning, match="differ in 'key'"):
+        bc.read_labels(asked_of("key"), duplicates="last")
+    with pytest.warns(bc.DataWarning, match="All were kept"):
+        assert len(bc.read_labels(asked_of("run"))) == 24

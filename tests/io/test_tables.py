@@ -80,7 +80,7 @@ def test_a_file_as_people_save_it(saved, content):
         ("item,x,,z\na,1,2,2\nb,2,2,3\n", "column has no name"),
         ("item,x,y,Snitt\na,1,2,1.5\nb,2,5,3.5\nc,1,1,1\n", "'Snitt' is the mean"),
         ("item,x,y,z\na,1,2,1\nb,2,5,4\nSnitt,1.5,3.5,2.5\n", "last row is the mean"),
-        ("item,x,y,Cost\na,1,2,900\nb,2,5,700\nc,1,1,990\n", "'Cost' lies far above"),
+        ("item,x,y,Wert\na,1,2,900\nb,2,5,700\nc,1,1,990\n", "'Wert' are unlike"),
         ('{"item": "a"}\n{"item": }', "not valid JSON.*line 2"),
         ("[" * 150 + "]" * 150, "nested deeper"),
         ("[" * 100_000, "nested deeper"),

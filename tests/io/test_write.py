@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import openpyxl
@@ -65,3 +67,8 @@ def test_text_that_a_workbook_cannot_hold_leaves_the_old_file(tmp_path):
     with pytest.raises(bc.DataError, match="cannot hold"):
         write_table(pd.DataFrame({"item": ["\x07"]}), tmp_path / "a.xlsx")
     assert (tmp_path / "a.xlsx").read_text() == "old"
+
+
+def test_the_writer_is_there_after_a_bare_import():
+    code = "import bayescal; bayescal.io.write_table"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -13,16 +13,17 @@ from numpy.typing import NDArray
 from bayescal.core.errors import DataError
 from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.column import Column, as_text, meaning, tidy, without_point
-from bayescal.data.coding.ids import as_index, natural_order
-from bayescal.data.coding.log import Log
+from bayescal.data.coding.ids import JOINED_ROWS, as_index, natural_order
+from bayescal.data.coding.log import RECIPES, Log
 from bayescal.data.coding.numbers import looks_numeric, to_number
 
 MAX_CLASSES = 2_000
 
 # Text that programs and people write for an empty cell, which is suspect however often it occurs.
-_PLACEHOLDERS = {
-    *("na", "n/a", "n.a", "#n/a", "nan", "null", "<na>", "\\n", "#value!", "#ref!", "#div/0!"),
-    *("#name?", "?", "??", "???", ".", "--", "–", "—", "skip", "skipped", "no answer"),
+_MACHINE_BLANKS = {"#n/a", "nan", "<na>", "\\n", "#value!", "#ref!", "#div/0!", "#name?"}
+_PLACEHOLDERS = _MACHINE_BLANKS | {
+    *("na", "n/a", "n.a", "null", "?", "??", "???", ".", "--", "–", "—"),
+    *("skip", "skipped", "no answer"),
 }
 _REFUSALS = {
     *("-", "pass", "none", "idk", "unknown", "unsure", "not sure", "don't know", "dont know"),
@@ -83,7 +84,7 @@ def _refuse_free_text(column: Column) -> None:
             f"The {total:,} labels have {distinct:,} different values{limit}, such as "
             f"{quoted(column.values[0])} in {column.where(column.values[0])}. That looks like "
             f"free text, ids or scores. Name the right column with {option('label')}, or list "
-            f"the classes in {option('classes')}."
+            f"the classes in {option('classes')}. {RECIPES}"
         )
 
 
@@ -108,15 +109,25 @@ def _doubt_odd_labels(column: Column, log: Log) -> None:
     common = {meaning(value): value for value in sorted(column.values[~rare], key=str)}
     placeholders = _PLACEHOLDERS if "+" in column.values else _PLACEHOLDERS | {"-"}
     words = [value for value in column.values if not _is_code(meaning(value))]
-    if len(words) <= 2 <= len(column.values) - len(words):  # "None" is no number, however common
+    codes = [value for value in column.values if value not in words]
+    blanks = [value for value in words if meaning(value) in _MACHINE_BLANKS]
+    if len(words) <= 3 and len(codes) >= 2:  # "None" is no number, however common
         placeholders = placeholders | _NO_CODE
+        sure = placeholders if all(map(looks_numeric, codes)) else placeholders - {"unknown"}
+        blanks = [value for value in words if meaning(value) in sure]
+    if blanks:
+        raise DataError(
+            f"The label {quoted(blanks[0])} in {column.where(blanks[0])} seems to mean no answer. "
+            f"If so, set {option('missing')} to {','.join(map(str, blanks))!r}; if it is a class, "
+            f"list them all in {option('classes')}."
+        )
     odd = []
     for value, count, is_rare in zip(column.values, counts, rare, strict=True):
         word = meaning(value).replace("’", "'")
         described = f"{quoted(value)} ({counted(count, 'time')}"
         if word in placeholders or (is_rare and (word in _REFUSALS or word.startswith(_APOLOGIES))):
             odd.append(f"{described}, perhaps no answer)")
-        elif "\n" in str(value):
+        elif re.search(JOINED_ROWS, str(value)):
             odd.append(f"{described}, perhaps rows joined by a stray quote)")
         elif is_rare and (near := _slip_of(word, list(common))):
             odd.append(f"{described}, perhaps a slip for {quoted(common[near])})")

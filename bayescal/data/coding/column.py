@@ -75,13 +75,17 @@ def _all_ascii(values: NDArray[np.object_]) -> bool:
     return set(map(type, values)) == {str} and all(map(str.isascii, values))
 
 
+def _listed(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
+
+
 def _single(cell: Any) -> Any:
     if isinstance(cell, np.ndarray | set):
         cell = list(cell)
     if isinstance(cell, list) and len(cell) <= 1:
         return _single(cell[0]) if cell else None
     if isinstance(cell, list | dict):
-        return Several(json.dumps(cell, default=str, ensure_ascii=False, skipkeys=True))
+        return Several(json.dumps(cell, default=_listed, ensure_ascii=False, skipkeys=True))
     return cell
 
 
@@ -185,6 +189,11 @@ class Column:
     def without(self, text: str) -> Self:
         """Make the cells that hold `text` blank."""
         return self._keeping(self.values != text)
+
+    def without_words(self, words: Iterable[Any]) -> Self:
+        """Make the cells that mean one of `words` blank."""
+        unwanted = set(map(meaning, words))
+        return self.map(lambda v: None if meaning(v) in unwanted else v) if unwanted else self
 
     def _keeping(self, used: NDArray[np.bool_]) -> Self:
         if used.all():

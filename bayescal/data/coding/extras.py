@@ -17,7 +17,7 @@ from bayescal.data.coding.numbers import read_numbers
 from bayescal.data.covariates import by_group
 
 # Neither "007" nor a number too long for a float: those are names.
-_QUANTITY = re.compile(r"[+\-−]?(?!0\d|\d{16})\d[\d .,]*([eE][+-]\d+)?")
+_QUANTITY = re.compile(r"[+\-−]?(?!0\d|\d{16})\.?\d[\d .,]*([eE][+-]\d+)?")
 NO_NUMBER = {"na", "n/a", "#n/a", "nan", "null", "<na>", "-", "?"}
 
 
@@ -74,8 +74,10 @@ def _as_numbers(column: Column, blanks: set[str], decimal: str | None) -> Column
         return None
     column = column.map(lambda value: None if meaning(value) in blanks else value)
     numbers = read_numbers(column, decimal)
-    # Versions such as 1.1 and 1.10 would become one number.
-    if np.isnan(numbers).any() or len(set(numbers)) < len(set(map(without_point, column.values))):
+    # A few versions such as 1.1 and 1.10 must not become one number.
+    spellings = {without_point(value) for value in column.values[numbers != 0]}
+    versions = len(set(numbers[numbers != 0])) < len(spellings) <= 30 and numbers.min() >= 0
+    if np.isnan(numbers).any() or versions:
         return None
     typed = numbers if (numbers % 1).any() else map(int, numbers)
     return column.map(dict(zip(column.values, typed, strict=True)).get)

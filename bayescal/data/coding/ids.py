@@ -20,6 +20,8 @@ from bayescal.data.coding.log import Log
 # Not a long number with an exponent, whose last digits a spreadsheet has thrown away.
 _WHOLE_ID = re.compile(r"-?\d+([.,]0+)?|\d(\.\d+)?[eE](\+0\d|-01)")
 _ROUNDED_ID = r"^\d[.,]\d+E\+\d\d$"
+#: Text with a line that ends as a row of a table does, and not as prose.
+JOINED_ROWS = r"(^|\S)[,;\t][^\s,;]+\r?\n"
 _SPREADSHEET_ERRORS = pa.array(["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!"])
 
 
@@ -93,7 +95,8 @@ def _doubt_spelling(ids: pa.Array, role: str, log: Log) -> None:
             f"The {role} ids are numbers, except for {listed(words.to_pylist())}. If that is a "
             f"slip, a note or a missing id and no {role}, correct it or delete its rows."
         )
-    if len(broken := words.filter(pc.match_substring(words, "\n"))):
+    broken = words.filter(pc.match_substring(words, "\n"))
+    if len(broken := broken.filter(pc.match_substring_regex(broken, JOINED_ROWS))):
         log.doubts.append(
             f"The {role} id {quoted(broken[0].as_py())} runs over several lines. If a stray quote "
             "or a ditto mark has joined rows, their ratings are lost until it is removed."

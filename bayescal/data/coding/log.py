@@ -6,6 +6,8 @@ from typing import SupportsInt
 
 from bayescal.core.errors import DataError
 
+RECIPES = "The manual's page of recipes (docs/recipes.md) shows how to reshape other layouts."
+
 
 class AbsentError(DataError):
     """The input lacks what an `option` asks for, such as the column `name`."""
@@ -17,11 +19,15 @@ class AbsentError(DataError):
 
 @dataclass
 class Log:
-    """Collects the rows dropped by reason, the choices made, and the doubts to warn of."""
+    """Collects the rows dropped by reason, the choices made, and the doubts to warn of.
+
+    `formulas` holds the text of a workbook's formulas that have no result.
+    """
 
     dropped: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
+    formulas: set[str] = field(default_factory=set)
 
     def drop(self, reason: str, count: SupportsInt) -> None:
         """Record that `count` rows gave no rating."""

@@ -13,7 +13,7 @@ from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.column import Column, meaning
 from bayescal.data.coding.extras import code_covariate
 from bayescal.data.coding.ids import clean_ids, code_ids, natural_order
-from bayescal.data.coding.log import Log
+from bayescal.data.coding.log import RECIPES, Log
 from bayescal.data.coding.numbers import read_numbers
 from bayescal.data.coding.rows import Coding, Rows, code_expertise, refuse_several, with_cluster
 from bayescal.data.comparisons import LEFT, RIGHT, TIE, Comparisons, arranged, sided
@@ -27,7 +27,7 @@ _ONE_SIDED = 10
 _MOST_COUNTED = 20_000_000
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Pairs:
     """One row for each comparison. `rows.item` is the left item, and `rows.value` the winner."""
 
@@ -128,8 +128,9 @@ def make_rankings(rows: Rows, ranking: Column | None, coding: Coding, log: Log) 
         raise DataError(
             f"{quoted(items[item[again.argmax()]])} is ranked a second time in one ranking, in "
             f"{ids.locate(int(again.argmax()))}. Name the column that tells the rankings apart "
-            f"with {option('ranking')}, and that of the raters with {option('rater')}."
+            f"with {option('ranking')}, and that of the raters with {option('rater')}. {RECIPES}"
         )
+    log.drop("a ranking of one item only", (np.bincount(group) == 1).sum())
     unrated = ids.values[ids.counts() == 0]
     rows, cluster = with_cluster(rows, None, log)
     ranked = Ratings(
@@ -179,9 +180,7 @@ def _one_sided(outcome: Codes, log: Log) -> bool:
 
 def _expertise(rows: Rows, row: Codes, coding: Coding, log: Log) -> dict[str, Any]:
     if rows.expertise is not None:
-        missing = set(map(meaning, coding.missing))
-        stated = rows.expertise.map(lambda value: None if meaning(value) in missing else value)
-        rows = replace(rows, expertise=stated)
+        rows = replace(rows, expertise=rows.expertise.without_words(coding.missing))
     return code_expertise(rows, row, coding, log)
 
 

@@ -1,5 +1,6 @@
 """From the rows that every source yields to validated `Labels` and `Scores`."""
 
+import json
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,12 +16,11 @@ from bayescal.core.errors import DataError
 from bayescal.core.types import Codes, Floats, Mask
 from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.classes import code_classes
-from bayescal.data.coding.column import Column, Several, meaning
-from bayescal.data.coding.direction import doubt_direction, rising
+from bayescal.data.coding.column import Column, Several, as_text, meaning
 from bayescal.data.coding.extras import code_covariate, code_questions, filled_by_item, is_cluster
 from bayescal.data.coding.ids import as_index, clean_ids, code_ids, natural_order
 from bayescal.data.coding.levels import code_levels
-from bayescal.data.coding.log import AbsentError, Log
+from bayescal.data.coding.log import RECIPES, AbsentError, Log
 from bayescal.data.coding.numbers import looks_numeric
 from bayescal.data.coding.probabilities import (
     classes_named,
@@ -28,11 +28,19 @@ from bayescal.data.coding.probabilities import (
     of_every_class,
     of_the_label,
 )
-from bayescal.data.coding.scale import code_scores
+from bayescal.data.coding.scale import best_end, code_scores, refuse_codes, refuse_ranks, rising
 from bayescal.data.covariates import owned
 from bayescal.data.labels import Labels
 from bayescal.data.ratings import BLANK_LEVEL, ONLY_LEVEL, Reading
 from bayescal.data.scores import Scores
+
+_JSON = re.compile(r"""\[?\s*\{\s*["'].*[}\]]$|\[(["']).*\1, ?\1.*\]$""", re.DOTALL)
+# Columns in which true repeats differ.
+_OCCASION = re.compile(
+    "run|sample|seed|trial|epoch|rep|round|attempt|read|session|version|pass|draw|iter|wave|turn"
+    "|time|date|day|week|second|duration|latency|token|batch|file|order|temperature|confiden"
+    "|assignment|hit|comment|note|reason|prob|^rt$"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +87,10 @@ class Rows:
 
 @dataclass(frozen=True, kw_only=True)
 class Coding:
-    """The user's options for coding. `order` lists the classes, or the options of the scale."""
+    """The user's options for coding. `order` lists the classes, or the options of the scale.
+
+    If they are `trusted`, no number is taken for a code that means no answer.
+    """
 
     order: Sequence[Any] | None = None
     levels: Sequence[Any] | None = None
@@ -87,6 +98,7 @@ class Coding:
     duplicates: str | None = None
     decimal: str | None = None
     ordered: bool = False
+    trusted: bool = False
     best: Literal["high", "low"] | None = None
 
 
@@ -94,6 +106,8 @@ def make_labels(rows: Rows, coding: Coding, log: Log) -> Labels:
     """Validate and code rows of labels."""
     rows = _rated(rows, "label", coding, log)
     order = coding.order or (_own_order(rows.value, coding) if coding.ordered else None)
+    if order is None and not coding.trusted:
+        refuse_codes(rows.value.compact(), coding.decimal, "label", log)
     label, classes = code_classes(rows.value, order, log)
     offered = [name for name in rows.probabilities if name is not None]
     if order is None and len(offered) > 1:  # a class that nobody chose still has its column
@@ -164,19 +178,36 @@ def make_scores(rows: Rows, coding: Coding, log: Log) -> Scores:
     """Validate and code rows of scores."""
     rows = _rated(rows, "score", coding, log)
     order = coding.order or _own_order(rows.value, coding)
-    best = coding.best or "high"
-    order = rising(order) if order and best == "low" else order
-    score, scale, positional = code_scores(rows.value, order, coding.decimal, log, rows.question)
-    if not positional:
-        doubt_direction([*rows.value.compact().values, *(order or ())], best == "low", log)
+    order = rising(order) if order and coding.best == "low" else order
+    asked = np.zeros_like(rows.value.codes) if rows.question is None else rows.question.codes
+    parts = [rows.value] if rows.question is None else _split(rows.value, asked)
+    for part in parts if order is None and not coding.trusted else ():
+        refuse_codes(part.compact(), coding.decimal, "score", log)
+    score, scale, positional = code_scores(rows.value, order, coding.decimal, log, parts)
+    best = "high" if positional else best_end(parts, order, coding.best, log)
     if coding.duplicates == "mean" and scale is not None:
         raise DataError(
             f"A mean of repeated scores would lie off the scale. Choose another "
             f"{option('duplicates')}, or give numbers without {option('scale')}."
         )
     score, shared = _arrange(rows, "score", score, coding, log)
+    if coding.best is None and order is None and best == "high":
+        groups = shared["rater"]
+        if shared["cluster"] is not None:  # a rater may rank each prompt's answers
+            refuse_ranks(score, _within(groups, rows.clusters[shared["cluster"]], shared["row"]))
+        refuse_ranks(score, _within(groups, rows.question, shared["row"]))
     shared |= {"positional": positional, "best": best, "has_overall": rows.has_overall}
     return Scores(**shared, score=score, scale=scale)
+
+
+def _split(column: Column, group: Codes) -> list[Column]:
+    return [column.take(np.flatnonzero(group == each)) for each in np.unique(group)]
+
+
+def _within(codes: Codes, column: Column | None, row: Codes) -> Codes:
+    if column is None:
+        return codes
+    return pd.factorize(codes * (len(column.values) + 1) + column.codes[row] + 1)[0]
 
 
 def _own_order(column: Column, coding: Coding) -> list[Any] | None:
@@ -200,6 +231,13 @@ def _rated(rows: Rows, kind: str, coding: Coding, log: Log) -> Rows:
         raise DataError(f"There are no {kind}s to read" + (f" (dropped {why})." if why else "."))
 
     rows = rows if kept.all() else rows.take(np.flatnonzero(kept))
+    refuse_several(rows.value, kind)
+    if log.formulas and (unsolved := log.formulas.intersection(rows.value.compact().values)):
+        raise DataError(
+            f"The formula {quoted(min(unsolved))} in {rows.value.where(min(unsolved))} has no "
+            "result. Open the workbook in a spreadsheet program and save it."
+        )
+    rows = replace(rows, item=joined_lists(rows.item), rater=joined_lists(rows.rater))
     ids = {"item": rows.item, "rater": rows.rater}
     ids |= {} if rows.question is None else {"question": rows.question}
     for role, column in ids.items():
@@ -209,29 +247,43 @@ def _rated(rows: Rows, kind: str, coding: Coding, log: Log) -> Rows:
                 f"has a {kind} ({counted(int(column.blank.sum()), 'such row')} in all). Fill it "
                 "in, also where cells are merged, or delete the row."
             )
-    for role, column in (kind, rows.value), *ids.items():
         refuse_several(column, role)
-    expertise = rows.expertise
-    if expertise and missing:
-        expertise = expertise.map(lambda value: None if meaning(value) in missing else value)
     return replace(
         rows,
         item=clean_ids(rows.item, from_file=rows.from_file),
         rater=clean_ids(rows.rater, from_file=rows.from_file),
-        expertise=expertise,
+        expertise=rows.expertise and rows.expertise.without_words(coding.missing),
     )
 
 
+def joined_lists(ids: Column) -> Column:
+    """Make one id of a list such as ``["gpt-4", "rubric-2"]``, as of several columns."""
+
+    def joined(cell: Any) -> Any:
+        parts = json.loads(cell) if isinstance(cell, Several) else None
+        plain = isinstance(parts, list) and not any(isinstance(p, list | dict) for p in parts)
+        return "|".join(map(as_text, parts or ())) if plain else cell
+
+    return ids.map(joined) if Several in map(type, ids.values) else ids
+
+
 def refuse_several(column: Column, role: str) -> None:
-    """Refuse a cell that holds a list where one value belongs."""
-    if Several not in map(type, column.values):
+    """Refuse a cell that holds a list or an object where one value belongs."""
+    is_value = role in ("label", "score")
+    if not is_value and Several not in map(type, column.values):
         return
-    for cell in (value for value in column.compact().values if isinstance(value, Several)):
-        advice = f" For multiple choices, set {option('multilabel')}." if role == "label" else ""
-        raise DataError(
-            f"The {role} in {column.where(cell)} holds several values, {quoted(cell)}. A rating "
-            f"has one {role}.{advice}"
-        )
+    for cell in column.compact().values:
+        if isinstance(cell, Several) or (is_value and isinstance(cell, str) and _JSON.match(cell)):
+            advice = f"For multiple choices, set {option('multilabel')}. " * (role == "label")
+            if fields := re.findall(r'"(\w+)":', cell):
+                advice = (
+                    f"In {option(role)}, add a dot and one of {listed(dict.fromkeys(fields))} to "
+                    "the name of the column. "
+                )
+            raise DataError(
+                f"The {role} in {column.where(cell)} holds several values, {quoted(cell)}. A "
+                f"rating has one {role}. {advice}{RECIPES}"
+            )
 
 
 def _arrange(
@@ -253,7 +305,9 @@ def _arrange(
     if len(again):
         tied = np.union1d(again - 1, again)
         row[tied] = row[tied][np.lexsort((row[tied], pair[row[tied]]))]
-        _report_repeats(rows, row[again - 1], row[again], policy, log)
+        if policy == "keep" and coding.duplicates is None:
+            _refuse_events(rows.value, pair)
+        _report_repeats(rows, row[again - 1], row[again], policy, coding.duplicates is None, log)
         if policy == "mean":
             value = _pair_means(pair, value)
         if policy != "keep":
@@ -307,7 +361,24 @@ def _pair_means(pair: Codes, score: NDArray[np.float64]) -> NDArray[np.float64]:
     return (np.bincount(group[order], score[order]) / np.bincount(group))[group]
 
 
-def _report_repeats(rows: Rows, first: Codes, second: Codes, policy: str, log: Log) -> None:
+def _refuse_events(value: Column, pair: Codes) -> None:
+    """Refuse values that stand once beside nearly every answer, as a platform's events do."""
+    pair = pd.factorize(pair)[0]
+    count = pair.max() + 1
+    likely = np.flatnonzero(np.abs(value.counts() / count - 1) <= 0.15) if count >= 6 else ()
+    events = [at for at in likely if len(np.unique(pair[value.codes == at])) >= 0.9 * count]
+    if events and len(np.unique(pair[~np.isin(value.codes, events)])) >= 0.9 * count:
+        words = value.values[events]
+        raise DataError(
+            f"Nearly every rating comes with a further row of {listed(words)}, which looks like a "
+            f"logged event. If so, set {option('missing')} to {','.join(map(str, words))!r}; if "
+            f"not, set {option('duplicates')} to 'keep'."
+        )
+
+
+def _report_repeats(
+    rows: Rows, first: Codes, second: Codes, policy: str, by_default: bool, log: Log
+) -> None:
     item, rater = (ids.values[ids.codes[first[0]]] for ids in (rows.item, rows.rater))
     found = (
         f"Found {counted(len(second), 'repeated rating')}: for one, {quoted(rater)} rated "
@@ -324,11 +395,14 @@ def _report_repeats(rows: Rows, first: Codes, second: Codes, policy: str, log: L
             f"{option('item')} or {option('rater')}. {found}"
         )
     if not incidental:
-        advice = f"Use {option('duplicates')} only if they answer one and the same question."
-    if policy == "error":
+        advice = f"If they answer one and the same question, set {option('duplicates')} to 'keep'."
+    many = len(second) >= max(4, len(rows.value.codes) / 5)
+    if policy == "error" or (by_default and policy == "keep" and many and not incidental):
         raise DataError(f"{found} {advice}")
-    if policy == "keep":
-        log.doubts.append(f"{found} All were kept, and each counts as independent. {advice}")
+    if policy == "keep" and not by_default:
+        log.notes.append(f"Kept {counted(len(second), 'repeated rating')}.")
+    elif policy == "keep":
+        log.doubts.append(f"{found} All were kept. {advice}")
     else:
         log.drop(f"repeated rating (the {policy} was kept)", len(second))
         if not incidental:
@@ -347,7 +421,8 @@ def _telling_apart(rows: Rows, first: Codes, second: Codes) -> tuple[list[Hashab
         if np.mean(before != after) >= 0.9:
             # A time or a row's number tells any two rows apart.
             timed = bool(re.search(r"\d:\d\d", str(column.values[0])))
-            found[name] = timed or len(column.values) == len(column.codes) > 4, len(column.values)
+            timed |= bool(_OCCASION.search(str(name).lower()))
+            found[name] = timed or len(column.values) > max(4, len(before)), len(column.values)
     telling = [name for name in found if not found[name][0]]
     return sorted(telling or found, key=found.__getitem__), not telling
 

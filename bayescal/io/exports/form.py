@@ -111,6 +111,10 @@ def unstacked(table: Table, slots: Mapping[str, Mapping[str, Hashable]], name: s
 
     `slots` gives, for each slot, the columns that it has by the names that they are to share.
     """
+    if twice := set(table.frame.columns[table.frame.columns.duplicated()]).intersection(
+        column for slot in slots.values() for column in slot.values()
+    ):
+        raise DataError(f"Several columns are named {listed(twice)}. Give each a name of its own.")
     rest = table.without(column for slot in slots.values() for column in slot.values())
     parts = [
         rest.with_columns({n: table.frame[c].to_numpy() for n, c in slot.items()} | {name: label})
@@ -131,6 +135,7 @@ def objects_in(value: Any, what: str) -> list[dict[str, Any]]:
     """Return a JSON list of objects, which may be absent."""
     if value is None:
         return []
+    value = value.tolist() if isinstance(value, np.ndarray) else value
     if not isinstance(value, list) or not all(isinstance(entry, dict) for entry in value):
         raise DataError(f"{what} must be a list of objects, not {quoted(value)}.")
     return value

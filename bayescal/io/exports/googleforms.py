@@ -10,8 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayescal.core.errors import DataError
-from bayescal.core.wording import counted, option, quoted
+from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.column import Column
+from bayescal.data.coding.log import RECIPES
 from bayescal.data.coding.rows import Rows
 from bayescal.io.exports.form import id_column, read_form, unstacked
 from bayescal.io.formats.sources import Source
@@ -32,6 +33,9 @@ def recognises(source: Source) -> bool:
 def _cells(table: Table) -> dict[Hashable, tuple[str, str]]:
     """Give the question and the row of each column that belongs to a grid."""
     found = {name: _HEADING.fullmatch(str(name)) for name in table.names}
+    # A quiz adds a score and feedback to each question.
+    quiz = {f"{name} [{part}]" for name in table.names for part in ("Score", "Feedback")}
+    found = {name: match for name, match in found.items() if name not in quiz}
     cells = {name: (m[1].strip() or "grid", m[2].strip()) for name, m in found.items() if m}
     rows = Counter(question for question, _ in cells.values())
     return {name: cell for name, cell in cells.items() if rows[cell[0]] > 1}
@@ -49,6 +53,13 @@ def read(source: Source, request: Request) -> Rows | None:
     table = source.table(request)
     if not (cells := _cells(table)):
         raise DataError(f"A form's grid has columns such as 'Merit [Proposal 1]'. {table.found()}")
+    # pandas numbers the repeats of a name.
+    names = Counter(re.sub(r"(?<=\])\.\d+$", "", str(name)) for name in table.names)
+    if twice := [name for name in cells if names[str(name)] > 1]:
+        raise DataError(
+            f"Several sections of the form ask {listed(twice, 3)}, and nothing says which item "
+            f"each is about. Rename the columns like 'Novelty [Proposal 1]'. {RECIPES}"
+        )
     others = [name for name in table.names if name not in cells]
     named = request.item is not None or request.value in cells
     if named or any(surely_is("item", name) for name in others):
@@ -57,6 +68,10 @@ def read(source: Source, request: Request) -> Rows | None:
         cells = {name: (row, question) for name, (question, row) in cells.items()}
 
     request = replace(request, rater=request.rater or _respondent(table, others))
+    if request.rater is None:
+        request.log.notes.append("The form is anonymous, so each response is one rater.")
+        table = table.with_columns({"response": np.arange(1, len(table.frame) + 1)})
+        request = replace(request, rater="response")
     if request.duplicates in (None, "last"):
         table = table.where(_latest(table, id_column(table, request, "rater", None), request))
     slots: dict[str, dict[str, Hashable]] = defaultdict(dict)
@@ -73,12 +88,10 @@ def read(source: Source, request: Request) -> Rows | None:
     )
 
 
-def _respondent(table: Table, names: list[Hashable]) -> Hashable:
+def _respondent(table: Table, names: list[Hashable]) -> Hashable | None:
     emails = [n for n in names if table.column(n).holds(lambda cell: "@" in str(cell)).all()]
     people = [n for n in names if could_be("rater", n) or re.search(r"\bname\b", str(n), re.I)]
-    if found := emails or usual("rater", names) or people:
-        return found[0]
-    return _time_column(table) or names[0]
+    return next(iter(emails or usual("rater", names) or people), None)
 
 
 def _latest(table: Table, raters: Column, request: Request) -> NDArray[np.bool_]:
@@ -89,10 +102,10 @@ def _latest(table: Table, raters: Column, request: Request) -> NDArray[np.bool_]
     earlier &= ~raters.blank
     request.log.drop("an earlier submission by the same respondent", earlier.sum())
     if earlier.sum() > max(1, len(earlier) / 4) and request.duplicates is None:
-        request.log.doubts.append(
-            f"Left out {counted(int(earlier.sum()), 'earlier submission')}, as by "
+        raise DataError(
+            f"There are {counted(int(earlier.sum()), 'earlier submission')}, as by "
             f"{quoted(raters.cells()[earlier][0])}. If the form was filled in once for each item, "
-            f"name that column with {option('item')}; to keep all, set {option('duplicates')}."
+            f"name that column with {option('item')}; if not, set {option('duplicates')} to 'last'."
         )
     return ~earlier
 

@@ -7,7 +7,10 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from bayescal.core.errors import DataError
+from bayescal.core.types import Mask
 from bayescal.core.wording import listed, option, quoted
 from bayescal.data.coding.column import objects
 from bayescal.data.coding.rows import Rows
@@ -15,7 +18,7 @@ from bayescal.io.exports.form import id_column, read_form, unstacked
 from bayescal.io.formats.sources import Source
 from bayescal.io.layouts.names import surely_is
 from bayescal.io.request import Request
-from bayescal.io.table import Table, key, parts_of
+from bayescal.io.table import Table, key, n_combinations, parts_of
 
 _PACKED = "Answer.taskAnswers"
 _SLOT = "place in the HIT"
@@ -37,13 +40,19 @@ def read(source: Source, request: Request) -> Rows:
     """Read one rating from each assignment that was not rejected."""
     table = source.table(request)
     table.require(["WorkerId"], "A Mechanical Turk export")
-    table = _with_radio_groups(_unpacked(table))
+    table = _with_radio_groups(_unpacked(table), request)
     if slots := _slots(table, request):
         table = unstacked(table, slots, _SLOT)
     inputs, answers = _starting(table, "Input"), _starting(table, "Answer")
     if slots:
         own = next(iter(slots.values()))
-        inputs = {name: text for name, text in inputs.items() if str(name) in own}
+        slotted = [name for name in inputs if str(name) in own]
+        # An input that the slots share, such as a query, is part of an item that recurs under it.
+        parts = [table.column(name) for name in slotted or ["HITId"]]
+        shared = [
+            n for n in inputs if n_combinations(*parts, table.column(n)) > n_combinations(*parts)
+        ]
+        inputs = {name: text for name, text in inputs.items() if name in (*slotted, *shared)}
         answers = {name: text for name, text in answers.items() if str(name) in own}
     if request.item is not None:
         parts = [table.find(f"Input.{part}") or part for part in parts_of(request.item)]
@@ -107,7 +116,7 @@ def _unpacked(table: Table) -> Table:
     for cell in packed.values:
         try:
             (form,) = json.loads(cell)
-            forms[cell] = {name: _chosen(answer) for name, answer in form.items()}
+            forms[cell] = dict(part for pair in form.items() for part in _flat(*pair))
         except (ValueError, TypeError, AttributeError, RecursionError):
             raise DataError(
                 f"Expected a JSON list of one object in {packed.where(cell)}, not {quoted(cell)}."
@@ -120,28 +129,36 @@ def _unpacked(table: Table) -> Table:
     )
 
 
-def _chosen(answer: Any) -> Any:
+def _flat(name: str, answer: Any) -> list[tuple[str, Any]]:
     if not isinstance(answer, dict):
-        return answer
+        return [(name, answer)]
     if all(isinstance(flag, bool) for flag in answer.values()):
-        return [choice for choice, flag in answer.items() if flag]
-    return answer.get("label", answer)
+        return [(f"{name}.{choice}", flag) for choice, flag in answer.items()]
+    return [(name, answer.get("label", answer))]
 
 
-def _with_radio_groups(table: Table) -> Table:
+def _with_radio_groups(table: Table, request: Request) -> Table:
     """Join columns such as ``Answer.animal.otter`` that hold true or false into one answer."""
     groups: dict[str, dict[str, Hashable]] = defaultdict(dict)
     for name, text in _starting(table, "Answer").items():
         question, dot, choice = text.partition(".")
         if dot and set(map(key, table.column(name).values)) <= {"true", "false"}:
             groups[question][choice] = name
+
+    def ticks(choices: dict[str, Hashable]) -> dict[str, Mask]:
+        return {c: table.column(n).holds(lambda v: key(v) == "true") for c, n in choices.items()}
+
+    # Buttons that each have a name of their own are one group, if no two are ever pressed.
+    lone = {q: name for q, group in groups.items() if len(group) == 1 for name in group.values()}
+    groups = {question: group for question, group in groups.items() if len(group) > 1}
+    asked = {key(request.value), *map(key, request.asked)}
+    if len(lone) > 1 and asked.isdisjoint(map(key, lone)) and np.max(sum(ticks(lone).values())) < 2:
+        groups["choice"] = lone
     joined: dict[str, object] = {}
     for question, choices in groups.items():
-        if len(choices) > 1:
-            ticks = {
-                c: table.column(n).holds(lambda v: key(v) == "true") for c, n in choices.items()
-            }
-            chosen = ([c for c in choices if ticks[c][row]] for row in range(len(table.frame)))
-            joined[f"Answer.{question}"] = objects(chosen)
-    ticked = [name for choices in groups.values() if len(choices) > 1 for name in choices.values()]
-    return table.without(ticked).with_columns(joined)
+        ticked = ticks(choices)
+        chosen = ([c for c in choices if ticked[c][row]] for row in range(len(table.frame)))
+        joined[f"Answer.{question}"] = objects(chosen)
+    return table.without(n for group in groups.values() for n in group.values()).with_columns(
+        joined
+    )

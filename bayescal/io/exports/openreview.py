@@ -38,9 +38,7 @@ _INSTEAD = (
     f"For the review notes, {_SAVE}. Save the reviewers' anonymous groups (get_all_groups) too, "
     f"for {option('groups')}."
 )
-_LEFT = re.compile(
-    r"/(Withdrawn_Submission|Desk_Rejected_Submission|Withdraw(al)?|Desk_Reject(ion)?)$"
-)
+_LEFT = re.compile(r"/((Withdrawn|Desk_?Rejected)_\w+|Withdraw(al)?|Desk_Reject(ion)?)$")
 _REVISED = re.compile("final|updated|revised|post|after")
 
 

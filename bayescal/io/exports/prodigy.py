@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from bayescal.core.errors import DataError
 from bayescal.core.wording import listed, option
@@ -12,7 +13,7 @@ from bayescal.data.coding.rows import Rows
 from bayescal.io.exports.form import first_filled, id_column, read_form
 from bayescal.io.formats.sources import Source
 from bayescal.io.request import Request
-from bayescal.io.table import FILE, Table, key
+from bayescal.io.table import FILE, Table, combinations, key
 
 _MARKS = ("answer", "_input_hash", "_task_hash")
 
@@ -28,7 +29,10 @@ def read(source: Source, request: Request) -> Rows:
     table = source.table(request)
     table.require(_MARKS, "A Prodigy export")
     question = "accept" if table.has("accept") else "answer"
-    marked = [view for view in table.column("_view_id").values if str(view).endswith("_manual")]
+    views = table.column("_view_id").values
+    drawn = table.columns_of("spans", "audio_spans", "relations")
+    marked = [view for view in views if str(view).endswith(("_manual", "relations"))]
+    marked += [view for view in views if view in ("blocks", "review") and drawn]
     if marked and question == "answer" and request.value is None:
         raise DataError(
             f"In Prodigy's {listed(marked)} tasks the annotation is a set of spans, which is no "
@@ -39,7 +43,7 @@ def read(source: Source, request: Request) -> Rows:
         table,
         request,
         {question: question},
-        item=id_column(table, request, "item", _item_name(table, question)),
+        item=_items(table, request, question),
         rater=_raters(table, request),
     )
     button = table.column("answer").map(key)
@@ -49,12 +53,24 @@ def read(source: Source, request: Request) -> Rows:
     return replace(rows, excluded=excluded)
 
 
-def _item_name(table: Table, question: str) -> str:
-    """Prefer the user's own id to a hash, where the two name the same things."""
-    # One input can be asked about several labels, and shuffled options change the task's hash.
-    hashed = "_input_hash" if question == "accept" else "_task_hash"
-    same = np.array_equal(table.column("id").codes, table.column(hashed).codes)
-    return "id" if same else hashed
+def _items(table: Table, request: Request, question: str) -> Column:
+    """Tell tasks apart by their input and what is asked of it, under the user's own id if any."""
+    if request.item is not None:
+        return id_column(table, request, "item", "id")
+    # Shuffled options change the task's hash, and one input can be asked about several spans.
+    parts = (
+        ["_input_hash", "label", "question", "spans"] if question == "accept" else ["_task_hash"]
+    )
+    if "blocks" in table.column("_view_id").values:  # where spans are the annotator's own
+        parts = parts[:3]
+    task = combinations(*map(table.column, parts))
+    for name in "id", parts[0], "_task_hash":
+        if np.array_equal(table.column(name).codes, task):
+            return table.column(name)
+    hashed = table.column(parts[0]).cells()
+    turn = pd.Series(task).groupby(hashed, dropna=False).rank(method="dense").astype(int)
+    ids = [f"{one}|{number}" for one, number in zip(hashed, turn, strict=True)]
+    return table.with_columns({"task": ids}).column("task")
 
 
 def _raters(table: Table, request: Request) -> Column:

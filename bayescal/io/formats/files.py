@@ -14,7 +14,7 @@ from bayescal.io.formats import limits
 
 _ENDINGS = {
     *(".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".gz"),
-    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+    *(".xlsx", ".xlsm", ".eval", ".xls", ".ods"),
 }
 _STANDARD_INPUT = Path("-")
 _CAUSES = {

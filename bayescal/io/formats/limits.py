@@ -9,6 +9,9 @@ from bayescal.core.errors import DataError
 FILE_BYTES = 2**30
 UNPACKED_BYTES = 2**31
 CELLS = 200_000_000
+SHEET_CELLS = 30_000_000
+#: A sheet may reach further only if at least one cell in a hundred is filled.
+SPARSE_CELLS = 2_000_000
 NESTING = 100
 
 type Stream = IO[bytes] | BufferedIOBase

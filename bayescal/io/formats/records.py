@@ -49,13 +49,36 @@ def unwrapped(values: list[Any]) -> tuple[list[Record], int]:
     for at, record in enumerate(values):
         if not isinstance(record, dict):
             raise DataError(f"Each JSON record must be an object, but record {at + 1} is not.")
+    if any(map(log_format, values[:1])):
+        return values, 0
     if all(_on_page(value, alone=alone) is not None for value in values):
         stated = [page["count"] for page in values if isinstance(page.get("count"), int)]
         records = [record for page in values for record in _on_page(page, alone=alone) or ()]
         return records, max(stated, default=0)
+    if alone and record_lists(values[0]):
+        return values, 0
     if alone and len(values[0]) > 1 and set(map(type, values[0].values())) in ({dict}, {list}):
         return _from_columns(values[0]), 0
     return values, 0
+
+
+def log_format(record: Record) -> str | None:
+    """Name the evaluator whose whole log this is, if any."""
+    if isinstance(record.get("eval"), dict) and record.keys() & {"samples", "plan", "status"}:
+        return "inspect"
+    results = record.get("results")
+    results = results.get("results") if isinstance(results, dict) else results
+    first = results[0] if isinstance(results, list) and results else None
+    return "promptfoo" if isinstance(first, dict) and "testIdx" in first else None
+
+
+def record_lists(value: Any, path: str = "") -> dict[str, list[Record]]:
+    """Find the lists of objects that lie under an object's keys, by their dotted paths."""
+    if isinstance(value, list) and value and all(isinstance(entry, dict) for entry in value):
+        return {path: value}
+    parts = value.items() if isinstance(value, dict) and path.count(".") < 3 else ()
+    found = (record_lists(part, f"{path}.{name}".lstrip(".")) for name, part in parts)
+    return {name: records for each in found for name, records in each.items()}
 
 
 def _on_page(page: Record, *, alone: bool) -> list[Record] | None:

@@ -2,30 +2,35 @@
 
 import gzip
 import io
+import json
 import os
 import re
+from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any
-from zipfile import ZipFile
+from zipfile import ZIP_STORED, ZipFile
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from bayescal.core.errors import DataError
 from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.column import tidy
-from bayescal.data.coding.log import AbsentError
+from bayescal.data.coding.log import RECIPES, AbsentError
 from bayescal.io.formats import files, limits
 from bayescal.io.formats.header import roles_named
-from bayescal.io.formats.records import Record, read_json, unwrapped
+from bayescal.io.formats.records import Record, log_format, read_json, record_lists, unwrapped
 from bayescal.io.formats.text import decode, read_delimited
-from bayescal.io.formats.workbooks import read_workbook, read_xml, with_failures_shown
+from bayescal.io.formats.workbooks import read_workbook, read_xml
 from bayescal.io.request import Request
 from bayescal.io.table import FILE, Table, key, stacked
 
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[\]{])')
 _XML_START = re.compile(r"\s*<(\?xml|!doctype|html|table|(ss:)?workbook)", re.IGNORECASE)
+_EVAL_START, _ZSTANDARD = "_journal/start.json", 93
 _UNREAD = {
     b"%PDF-": "a PDF",
     b"\x89PNG": "a picture",
@@ -46,8 +51,10 @@ class Source:
 
     def tables(self) -> list[Table]:
         """Return the sheets, or the records as one table."""
-        if self.sheets:
-            return self.sheets
+        return self.sheets or self._of_records
+
+    @cached_property
+    def _of_records(self) -> list[Table]:
         limits.check_cells(len(self.records) * len(set().union(*self.records)))
         frame = pd.DataFrame(self.records, dtype=object)
         frame.index += 1
@@ -67,7 +74,7 @@ class Source:
         sheets = listed([table.sheet for table in tables], 20)
         if len(best) > 1:
             raise DataError(
-                f"The workbook has the sheets {sheets}. Name one with {option('sheet')}."
+                f"The file has the sheets or lists {sheets}. Name one with {option('sheet')}."
             )
         request.log.notes.append(f"Of the sheets {sheets}, only {quoted(best[0].sheet)} was read.")
         return best[0]
@@ -99,17 +106,33 @@ def _open(source: Any, request: Request) -> Source:
     if isinstance(source, pd.DataFrame):
         return Source([_frame_table(source, from_file=False)])
     if isinstance(source, list | dict):
-        return Source([], *unwrapped([source]))
+        return _from_json([source])
     raise DataError(
         "Expected a path, a list of paths, or a pandas or Polars DataFrame, not "
         f"{type(source).__name__}."
     )
 
 
+def _from_json(values: list[Any]) -> Source:
+    """Take records or, from one object that holds lists of them, each list as a sheet."""
+    records, stated = unwrapped(values)
+    whole = len(values) == 1 and records == values and not log_format(records[0])
+    if not whole or records[0].keys() & {"id", "_task_hash"}:
+        return Source([], records, stated)
+    lists = record_lists(records[0])
+    if len(lists) < 2:
+        return Source([], next(iter(lists.values()), records))
+    return Source([replace(Source([], lists[path]).tables()[0], sheet=path) for path in lists])
+
+
 def _together(parts: list[tuple[PurePath, Source]], request: Request) -> Source:
     """Put the contents of several files end to end, each row with the name of its file."""
     if len(parts) == 1:
         return parts[0][1]
+    if logs := [part for part in parts if any(map(log_format, part[1].records[:1]))]:
+        if others := [str(part[0]) for part in parts if not any(part is log for log in logs)]:
+            request.log.notes.append(f"Left out the files {listed(others)}, which are no logs.")
+        parts = logs
     names = files.short_names([path for path, _ in parts])
     request.log.notes.append(f"Read {counted(len(parts), 'file')}: {listed(names)}.")
     named = {name: source for name, (_, source) in zip(names, parts, strict=True)}
@@ -169,10 +192,12 @@ def _parse(raw: bytes, path: PurePath, request: Request, *, zipped: bool = False
 def _parse_zip(raw: bytes, request: Request, *, nested: bool) -> Source:
     archive = ZipFile(io.BytesIO(raw))
     limits.check_unpacked(sum(member.file_size for member in archive.infolist()))
-    if "xl/workbook.xml" in archive.namelist():
-        return Source(read_workbook(with_failures_shown(archive, request), request))
-    if {"xl/workbook.bin", "content.xml"} & set(archive.namelist()):
+    if {"xl/workbook.xml", "content.xml"} & set(archive.namelist()):
         return Source(read_workbook(raw, request))
+    if "xl/workbook.bin" in archive.namelist():
+        raise DataError("it is a binary workbook. Save it as xlsx or CSV")
+    if {"header.json", _EVAL_START} & set(archive.namelist()):
+        return Source([], [_read_eval(archive)])
     if nested:
         raise DataError("it is a zip inside a zip. Unpack it")
     parts = []
@@ -187,6 +212,30 @@ def _parse_zip(raw: bytes, request: Request, *, nested: bool) -> Source:
     return _together(parts, request)
 
 
+def _read_eval(archive: ZipFile) -> Record:
+    """Read Inspect's zip of a log, without its transcripts."""
+    names = dict.fromkeys(archive.namelist())
+    header = _eval_member(archive, "header.json" if "header.json" in names else _EVAL_START)
+    members = (name for name in names if name.startswith("samples/") and name.endswith(".json"))
+    samples = (_eval_member(archive, name) for name in members)
+    kept = [{n: sample.get(n) for n in ("id", "epoch", "scores", "metadata")} for sample in samples]
+    return {"status": "started"} | header | {"samples": kept}
+
+
+def _eval_member(archive: ZipFile, name: str) -> Any:
+    member = copy(archive.getinfo(name))
+    if member.compress_type != _ZSTANDARD:
+        return json.loads(archive.read(member))
+    # zipfile knows Zstandard from Python 3.14 only, so Arrow unpacks the bytes as they are stored.
+    size, member.file_size, member.compress_type = (
+        member.file_size,
+        member.compress_size,
+        ZIP_STORED,
+    )
+    del member.CRC
+    return json.loads(pa.decompress(archive.read(member), size, "zstd", asbytes=True))
+
+
 def _parse_text(raw: bytes, ending: str, request: Request) -> Source:
     for start, kind in _UNREAD.items():
         if raw.startswith(start):
@@ -196,7 +245,9 @@ def _parse_text(raw: bytes, ending: str, request: Request) -> Source:
     limits.check_stream(io.BytesIO(raw))
     text = decode(raw, request)
     if _JSON_START.match(text) or ending in (".json", ".jsonl", ".ndjson"):
-        return Source([], *unwrapped(read_json(text)))
+        return _from_json(read_json(text))
+    if text.startswith("#") and "# ALTERNATIVE NAME" in text[:10_000]:
+        raise DataError(f"it is in PrefLib's format, which has no header. {RECIPES}")
     if _XML_START.match(text):
         return Source(read_xml(text, request))
     return Source([read_delimited(text, request)])

@@ -11,8 +11,8 @@ from bayescal.data.coding.column import Column, objects
 from bayescal.data.coding.log import AbsentError
 from bayescal.data.coding.probabilities import classes_named, numbers_in
 from bayescal.data.coding.rows import Rows
-from bayescal.io.layouts.long import is_long, read_long
-from bayescal.io.layouts.names import could_be, named_column, surely_is, usual
+from bayescal.io.layouts.long import is_long, read_long, selected
+from bayescal.io.layouts.names import could_be, named_column, refuse_unread_rater, surely_is, usual
 from bayescal.io.layouts.slots import read_slots
 from bayescal.io.layouts.wide import read_wide
 from bayescal.io.request import Request
@@ -25,6 +25,7 @@ def read_table(table: Table, request: Request) -> Rows:
         raise DataError(f"There are no {request.kind}s to read: the table is empty.")
     if not len(table.frame):
         raise DataError(f"There are no {request.kind}s to read: no rows follow the header.")
+    table = selected(table, request)
     if request.layout not in (None, "long") and table.has("item", "rater", request.kind):
         message = f"This table has a row for each rating. Leave out {option('layout')}."
         raise AbsentError(message, "layout")
@@ -66,6 +67,7 @@ def _with_file_as_id(table: Table, request: Request) -> Request:
     valued = request.value is not None or any(surely_is(request.kind, name) for name in free)
     if has("rater"):
         return replace(request, item=FILE) if valued and not has("item") else request
+    refuse_unread_rater(table, free)
     if not valued and not has("item") and len(table.column(FILE).values) == len(table.frame):
         request.log.doubts.append(
             "Each file was read as one rater, and its fields as the items. If each file is an "

@@ -1,7 +1,7 @@
 """The question, cluster, covariates and probabilities of each row, in a table of any layout."""
 
 import re
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,17 +9,13 @@ from numpy.typing import NDArray
 
 from bayescal.data.coding.column import Column
 from bayescal.data.coding.rows import Rows
-from bayescal.io.layouts.names import named_column
+from bayescal.io.layouts.names import CLUSTERS, named_column
 from bayescal.io.request import Request, is_off
 from bayescal.io.table import Table, key
 
 # What labelling tools put before the name of a task's own field.
 _PREFIXES = ("Input.", "INPUT:", "_data_")
 _PREFIX = re.compile("^" + "|^".join(map(re.escape, _PREFIXES)))
-CLUSTERS = (
-    *("cluster", "clusterid", "conversationid", "conversation", "dialogueid", "dialogid"),
-    *("questionid", "promptid", "prompt", "queryid", "query", "question"),
-)
 
 
 def with_extras(
@@ -28,10 +24,11 @@ def with_extras(
     request: Request,
     used: Collection[Hashable] = (),
     at: NDArray[np.intp] | None = None,
+    usual: Sequence[str] = CLUSTERS,
 ) -> Rows:
     """Add the columns that were asked for, and a view of those that were not `used`.
 
-    `at` is each rating's row, if not one for one.
+    `at` is each rating's row, if not one for one. `usual` names the likely clusters.
     """
 
     def unread(ratings: NDArray[np.intp]) -> dict[Hashable, Column]:
@@ -49,7 +46,7 @@ def with_extras(
         taken = table.columns_of(request.question, request.rater, *request.ignore)
         single = table.frame.columns.drop_duplicates(keep=False)
         bare = {key(_PREFIX.sub("", str(name))): name for name in single if name not in taken}
-        clusters = [bare[name] for name in CLUSTERS if name in bare]
+        clusters = [bare[name] for name in usual if name in bare]
         kept = {key(name): name for name in request.covariates}
         clusters = [kept.get(key(_PREFIX.sub("", str(name))), name) for name in clusters]
     elif isinstance(request.cluster, tuple):

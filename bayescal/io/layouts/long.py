@@ -7,16 +7,26 @@ from dataclasses import replace
 import numpy as np
 
 from bayescal.core.errors import DataError
-from bayescal.core.wording import listed, option, quoted
-from bayescal.data.coding.column import Column
+from bayescal.core.wording import counted, listed, option, quoted
+from bayescal.data.coding.column import Column, as_text, meaning
 from bayescal.data.coding.numbers import looks_numeric
 from bayescal.data.coding.rows import Rows
 from bayescal.io.layouts.extras import with_extras
-from bayescal.io.layouts.names import SUMMARIES, choose_columns, could_be, surely_is
+from bayescal.io.layouts.names import (
+    SUMMARIES,
+    choose_columns,
+    could_be,
+    named_column,
+    surely_is,
+    words_of,
+)
 from bayescal.io.request import Request
-from bayescal.io.table import FILE, Table, is_unnamed, key
+from bayescal.io.table import FILE, Table, is_unnamed, key, n_combinations
 
 _AVERAGES = {"average", "avg", "mean", "median", "total", "majority", "consensus"}
+_GOOD = {"valid", "usable", "keep", "counted"}
+_BAD = {"invalid", "void", "excluded", "exclude", "deleted", "discarded", "disqualified", "flagged"}
+_YES, _NO = ("1", "true", "yes", "y", "t", "x"), ("0", "false", "no", "n", "f")
 
 
 def is_long(table: Table, request: Request) -> bool:
@@ -43,6 +53,10 @@ def read_long(table: Table, request: Request) -> Rows:
     _doubt_unread_files(table, value, names[request.kind], request)
     if request.item is None and not surely_is("item", names["item"]):
         _refuse_row_numbers(item, names["item"], others)
+    others = [name for name in others if key(name) not in map(key, request.ignore)]
+    refuse_invalid_rows(table, others)
+    if request.value is None:
+        _refuse_known_answer(table, item, names[request.kind], others, request)
     asked = set(map(key, request.asked))
     if guessed := [r for r in names if key(names[r]) != r and key(names[r]) not in asked]:
         taken = ", ".join(
@@ -55,6 +69,62 @@ def read_long(table: Table, request: Request) -> Rows:
     rows = Rows(item=item, rater=rater, value=value, expertise=expertise, from_file=table.from_file)
     rows = with_extras(rows, table, request, used)
     return _without_stray_rows(rows, names["item"], names["rater"], request)
+
+
+def selected(table: Table, request: Request) -> Table:
+    """Keep the rows that ``where=`` asks for."""
+    for name, values in request.where.items():
+        column = table.column(named_column(table, "where", name))
+        wanted = {"" if value is None else meaning(value) for value in values}
+        kept = column.holds(lambda v: meaning(v) in wanted) | (column.blank & ("" in wanted))  # noqa: B023
+        if not kept.any():
+            raise DataError(
+                f"No row has {listed(values)} in {quoted(name)}, as {option('where')} asks. It "
+                f"holds {listed(column.values)}."
+            )
+        request.log.drop(f"{quoted(name)} is not {' or '.join(map(quoted, values))}", (~kept).sum())
+        table = table.where(kept)
+    return table
+
+
+def refuse_invalid_rows(table: Table, unread: Iterable[Hashable]) -> None:
+    """Refuse a table in which a column such as ``Valid`` or ``status`` marks rows as no good."""
+    for name in (name for name in unread if table.names.count(name) == 1):
+        words = words_of(name) - {"is", "was", "vote", "row", "response", "rating", "flag"}
+        if len(words) != 1 or not words & {*_GOOD, *_BAD, "status", "state", "validity"}:
+            continue
+        column = table.column(name)
+        bad = {*_BAD, *(_NO if words & _GOOD else _YES if words & _BAD else ())}
+        if (marked := column.holds(lambda value: meaning(value) in bad)).any():  # noqa: B023
+            good = [as_text(value) for value in column.values if meaning(value) not in bad]
+            condition = f"{name}={'|'.join(good + [''] * bool(column.blank.any()))}"
+            raise DataError(
+                f"The column {quoted(name)} marks {counted(int(marked.sum()), 'row')} as not to be "
+                f"counted. To leave them out, set {option('where')} to {condition!r}; to read "
+                f"them, name the column in {option('ignore')}."
+            )
+
+
+def _refuse_known_answer(
+    table: Table, item: Column, name: Hashable, others: list[Hashable], request: Request
+) -> None:
+    """Refuse a guessed column on which no two raters differ, where another may hold their own."""
+    others = [other for other in others if table.names.count(other) == 1 and not is_unnamed(other)]
+    if not others or n_combinations(item, value := table.column(name)) > n_combinations(item):
+        return
+    classes, overlap = set(map(meaning, value.values)), len(item.codes) - len(item.values)
+    for other in others:
+        column, words = table.column(other), words_of(other)
+        varies = overlap >= 4 and n_combinations(item, column) > n_combinations(item)
+        shares = len(column.values) and column.holds(lambda v: meaning(v) in classes).mean() > 0.5
+        predicts = any(word.startswith("pred") for word in words)
+        named = predicts or any(could_be(request.kind, word) for word in words)
+        if (varies and (shares or named or "output" in words)) or (shares and predicts):
+            raise DataError(
+                f"{quoted(name)} is the same for all the raters of each item, so it may be the "
+                f"known answer, with theirs in {quoted(other)}. Name the raters' column with "
+                f"{option(request.kind)}."
+            )
 
 
 def _doubt_unread_files(table: Table, value: Column, name: Hashable, request: Request) -> None:

@@ -7,9 +7,9 @@ import numpy as np
 
 from bayescal.core.errors import DataError
 from bayescal.core.wording import listed, option, quoted
-from bayescal.data.coding.log import AbsentError
+from bayescal.data.coding.log import RECIPES, AbsentError
 from bayescal.io.request import Request
-from bayescal.io.table import FILE, Table, is_unnamed, key
+from bayescal.io.table import FILE, Table, is_unnamed, key, n_combinations
 
 # For each role: the names that settle it, and those that serve only when none of the first does.
 _NAMES = {
@@ -47,8 +47,28 @@ SUMMARIES = {
     *("count", "sd", "std", "stdev", "stddev", "variance", "averagescore", "meanscore"),
     *("totalscore", "avgscore"),
 }
+#: The usual names of a cluster, the likeliest first.
+CLUSTERS = (
+    *("cluster", "clusterid", "conversationid", "conversation", "dialogueid", "dialogid"),
+    *("questionid", "promptid", "prompt", "queryid", "query", "question"),
+)
+HEADER = "If that is a row of data, add a header above it."
 # What may follow an item's or a rater's name, from the surest identifier to the least.
-_ENDINGS = ("id", "#", "number", "no", "nr", "code", "email", "", "name", "title")
+_ENDINGS = (
+    "id",
+    "#",
+    "number",
+    "no",
+    "nr",
+    "code",
+    "email",
+    "",
+    "name",
+    "title",
+    "model",
+    "modelname",
+    "llm",
+)
 _WEAK = len(_ENDINGS)
 
 
@@ -60,6 +80,7 @@ def _ranks(role: str) -> dict[str, tuple[int, str]]:
         for tier, stems in reversed(list(enumerate(_NAMES[role])))
         for stem in stems.split()
         for place, ending in enumerate(endings)
+        if (role == "rater" and not tier) or not ending.startswith(("model", "llm"))
     }
 
 
@@ -68,7 +89,7 @@ _RANKS = {role: _ranks(role) for role in _NAMES}
 
 def words_of(name: Hashable) -> set[str]:
     """Split a name such as ``team_majorityTag`` into its words, in lower case."""
-    return set(map(str.lower, re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(name))))
+    return set(map(str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", str(name))))
 
 
 def could_be(role: str, name: Hashable) -> bool:
@@ -136,6 +157,15 @@ def choose_columns(table: Table, request: Request, roles: Sequence[str]) -> dict
     return chosen
 
 
+def refuse_unread_rater(table: Table, names: Sequence[Hashable]) -> None:
+    """Refuse to take each file for a rater, where a column such as ``gpt_judge`` may name them."""
+    worded = [name for name in names if any(surely_is("rater", word) for word in words_of(name))]
+    if likely := [n for n in worded if 1 <= len(table.column(n).values) <= len(table.frame) / 4]:
+        per_file = n_combinations(table.column(FILE), table.column(likely[0]))
+        if per_file == n_combinations(table.column(FILE)):  # not "judge_verdict"
+            raise ask("rater", [likely[0], "file"])
+
+
 def _synonyms(table: Table, role: str, names: Sequence[Hashable]) -> bool:
     """Tell whether columns such as ``id`` and ``text`` name the same things one to one."""
     if role not in ("item", "rater") or surely_is(role, names[0]):
@@ -147,7 +177,7 @@ def _synonyms(table: Table, role: str, names: Sequence[Hashable]) -> bool:
 def _no_column(table: Table, absent: list[str], chosen: dict[str, Hashable]) -> DataError:
     advice = f"Name {'it' if len(absent) == 1 else 'them'} with {', '.join(map(option, absent))}."
     if table.has("left", "right"):
-        advice = "Comparisons of pairs are a different problem, which bayescal does not read."
+        advice = "For comparisons of pairs, use read_comparisons or the command rank."
     elif not chosen and not any(re.search(r"[^\W\d]{3}", str(n)) for n in table.names):
         advice += " If that is a row of data, add a header such as item,rater,label above it."
     elif not chosen:
@@ -163,4 +193,5 @@ def _no_column(table: Table, absent: list[str], chosen: dict[str, Hashable]) -> 
             "Columns must be separated by commas, semicolons or tabs, outside any quotes, or by "
             f"the mark given in {option('separator')}."
         )
-    return DataError(f"Found no column for the {' or the '.join(absent)}. {table.found()} {advice}")
+    lacking = " or the ".join(absent)
+    return DataError(f"Found no column for the {lacking}. {table.found()} {advice} {RECIPES}")

@@ -15,8 +15,7 @@ from bayescal.data.coding.rows import Rows
 from bayescal.io.layouts.extras import with_extras
 from bayescal.io.layouts.names import SUMMARIES, could_be, named_column, surely_is, usual
 from bayescal.io.layouts.patterns import disagreement
-from bayescal.io.layouts.wide_checks import Columns, matrix
-from bayescal.io.layouts.wide_columns import NOT_RATINGS, rating_columns
+from bayescal.io.layouts.wide_columns import NOT_RATINGS, Columns, matrix, rating_columns
 from bayescal.io.request import Request
 from bayescal.io.table import FILE, Table, is_unnamed, key, n_combinations, parts_of
 
@@ -57,7 +56,7 @@ def read_wide(table: Table, request: Request) -> Rows | None:
     if ignored := [name for name in aside if name not in table.columns_of(*request.reserved)]:
         request.log.notes.append(f"Ignored the columns {listed(dict.fromkeys(ignored))}.")
     if side == "item" and request.layout in (None, "wide") and request.item is None:
-        _doubt_side(bare, id_name, ids, columns, request)
+        _refuse_unclear_side(bare, id_name, ids, columns, request)
 
     filled = [np.flatnonzero(column.filled) for column in columns.values()]
     value = Column.stack([c.take(at) for c, at in zip(columns.values(), filled, strict=True)])
@@ -86,7 +85,7 @@ def _is_aside(name: Hashable, request: Request) -> bool:
     )
 
 
-def _doubt_side(
+def _refuse_unclear_side(
     table: Table, id_name: Hashable | None, ids: Column, columns: Columns, request: Request
 ) -> None:
     """Look for signs that the raters are in the rows, where no name says that the items are."""
@@ -106,16 +105,16 @@ def _doubt_side(
     cells = matrix(columns.values(), as_codes=not ordered)
     in_rows, in_columns = (disagreement(c, ordered=ordered) for c in (cells, cells.T))
     width, height = len(columns), len(ids.codes)
-    broad = width > height if id_name is None else width >= max(10, 3 * height)
+    broad = width > max(height, 5) if id_name is None else width >= max(10, 3 * height)
     flat = broad and not in_rows < 0.8 * in_columns
     agree_down = in_columns < (0.4 if ordered else 0.75) * in_rows
     agree_down &= width >= (4 if id_name is None else max(4, len(cells) / 2))
     by_name = respondents or named_as("item", columns) or named_as("rater", ids.values[:9])
     if flat or agree_down or by_name:
-        request.log.doubts.append(
-            f"Each row was read as an item and {listed(columns, 3)} as raters, but it looks as if "
-            f"the raters are in the rows. Set {option('layout')} to 'items-in-columns' if they "
-            "are, and to 'items-in-rows' if not."
+        raise DataError(
+            f"The columns {listed(columns, 3)} may be raters, but it looks as if the raters are in "
+            f"the rows. Set {option('layout')} to 'items-in-columns' if they are, and to "
+            "'items-in-rows' if not."
         )
 
 

@@ -1,40 +1,43 @@
-"""Which columns of a wide table hold ratings, and which only describe or sum up its rows."""
+"""Which columns of a wide table hold ratings, and which only describe or sum up its rows.
 
+A column is left out if its name or its words say that it holds none. If only its pattern does,
+the table is refused, unless the user has said which side the items are on.
+"""
+
+import re
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cache
 
 import numpy as np
 
 from bayescal.core.errors import DataError
-from bayescal.core.wording import listed, option
+from bayescal.core.types import Floats, Mask
+from bayescal.core.wording import listed, option, quoted
 from bayescal.data.coding.column import Column, meaning
-from bayescal.data.coding.numbers import looks_numeric
+from bayescal.data.coding.log import RECIPES
+from bayescal.data.coding.numbers import looks_numeric, to_number
 from bayescal.io.layouts import patterns
-from bayescal.io.layouts.extras import CLUSTERS
-from bayescal.io.layouts.names import SUMMARIES, could_be, surely_is, words_of
-from bayescal.io.layouts.wide_checks import (
-    BACKGROUND,
-    Columns,
-    doubt_summaries,
-    doubt_unlike,
-    how_to_choose,
-    matrix,
-    refuse_vote_counts,
-    stray_columns,
-)
+from bayescal.io.layouts.names import CLUSTERS, SUMMARIES, could_be, surely_is, words_of
 from bayescal.io.request import Request
 from bayescal.io.table import Table, is_unnamed, key
 
-_RESULTS = {"final", "consensus", "majority", "decision", "result", "outcome"}
+type Columns = dict[Hashable, Column]
+
+_BACKGROUND = {"age", "gender", "sex", "duration", "seconds", "time", "year", "years"}
+_ABOUT = _BACKGROUND | {"experience", "tenure", "height", "income", "education", "months"}
+_ABOUT |= {"minutes", "length", "words", "tokens", "count", "num", "semester", "cost", "price"}
+_RESULTS = {"final", "consensus", "majority", "decision", "result", "outcome", "adjudicated"}
 _CONFIDENCE = {"confidence", "expertise"}
 _REMARKS = {"comment", "comments", "note", "notes", "reason", "reasoning"}
-NOT_RATINGS = (SUMMARIES | _RESULTS | BACKGROUND | set(CLUSTERS)) | {
+NOT_RATINGS = (SUMMARIES | _RESULTS | _BACKGROUND | set(CLUSTERS)) | {
     *("title", "abstract", "description", "comment", "comments", "note", "notes", "remarks"),
     *("author", "authors", "keywords", "date", "timestamp", "track", "section", "panel", "group"),
     *("status", "rank", "ranking", "finalscore", "finallabel", "majorityvote", "agreement"),
     *("gold", "goldlabel", "truth", "truelabel", "groundtruth", "index", "budget", "amount"),
-    *("range", "spread", "minimum", "maximum"),
+    *("range", "spread", "minimum", "maximum", "batch", "fold", "split", "pages", "length"),
 }
+_CELLS_JUDGED = 1_000_000
 
 
 def rating_columns(table: Table, names: list[Hashable], side: str, request: Request) -> Columns:
@@ -52,7 +55,7 @@ def rating_columns(table: Table, names: list[Hashable], side: str, request: Requ
     columns = {name: table.column(name) for name in names if name not in repeated}
     unnamed = {name: columns.pop(name) for name in list(columns) if is_unnamed(name)}
     if side == "item":
-        refuse_vote_counts(columns, named, request)
+        _refuse_vote_counts(columns, named, request)
     plain = {name: column for name, column in columns.items() if name not in named}
     fitting = _fitting(plain, side, request)
     remarks = [name for name in plain if name not in fitting and words_of(name) & _REMARKS]
@@ -63,14 +66,18 @@ def rating_columns(table: Table, names: list[Hashable], side: str, request: Requ
     others = plain | {name: c for name, c in unnamed.items() if name != table.names[0]}
     unfit = [n for n, c in others.items() if len(c.values) and not (n in fitting or n in remarks)]
     if not request.multilabel:
-        strays, unlike = stray_columns(fitting, side, request, cluttered=_is_cluttered(columns))
+        strays, unlike = _stray_columns(fitting, side, request, cluttered=_is_cluttered(columns))
         unfit += strays
         fitting = {name: column for name, column in fitting.items() if name not in strays}
-        result = doubt_summaries(fitting, side, request)
-        doubt_unlike([name for name in unlike if name != result], side, request)
+        _refuse_summaries(fitting, side, request)
+        if unlike:
+            stop(f"The columns {listed(unlike)} are unlike the others", unlike, side, request)
+    if side == "item" and request.question is None:
+        _refuse_grid(list(fitting), request)
     if named or remarks:
         request.log.notes.append(f"Left out the columns {listed(dict.fromkeys(named + remarks))}.")
     valid = [n for n in named if n in columns and _may_rate(n, columns[n], fitting, request)]
+    role, layout = _across(side)
     for left, why in (
         (unfit, "which do not look like"),
         (valid, "for their names, though they hold"),
@@ -78,9 +85,39 @@ def rating_columns(table: Table, names: list[Hashable], side: str, request: Requ
         if left:
             request.log.doubts.append(
                 f"Left out the columns {listed(left)}, {why} {request.kind}s. If that is right, "
-                f"list them in {option('ignore')}; if not, {how_to_choose(side)}."
+                f"list them in {option('ignore')}; if not, list every {role}'s column in "
+                f"{option(role)}, with {option('layout')} {layout!r}."
             )
     return {name: c for name, c in plain.items() if name in fitting or not len(c.values)}
+
+
+def _across(side: str) -> tuple[str, str]:
+    return ("rater", "items-in-rows") if side == "item" else ("item", "items-in-columns")
+
+
+def stop(found: str, columns: Sequence[Hashable], side: str, request: Request) -> None:
+    """Refuse what is likely to be misread or, if the layout was given, warn of it."""
+    role, layout = _across(side)
+    if columns:
+        found += f". To leave them out, set {option('ignore')} to {','.join(map(str, columns))!r}"
+    if request.layout in ("items-in-rows", "items-in-columns"):
+        request.log.doubts.append(f"{found}. They were read as {role}s.")
+        return
+    raise DataError(f"{found}. If they are {role}s, set {option('layout')} to {layout!r}.")
+
+
+def matrix(columns: Iterable[Column], *, as_codes: bool = False) -> Floats:
+    """Put a sample of rows side by side, as numbers or as codes of what they mean."""
+    columns = list(columns)
+    step = 1 + len(columns) * len(columns[0].codes) // _CELLS_JUDGED
+    codes: dict[str, int] = {}
+
+    @cache
+    def number(value: object) -> float:
+        return codes.setdefault(meaning(value), len(codes)) if as_codes else to_number(value)
+
+    cells = [np.array([*map(number, c.values), np.nan])[c.codes[::step]] for c in columns]
+    return np.where(np.abs(cells) < 1e100, cells, np.nan).T
 
 
 def _describes(name: Hashable, table: Table, side: str, request: Request) -> bool:
@@ -109,7 +146,7 @@ def _may_rate(name: Hashable, column: Column, fitting: Columns, request: Request
         return bool(inside.any() and (inside | np.isnan(own)).all() and not averages)
     answers = {meaning(value) for other in fitting.values() for value in other.values}
     codes = matrix([*fitting.values(), column], as_codes=True)
-    follows = patterns.chance_of_consensus(codes, -1, ordered=False) < 1
+    follows = patterns.worked_out(codes[:, -1], codes[:, :-1], 1, ordered=False)
     valid = np.mean([meaning(value) in answers for value in column.values]) > 0.5
     return bool(valid and not (follows and words_of(name) & _RESULTS))
 
@@ -159,3 +196,119 @@ def _refuse_nameless(columns: Columns, unnamed: Columns, request: Request) -> No
         if not counts_rows and answers.intersection(map(meaning, column.values)):
             place = column.locate(int((~column.blank).argmax()))
             raise DataError(f"A column has no name, but {place} holds a {request.kind}. Name it.")
+
+
+def _refuse_vote_counts(columns: Columns, named: list[Hashable], request: Request) -> None:
+    """Stop at columns that count the votes for each class or grade."""
+    numeric = {n: c for n, c in columns.items() if len(c.values) and not c.blank.any()}
+    numeric = {n: c for n, c in numeric.items() if all(map(looks_numeric, c.values))}
+    if len(numeric) < (fewest := 2 if request.kind == "label" else 3):
+        return
+    numbers, plain = matrix(numeric.values()), [name not in named for name in numeric]
+    run = patterns.shares_of_a_total(numbers, fewest)
+    if run or (sum(plain) > 1 and patterns.oppose(numbers[:, plain])):
+        found = (
+            f"The columns {listed(list(numeric)[run or slice(None)])} share out a total, as vote "
+            f"counts do. Such columns do not say who voted, so give each vote a row. {RECIPES[:-1]}"
+        )
+        stop(found, (), "item", request)
+
+
+def _refuse_grid(names: list[Hashable], request: Request) -> None:
+    """Stop at names such as ``rude_1, rude_2, spam_1, spam_2``, which cross two things."""
+    for cut in r"(.+?)[\W_]*(\d+)", r"(.+)[\W_]+(.+)", r"(.+?)[\W_]+(.+)":
+        parts = [found.groups() for name in names if (found := re.fullmatch(cut, str(name)))]
+        first, second = (Counter(part[at] for part in parts) for at in range(2))
+        crossed = len(parts) >= 0.8 * max(len(names), len(first) * len(second), 5)
+        if crossed and min(len(first), len(second), *first.values(), *second.values()) > 1:
+            found = (
+                f"The columns cross {listed(first, 4)} with {listed(second, 4)}, as if there were "
+                "one for each question, or criterion, and rater. Give each answer a row, with its "
+                f"question in a column named by {option('question')}. {RECIPES[:-1]}"
+            )
+            stop(found, (), "item", request)
+            return
+
+
+def _odd_names(names: Sequence[Hashable], among: Mask) -> Mask | None:
+    """Mark the names that break a series such as ``Q1, Q2``; None if too many `among` do."""
+    shapes = np.array([re.sub(r"\d+", "0", str(name)) for name in names])
+    ((shape, alike),) = Counter(shapes).most_common(1)
+    odd = shapes != shape
+    return odd if alike > max(1, int((odd & among).sum())) else None
+
+
+def _stray_columns(
+    columns: Columns, side: str, request: Request, *, cluttered: bool
+) -> tuple[list[Hashable], list[Hashable]]:
+    """Return the columns that two signs speak against, and those that one does."""
+    names = np.fromiter(columns, dtype=object)
+    numbers, codes = matrix(columns.values()), matrix(columns.values(), as_codes=True)
+    same, far = patterns.constant(codes), patterns.above_the_rest(numbers, 5, 3)
+    # Items differ more than raters do.
+    unlike = far | patterns.above_the_rest(numbers, 0.5 if side == "item" else 2, 8)
+    unlike |= patterns.off_the_scale(numbers) | patterns.by_design(numbers)
+    if request.kind == "label":
+        unlike |= patterns.own_answers(codes, 0.5 if side == "item" else 0.0)
+    elif (fractional := (numbers * 4 % 1 > 0).any(axis=0)).sum() == 1 and len(names) > 3:
+        unlike |= fractional & ~(numbers > 1).any(axis=0)
+    personal = np.array([bool(words_of(name) & _ABOUT) for name in names])
+    personal &= personal.mean() < 0.5
+    suspect = unlike | same | personal
+    series = _odd_names(list(columns), ~suspect)
+    odd = np.zeros_like(suspect) if series is None else series
+    # Amid a platform's settings, the ratings are the series of names, or else the plain columns.
+    clutter = cluttered & (suspect if series is None else odd)
+    ordinary = ~(suspect | clutter)
+    inner = np.maximum.accumulate(ordinary) & np.maximum.accumulate(ordinary[::-1])[::-1]
+    stray = ~inner & (clutter | (unlike & (odd | personal))) & (ordinary.sum() > 1)
+
+    # A rater may well be constant or odd, so it takes a name or a place unlike the others' too.
+    signs = unlike | (same & (len(codes) >= (5 if series is not None else 8)) & (side == "item"))
+    signs &= ~inner if series is None else odd
+    if side == "rater":
+        signs |= odd & (np.count_nonzero(~odd) > 2) & ~(inner & ~_at_an_end(odd))
+    signs |= personal | (far & (request.kind == "score"))
+    return names[stray].tolist(), names[signs & ~stray].tolist()
+
+
+def _at_an_end(marked: Mask) -> Mask:
+    return np.minimum.accumulate(marked) | np.minimum.accumulate(marked[::-1])[::-1]
+
+
+def _refuse_summaries(columns: Columns, side: str, request: Request) -> None:
+    """Stop at a column, or a last row, that was worked out from others."""
+    names, scores = list(columns), request.kind == "score"
+    numbers = matrix(columns.values())
+    at = patterns.exact_summary(numbers) if scores or side == "item" else None
+    # Where classes are 0 and 1, a sum of rare 1s is itself mostly a class.
+    if at is not None and (scores or not np.isin(np.nan_to_num(numbers[:, at]), [0, 1]).all()):
+        found = f"The column {quoted(names[at])} is the mean or the sum of others"
+        stop(found, [names[at]], side, request)
+    elif scores and patterns.exact_summary(numbers.T, last_only=True) is not None:
+        found = f"The last row is the mean or the sum of the others. Name it in {option('ignore')}"
+        stop(found, (), side, request)
+    elif side == "item" and len(names) > 2 and (result := _result_among(columns, request)):
+        found = f"The column {quoted(result[0])} is the others' {result[1]} in every row"
+        stop(found, result[:1], side, request)
+
+
+def _result_among(columns: Columns, request: Request) -> tuple[Hashable, str] | None:
+    """Return a column that follows the others too closely for a rater, and what it is of them."""
+    names, width, numbers = list(columns), len(columns), matrix(columns.values())
+    ordered = request.kind == "score" and not np.isnan(numbers).all()
+    cells = numbers if ordered else matrix(columns.values(), as_codes=True)
+    varying = np.flatnonzero(~patterns.constant(cells))
+    odd = _odd_names(names, np.ones(width, dtype=bool))
+    wordy = [any(could_be(request.kind, word) for word in words_of(name)) for name in names]
+    # Results tend to come last, or else first, and to be named unlike the raters.
+    for at, bar in {width - 3: 1e-4, width - 2: 1e-4, 0: 1e-3, width - 1: 0.05}.items():
+        if odd is not None and not odd[at]:
+            continue
+        bar = 0.5 if odd is not None or (wordy[at] and sum(wordy) == 1) else bar
+        # One result may be followed by more, so it is compared with the columns before it too.
+        for others in varying[varying != at], varying[(varying < at) & (at > 2)]:
+            own, rest = cells[:, at], cells[:, others]
+            if what := patterns.worked_out(own, rest, bar, ordered=ordered):
+                return names[at], what
+    return None
