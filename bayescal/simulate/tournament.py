@@ -15,7 +15,7 @@ from bayescal.data.coding.log import Log
 from bayescal.data.comparisons import Comparisons
 from bayescal.data.rankings import pairs_within
 from bayescal.data.ratings import Ratings, fields_from_codes
-from bayescal.pairwise.estimators.oracle import Oracle
+from bayescal.pairwise.estimators import Oracle
 from bayescal.simulate.options import keyed, number
 
 _PAIRINGS = ("random", "swiss")

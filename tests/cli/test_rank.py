@@ -2,6 +2,7 @@ import inspect
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 import bayescal as bc
 from bayescal.cli.rank import rank
@@ -20,6 +21,25 @@ def test_ranks_selects_and_writes_what_the_library_gives(run):
     assert list(items["item"][items["selected"]]) == list(fit.quality.nlargest(3).index)
     assert pd.read_csv("raters.csv")["flag"][0] == "favours left"
     assert "Selection report" in Path("page.html").read_text(encoding="utf-8")
+
+
+def test_gives_a_leaderboard_at_equal_length_and_the_next_pairs(run):
+    frame = bc.simulate.Tournament(6, 4, 300).sample(seed=0)[0].to_frame()
+    lengths = {"length_a": frame.index % 7, "length_b": frame.index % 5}
+    frame.assign(**lengths).to_csv("votes.csv", index=False)
+    result = run(
+        "rank votes.csv --adjust length --anchor 2=1200 --difference 0,1 --ci-prob 0.8 --out "
+        "items.csv --beats-out beats.csv --next-pairs 4 --pairs-out pairs.csv --save fit.nc"
+    )
+    fit = bc.load("fit.nc")
+    assert (fit.ci_prob, fit.rule.advantage) == (0.8, "~ length")
+    assert f"{fit.difference(0, 1)['lower']:.2f}" in result.output
+    ratings = pd.read_csv("items.csv", index_col=0).sort_index()[["elo", "elo_lower", "elo_upper"]]
+    assert ratings.to_numpy() == pytest.approx(fit.elo({2: 1200}).to_numpy(), abs=0.01)
+    beats = pd.read_csv("beats.csv", index_col=0)
+    assert beats.to_numpy() == pytest.approx(fit.beats.to_numpy(), abs=0.001)
+    assert list(pd.read_csv("pairs.csv", dtype=str)["left"]) == list(fit.next_pairs(4)["left"])
+    assert "'9'" in run("rank votes.csv --difference 0,9", status=2).output
 
 
 def test_an_mle_that_does_not_exist_is_bad_input(run):

@@ -9,6 +9,7 @@ from scipy.special import expit
 import bayescal as bc
 from bayescal.pairwise import ExactMLE, Oracle, PlugIn, WinRate
 from bayescal.simulate import Tournament
+from tests.support import z_limit
 
 
 def wins(text):
@@ -27,6 +28,24 @@ def test_the_mle_of_two_items_is_their_log_odds():
     assert fit.predict({"left": ["x"], "right": ["y"]}).loc[0].tolist() == pytest.approx(
         [0.75, 0, 0.25]
     )
+
+
+def test_the_mle_has_the_wald_interval_of_a_log_odds():
+    fit = ExactMLE().fit(wins("xy " * 30 + "yx " * 10), ci_prob=0.95)
+    reach = 1.959964 * np.sqrt(1 / 30 + 1 / 10)
+    expected = np.log(3) + np.array([0, -reach, reach])
+    assert fit.difference("x", "y").to_numpy() == pytest.approx(expected)
+    assert fit.items.loc["x", ["quality", "lower", "upper"]].tolist() == pytest.approx(expected / 2)
+
+
+@pytest.mark.parametrize("rule", [ExactMLE(), PlugIn()], ids=repr)
+def test_the_intervals_cover_where_the_plain_model_holds(rule):
+    tournament, shares = Tournament(15, 1, 900, spread=0.8), []
+    for seed in range(30):
+        data, truth = tournament.sample(seed=seed)
+        items = rule.fit(data).items
+        shares.append(truth.quality.between(items["lower"], items["upper"]).mean())
+    assert abs(np.mean(shares) - 0.9) < z_limit(2) * np.std(shares, ddof=1) / np.sqrt(30)
 
 
 def test_the_mle_expects_as_many_wins_as_each_item_had():

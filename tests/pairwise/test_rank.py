@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -81,7 +83,7 @@ def test_two_items_have_the_posterior_that_quadrature_gives():
 
 def test_the_order_of_rows_changes_nothing():
     frame = Tournament(8, 3, 80, ties=0.2).sample(seed=0)[0].to_frame()
-    first, second = (bc.rank(rows, seed=0, chains=1) for rows in (frame, frame[::-1]))
+    first, second = (bc.rank(rows, seed=0) for rows in (frame, frame[::-1]))
     pd.testing.assert_frame_equal(first.items, second.items)
 
 
@@ -135,6 +137,48 @@ def test_predict_says_what_it_does_not_know(fit):
         bc.rank(fit.data, model="win-rate").predict({"left": [0], "right": [1]})
 
 
+def test_elo_stands_beside_the_plain_model(fit):
+    # Here ties, rogues and leans make quality far wider than the plain model's.
+    plain = bc.rank(fit.data, model="exact-mle")
+    assert plain.elo()["rating"].to_numpy() == pytest.approx(
+        1000 + plain.quality * 400 / np.log(10)
+    )
+    slope = np.polyfit(plain.elo()["rating"], fit.elo()["rating"], 1)[0]
+    assert slope == pytest.approx(1, abs=0.1)
+    assert fit.quality.std() > 1.3 * plain.quality.std()
+
+
+def test_elo_is_anchored_on_one_item(fit):
+    free, anchored = fit.elo(), fit.elo({"3": 1200})
+    assert anchored.loc[3].tolist() == [1200] * 3
+    assert (anchored - free)["rating"].to_numpy() == pytest.approx(1200 - free.loc[3, "rating"])
+    for anchor in {3: 1, 4: 2}, {3: "high"}, {3: np.nan}, 1200:
+        with pytest.raises(bc.DataError, match="one item's rating"):
+            fit.elo(anchor)
+
+
+def test_next_pairs_are_distinct_and_go_where_the_order_is_in_doubt():
+    frame = Tournament(10, 5, 1500).sample(seed=0)[0].to_frame()
+    frame.loc[len(frame)] = [10, 0, "tie", 0]  # a new item
+    fit = bc.rank(frame, seed=0, chains=2)
+    assert (fit.next_pairs(3)[["left", "right"]] == 10).any(axis=1).all()
+    every = fit.next_pairs(55)
+    assert len(set(map(frozenset, every[["left", "right"]].to_numpy()))) == 55
+    with pytest.raises(bc.DataError, match="only 55 pairs"):
+        fit.next_pairs(56)
+
+
+def test_a_fit_that_the_release_saved_predicts_for_its_raters_as_it_did():
+    fit = bc.load(Path(__file__).parents[1] / "storage/saved/v2-pairwise.BradleyTerry-sides.nc")
+    pairs = {"left": [0, 1], "right": [2, 3], "rater": [0, 2], "expertise": ["low", "high"]}
+    assert fit.predict(pairs)["left"].tolist() == pytest.approx([0.847806, 0.995596], abs=1e-6)
+    lean = fit.idata["posterior"]["lean"].mean(("chain", "draw"))
+    assert lean.to_numpy() == pytest.approx(fit.raters["lean"], abs=1e-6)
+    assert len(fit.next_pairs(3)) == 3
+    with pytest.raises(bc.DataError, match="Fit again"):
+        fit.add_log_likelihood()
+
+
 def test_selection_and_lottery_follow_the_draws(fit):
     among_best = ((-fit.quality_draws).argsort().argsort() < 5).mean(axis=0)
     lottery = fit.lottery(5, seed=0)
@@ -154,14 +198,19 @@ def test_a_saved_fit_gives_the_same_answers(fit, tmp_path):
 @pytest.mark.filterwarnings("ignore::bayescal.ResultWarning")
 def test_leave_one_out_leaves_out_a_comparison_or_a_whole_ranking(tmp_path):
     for ranked in 2, 4:
-        fit = bc.rank(Tournament(8, 3, 40, ranked=ranked).sample(seed=0)[0], seed=0, chains=1)
+        fit = bc.rank(Tournament(8, 3, 40, ranked=ranked).sample(seed=0)[0], seed=0)
         fit.save(tmp_path / "fit.nc")
         loo = bc.load(tmp_path / "fit.nc").loo()
         assert loo.n_data_points == 40
 
 
 def test_the_log_likelihood_is_that_of_the_predicted_outcome():
-    fit = bc.rank(Tournament(8, 3, 60, ties=0.2).sample(seed=0)[0], seed=0)
+    frame = Tournament(8, 3, 60, ties=0.2).sample(seed=0)[0].to_frame()
+    # What repeats share is no part of a prediction.
+    frame = frame[
+        ~frame.assign(pair=2 ** frame["left"] + 2 ** frame["right"]).duplicated(["rater", "pair"])
+    ]
+    fit = bc.rank(frame, seed=0)
     frame = fit.data.to_frame()
     log_p = fit.add_log_likelihood()["log_likelihood"]["outcome"].sortby("row")
     seen = (fit.predict(frame) * pd.get_dummies(frame["outcome"])).sum(axis=1)

@@ -1,1 +1,0 @@
-"""Checks of who met whom, and of whether a model describes the outcomes."""

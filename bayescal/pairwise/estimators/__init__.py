@@ -1,1 +1,0 @@
-"""Rules that rank without sampling."""

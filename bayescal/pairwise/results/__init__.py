@@ -1,1 +1,0 @@
-"""Fits to comparisons: their tables, flags and predictions."""
