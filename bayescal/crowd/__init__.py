@@ -5,10 +5,9 @@ from bayescal.crowd.bayesian import BayesianLabelFit
 from bayescal.crowd.estimators import EM, ExactMLE, FollowExpert, MajorityVote, Oracle, PlugIn
 from bayescal.crowd.fit import LabelFit, Prediction
 from bayescal.crowd.models.base import LabelModel
-from bayescal.crowd.models.cautious.model import Cautious
-from bayescal.crowd.models.dawid_skene import DawidSkene
+from bayescal.crowd.models.cautious import Cautious
 from bayescal.crowd.models.expertise import Expertise
-from bayescal.crowd.models.one_coin import OneCoin
+from bayescal.crowd.models.raters import DawidSkene, OneCoin
 from bayescal.crowd.observe import observe
 
 __all__ = [

@@ -9,14 +9,15 @@ from bayescal.core.types import Seed
 from bayescal.core.validation import resolve_seed
 from bayescal.crowd.estimators import EM, ExactMLE, FollowExpert, MajorityVote, PlugIn
 from bayescal.crowd.known import for_first_stage
-from bayescal.crowd.models.cautious.model import Cautious
-from bayescal.crowd.models.dawid_skene import DawidSkene
+from bayescal.crowd.models.cautious import Cautious
 from bayescal.crowd.models.expertise import Expertise
-from bayescal.crowd.models.one_coin import OneCoin
+from bayescal.crowd.models.raters import DawidSkene, OneCoin
 from bayescal.crowd.questions import fit_questions
 from bayescal.crowd.votes import as_labels, gold_codes
 from bayescal.data import Labels
+from bayescal.data.ratings import Ratings
 from bayescal.gold.sampling import check_random_gold
+from bayescal.inference.formulas import covariates_of
 from bayescal.inference.rules import Choice, fit_rule
 
 #: The rules that have a name, for `aggregate` and the command line.
@@ -50,7 +51,8 @@ def aggregate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any
     seed : int, optional
         The same seed gives the same fit.
     **options
-        For a Bayesian model: ``engine``, ``draws``, ``tune``, ``chains`` and ``progressbar``.
+        For a Bayesian model, the options of its ``fit``, such as ``draws`` and ``ci_prob``. For
+        `Cautious`, also the formulas ``prevalence`` and ``accuracy``.
 
     Returns
     -------
@@ -65,6 +67,10 @@ def aggregate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any
     >>> len(bc.aggregate(labels, seed=0).labels)
     200
     """
+    if not isinstance(data, Ratings) and (named := covariates_of(model, options, Cautious.parts)):
+        from bayescal.io import read_labels
+
+        data = read_labels(data, covariates=named)
     labels = as_labels(data, several=True)
     check_random_gold(labels)
 

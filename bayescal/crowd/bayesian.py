@@ -287,11 +287,7 @@ class BayesianLabelFit(LabelFit, BayesianFit):
     def _derive(self) -> tuple[Arrays, Dims]:
         """Give `idata` the raters' ``accuracy`` and ``confusion`` as the tables have them."""
         posterior, data = self.posterior, self.data
-        outputs, dims = (
-            ({}, {})
-            if posterior.outdated or getattr(self.rule, "_engine", None)
-            else super()._derive()
-        )
+        outputs, dims = ({}, {}) if posterior.outdated else super()._derive()
         rater = "rater" if data.n_raters == self._sampled_data.n_raters else _EVERY_RATER
         named, size = posterior.draws | outputs, posterior.shape[0] * posterior.shape[1]
         found: dict[str, tuple[Floats, tuple[str, ...]]] = {}

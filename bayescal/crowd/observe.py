@@ -7,15 +7,15 @@ from numpy.typing import NDArray
 
 from bayescal.core.errors import DataError
 from bayescal.core.types import Codes
-from bayescal.crowd.mixture import allowed_states, averager
+from bayescal.crowd.mixture import Repeats, allowed_states, averager
 from bayescal.crowd.votes import gold_codes
 from bayescal.data import Labels
 
 NAME = "labels"
 DIMS = ("item", "slot")
 #: The names under which `observe` keeps its arguments in the model, for the fit to read.
-SHARES, RESPONSE, SOURCE, CLASSES = (
-    f"{NAME}_{x}" for x in ("shares", "response", "source", "classes")
+SHARES, RESPONSE, SOURCE, CLASSES, REPEAT = (
+    f"{NAME}_{x}" for x in ("shares", "response", "source", "classes", "repeat")
 )
 ACCURACY = "accuracy"
 #: What fills the slots of an item that has fewer labels than the most.
@@ -49,6 +49,7 @@ def observe(
     response: Any,
     source: Codes | None = None,
     classes: Codes | None = None,
+    repeat: Any = None,
 ) -> Any:
     """End a label model: add the labels to it, with each item's true class summed out.
 
@@ -70,6 +71,9 @@ def observe(
     classes : numpy.ndarray, optional
         For a model with several kinds of item in a class. `shares` and the rows of `response`
         are then of hidden states, and this holds the position of each state's class.
+    repeat : tensor, optional
+        The chance that a rater's second label of an item only repeats their first. Without it,
+        a rater's labels of one item are independent.
 
     Returns
     -------
@@ -103,14 +107,27 @@ def observe(
     state_class = np.arange(data.n_classes) if classes is None else np.asarray(classes)
     allowed = allowed_states(gold_codes(data), state_class).astype(float)
 
-    def simulate(weights: Any, response: Any, size: Any) -> Any:
+    repeats, odds = Repeats(item, data.rater), pt.zeros(())
+    if repeat is not None:
+        repeat = pm.Deterministic(REPEAT, pt.as_tensor(repeat).astype("float64"))
+        odds = repeat / (1 - repeat)
+
+    def simulate(weights: Any, response: Any, odds: Any, size: Any) -> Any:
         prior = allowed * weights
         state = pm.Categorical.dist(prior / prior.sum(axis=-1, keepdims=True))
         given = pm.Categorical.dist(response[source, state[item]])
+        if repeat is not None:
+            given = given[repeats.origins(pt, odds, pm.Uniform.dist(size=len(item)))]
         return pt.full(table.shape, PADDING, dtype="int64")[item, slot].set(given)
 
-    def logp(value: Any, weights: Any, response: Any) -> Any:
-        terms = pt.log(pt.maximum(response, _TINY)).transpose(0, 2, 1)[source, value[item, slot]]
+    def logp(value: Any, weights: Any, response: Any, odds: Any) -> Any:
+        given, chances = value[item, slot], pt.maximum(response, _TINY).transpose(0, 2, 1)
+        terms = pt.log(chances)[source, given]
+        if repeat is not None:
+            later, earlier = repeats.pairs()
+            same = pt.zeros(len(item))[later].inc(pt.eq(given[later], given[earlier]))
+            terms = pt.log(chances[source, given] + odds * same[:, None])
+            terms -= pt.log1p(odds * repeats.earlier)[:, None]
         joint = pt.zeros(allowed.shape)[item].inc(terms) + pt.log(pt.maximum(weights, _TINY))
         if data.gold is not None:
             joint += _IMPOSSIBLE * (1 - allowed) - pt.log((allowed * weights).sum(axis=1))[:, None]
@@ -121,9 +138,10 @@ def observe(
         NAME,
         shares,
         response,
+        odds,
         dist=simulate,
         logp=logp,
-        signature="(s),(g,s,k)->(n)",
+        signature="(s),(g,s,k),()->(n)",
         dtype="int64",
         observed=table,
         dims=DIMS,

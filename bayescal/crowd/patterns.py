@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bayescal.core.types import Codes, Floats
-from bayescal.crowd.votes import cross_count, gold_codes
+from bayescal.crowd.mixture import distinct
+from bayescal.crowd.votes import cross_count, gold_codes, log_odds, softmax
 from bayescal.data import Labels
 from bayescal.data.labels import NO_GOLD
 
@@ -39,6 +40,12 @@ class Patterns:
     _pattern: Codes
     _slot_class: Codes
 
+    def slot_proba(self, accuracy: Floats) -> Floats:
+        """Return the chance that each slot holds the true class, for any stack of accuracies."""
+        weights = log_odds(np.minimum(accuracy, 1 - 1e-16), len(self._shares))
+        with np.errstate(divide="ignore"):
+            return softmax(np.inner(weights, self.votes) + np.log(self.prior))
+
     def by_item(self, slot_proba: Floats) -> Floats:
         """Spread the probabilities of each pattern's slots over its items' classes."""
         rest = np.divide(
@@ -62,7 +69,7 @@ def vote_patterns(labels: Labels, shares: Floats | None = None) -> Patterns:
     cell, cells = pd.factorize(labels.item * n_classes + labels.label)
     item, voted = np.divmod(cells, n_classes)
     votes = cross_count(cell, labels.level, (len(cells), n_levels))
-    kind, example = _distinct_rows(*votes.T, np.unique(shares, return_inverse=True)[1][voted])
+    kind, example = distinct(*votes.T, np.unique(shares, return_inverse=True)[1][voted])
 
     n_voted = np.bincount(item)
     n_slots = min(int(n_voted.max()) + 1, n_classes)
@@ -72,7 +79,7 @@ def vote_patterns(labels: Labels, shares: Floats | None = None) -> Patterns:
     )
     table.sort(axis=1)
     kinds = table // n_classes
-    pattern, first = _distinct_rows(*(kinds + 1).T)
+    pattern, first = distinct(*kinds.T)
 
     # An empty slot has kind -1, which reads the zeros appended here.
     slots = kinds[first]
@@ -90,19 +97,6 @@ def vote_patterns(labels: Labels, shares: Floats | None = None) -> Patterns:
         _pattern=pattern,
         _slot_class=np.where(table < 0, -1, table - kinds * n_classes),
     )
-
-
-def _distinct_rows(*columns: Codes) -> tuple[Codes, Codes]:
-    """Number the distinct rows in sorted order, and return an example of each."""
-    key = np.zeros_like(columns[0])
-    for column in columns:
-        if key.max() >= 2**31:
-            key = pd.factorize(key, sort=True)[0]
-        key = key * (column.max() + 1) + column
-    code, distinct = pd.factorize(key, sort=True)
-    example = np.empty(len(distinct), dtype=np.int64)
-    example[code] = np.arange(len(code))
-    return code, example
 
 
 def fill_unused(accuracy: Floats, labels: Labels) -> Floats:

@@ -31,11 +31,11 @@ from bayescal.samplers.blocks.logistic import (
     width,
 )
 from bayescal.samplers.blocks.mixture import Classes, Items, draw_items, move_pull
-from bayescal.samplers.blocks.univariate import slice_sampler
+from bayescal.samplers.blocks.univariate import draw_normal, slice_sampler, total, transform
 from bayescal.samplers.compile import helper, kernel, lean
 
 #: The places in `State.scalars`.
-PULL, REPEAT_ODDS, TUNED = range(3)
+PULL, REPEAT_ODDS, SWEEPS = range(3)
 #: A label is never less likely than this, so that a run of them leaves some state possible.
 _LEAST_RESPONSE = 1e-20
 
@@ -44,14 +44,13 @@ class Problem(NamedTuple):
     """What no move changes. An owner is a rater, or a rater at a level; a source adds a tilt."""
 
     items: Items
-    source: Codes  # of each cell, as are the next two
-    label: Codes
+    source: Codes  # of each cell, as is the next
     same: Floats  # the earlier labels of the item, by the same rater, that are the same
     repeats: Floats  # how many labels have 0, 1, 2... earlier ones
     owner: Codes  # of each source
     level: Codes  # of each owner
     aims: Floats  # where each way but the last lands, by way, given and class
-    habit: Codes  # by owner and class, the row of habits on which the last way lands
+    habit: Codes  # by owner, and perhaps class, the row of habits on which the last way lands
     kind_group: Codes  # of each kind of item, with its fixed part of the group's share
     kind_part: Floats
     shares_prior: float
@@ -60,6 +59,7 @@ class Problem(NamedTuple):
     pull_prior: Floats
     repeat_prior: Floats
     skill_prior: Floats  # empty unless accuracies are logit-normal
+    centred: int  # so many of the first tilts count only as far as they differ
     rounds: int
 
 
@@ -84,9 +84,20 @@ class State(NamedTuple):
 
 
 @lean
+def _habit(problem: Problem, owner: int, k: int) -> int:
+    return problem.habit[owner, min(k, problem.habit.shape[1] - 1)]
+
+
+@lean
+def _row(problem: Problem, now: State, given: int, column: int) -> int:
+    """Return the row of a matrix for which a cell's column stands."""
+    return (given + column) % now.shares.shape[1] if problem.items.coins else column
+
+
+@lean
 def _expected(problem: Problem, now: State, owner: int, k: int, given: int) -> float:
     aims, ways = problem.aims, now.ways.rows
-    mean = ways[owner, len(aims)] * now.habit.rows[problem.habit[owner, k], given]
+    mean = ways[owner, len(aims)] * now.habit.rows[_habit(problem, owner, k), given]
     for way in range(len(aims)):
         mean += ways[owner, way] * aims[way, given, k]
     return mean
@@ -103,15 +114,16 @@ def _entry(problem: Problem, now: State, owner: int, row: int, given: int) -> fl
 def _fill_response(problem: Problem, now: State) -> None:
     response, classes, odds = now.response, now.shares.shape[1], now.scalars[REPEAT_ODDS]
     for cell in range(len(response)):
-        source, given = problem.source[cell], problem.label[cell]
+        source, given = problem.source[cell], np.int64(problem.items.label[cell])
         owner, tilt = problem.owner[source], now.tilt[source]
-        for row in range(response.shape[1]):
+        for column in range(response.shape[1]):
+            row = _row(problem, now, given, column)
             chance = _entry(problem, now, owner, row, given)
             if tilt != 1:
                 k = row % classes
                 right = _entry(problem, now, owner, row, k)
                 chance *= (tilt if k == given else 1.0) / (1 + right * (tilt - 1))
-            response[cell, row] = chance + _LEAST_RESPONSE + odds * problem.same[cell]
+            response[cell, column] = chance + _LEAST_RESPONSE + odds * problem.same[cell]
 
 
 @helper
@@ -137,15 +149,15 @@ def _draw_repeat_step(step: float, context: tuple[Problem, State]) -> float:
     problem, now = context
     counts, old = now.classes.by_cell, now.scalars[REPEAT_ODDS]
     odds, (alpha, beta) = old * math.exp(step), problem.repeat_prior
-    total = alpha * step - (alpha + beta) * math.log1p(odds)
+    density = alpha * step - (alpha + beta) * math.log1p(odds)
     for earlier in range(len(problem.repeats)):
-        total -= problem.repeats[earlier] * math.log1p(odds * earlier)
+        density -= problem.repeats[earlier] * math.log1p(odds * earlier)
     for cell in range(len(counts)):
         for row in range(counts.shape[1] if problem.same[cell] else 0):
             if counts[cell, row]:
                 fresh = max(now.response[cell, row] - old * problem.same[cell], _LEAST_RESPONSE)
-                total += counts[cell, row] * math.log(fresh + odds * problem.same[cell])
-    return total
+                density += counts[cell, row] * math.log(fresh + odds * problem.same[cell])
+    return density
 
 
 @helper
@@ -176,7 +188,7 @@ def _attribute(
         ways.counts[owner, way] += taken
         n, rest = n - taken, rest - aimed
     ways.counts[owner, len(aims)] += n
-    now.habit.counts[problem.habit[owner, k], given] += n
+    now.habit.counts[_habit(problem, owner, k), given] += n
 
 
 @lean
@@ -194,10 +206,11 @@ def _credit(
 def _credit_cells(rng: np.random.Generator, problem: Problem, now: State) -> None:
     by_cell = now.classes.by_cell
     for cell in range(len(by_cell)):
-        owner, given = problem.owner[problem.source[cell]], problem.label[cell]
-        for row in range(by_cell.shape[1]):
-            if by_cell[cell, row]:
-                _credit(rng, problem, now, owner, row, given, int(by_cell[cell, row]))
+        owner, given = problem.owner[problem.source[cell]], np.int64(problem.items.label[cell])
+        for column in range(by_cell.shape[1]):
+            n = int(by_cell[cell, column])
+            if n:
+                _credit(rng, problem, now, owner, _row(problem, now, given, column), given, n)
 
 
 @lean
@@ -210,9 +223,10 @@ def _tally(problem: Problem, now: State, counts: Binomials) -> None:
     by_cell, classes = now.classes.by_cell, now.shares.shape[1]
     rows, sources = by_cell.shape[1], len(now.tilt)
     for cell in range(len(by_cell)):
-        for row in range(rows):
-            tally = right if problem.label[cell] == row % classes else wrong
-            tally[problem.source[cell] * rows + row] += by_cell[cell, row]
+        given = np.int64(problem.items.label[cell])
+        for column in range(rows):
+            tally = right if given == _row(problem, now, given, column) % classes else wrong
+            tally[problem.source[cell] * rows + column] += by_cell[cell, column]
     for source in range(sources):
         for row in range(rows):
             base = _odds(problem, now, problem.owner[source], row)
@@ -244,9 +258,9 @@ def _untilt(rng: np.random.Generator, problem: Problem, now: State, counts: Bino
     rows, classes = now.response.shape[1], now.shares.shape[1]
     for r in range(len(matrices)):
         factor = odds[len(now.tilt) * rows + r] / _odds(problem, now, r // rows, r % rows)
-        total = 1 + matrices[r, r % classes] * (factor - 1)
+        scale = 1 + matrices[r, r % classes] * (factor - 1)
         for given in range(classes):
-            matrices[r, given] *= (factor if given == r % classes else 1.0) / total
+            matrices[r, given] *= (factor if given == r % classes else 1.0) / scale
     for source in range(len(now.tilt)):
         owner = problem.owner[source]
         tilt = now.tilt[source] = odds[source * rows] / _odds(problem, now, owner, 0)
@@ -269,6 +283,10 @@ def _move_tilts(rng: np.random.Generator, problem: Problem, now: State) -> None:
     _tally(problem, now, counts)
     move_effects(rng, now.tilts, counts)
     _untilt(rng, problem, now, counts)
+    n = problem.centred
+    if n:
+        value, mean, sd = now.tilts.value[:n], now.tilts.mean[0], now.tilts.sd[0]
+        transform(value, 1.0, draw_normal(rng, (n * mean - total(value)) / sd**2, n / sd**2))
 
 
 @lean
@@ -285,14 +303,14 @@ def _draw_base_step(
 ) -> float:
     """Move some `bases`, whose skills above chance are beta, given counts or normal offsets."""
     counts, row, x, bases, prior, chance, pull, precision = context
-    total = log_likelihood(step, counts, row, x) + step * (pull - step * precision / 2)
+    density = log_likelihood(step, counts, row, x) + step * (pull - step * precision / 2)
     for base in bases:
         accuracy = 1 / (1 + math.exp(-base - step))
         if not chance < accuracy < 1:
             return -math.inf
-        total += (prior[0] - 1) * math.log(accuracy - chance) + math.log(accuracy)
-        total += prior[1] * math.log1p(-accuracy)
-    return total
+        density += (prior[0] - 1) * math.log(accuracy - chance) + math.log(accuracy)
+        density += prior[1] * math.log1p(-accuracy)
+    return density
 
 
 @helper
@@ -376,25 +394,27 @@ def _move_raters(rng: np.random.Generator, problem: Problem, now: State, rate: f
 
 @kernel
 def sweep(rng: np.random.Generator, problem: Problem, now: State, count: int, tuning: bool) -> None:
-    """Make so many sweeps. Each starts and ends with the items' states counted."""
+    """Make so many sweeps. Each starts and ends with the `response` filled in."""
     kinds = np.empty(len(problem.kind_group))
     for _ in range(count):
-        now.scalars[TUNED] += tuning
-        rate = 2 / math.sqrt(now.scalars[TUNED] + 16) if tuning else 0.0
+        now.scalars[SWEEPS] += 1
+        rate = 2 / math.sqrt(now.scalars[SWEEPS] + 16) if tuning else 0.0
+        for kind in range(len(kinds)):
+            kinds[kind] = now.kind_shares[0, problem.kind_group[kind]] * problem.kind_part[kind]
+        pools, pull = now.every_pool, now.scalars[PULL]
+        draw_items(rng, problem.items, now.classes, now.response, pools, kinds, pull)
         _move_priors(rng, problem, now, rate)
         now.confusion.counts.fill(0.0)
         now.ways.counts.fill(0.0)
         now.habit.counts.fill(0.0)
+        if now.scalars[SWEEPS] == 1:  # the first response was only a guess at the classes
+            _fill_response(problem, now)
         if len(problem.repeats) > 1:
             _move_repeats(rng, problem, now)
         if len(now.tilts.value):
             _move_tilts(rng, problem, now)
         _credit_cells(rng, problem, now)
-        for _ in range(problem.rounds):
+        for _ in range(problem.rounds if len(now.confusion.rows) else 1):
             _move_raters(rng, problem, now, rate)
         draw_rows(rng, now.confusion)
         _fill_response(problem, now)
-        for kind in range(len(kinds)):
-            kinds[kind] = now.kind_shares[0, problem.kind_group[kind]] * problem.kind_part[kind]
-        pools, pull = now.every_pool, now.scalars[PULL]
-        draw_items(rng, problem.items, now.classes, now.response, pools, kinds, pull)

@@ -10,7 +10,7 @@ import bayescal as bc
 from bayescal.crowd import Cautious, MajorityVote
 from benchmarks import label_crowds
 from benchmarks.label_measures import measure, vote
-from tests.crowd.crowds import answers, design, independent, labelled, with_hard_items
+from tests.crowd.crowds import answers, design, independent, labelled
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
 
@@ -31,11 +31,6 @@ def test_it_keeps_up_with_the_vote(name):
         ours, plain = (measure(p, truth)["accuracy"] for p in (fitted(frame).proba, vote(frame)))
         gains.append(ours - plain)
     assert np.mean(gains) >= LEAST_GAIN.get(name, -0.01)
-
-
-def test_unclear_items_are_modelled_only_where_there_is_a_sign_of_them():
-    assert "unclear" in fitted(with_hard_items(0)[0]).posterior.draws
-    assert "unclear" not in fitted(independent(0)[0]).posterior.draws
 
 
 def test_where_two_camps_disagree_neither_wins():

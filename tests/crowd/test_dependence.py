@@ -6,11 +6,10 @@ import pytest
 import bayescal as bc
 from bayescal.crowd import Cautious, DawidSkene
 from bayescal.crowd.dependence import measure_dependence
-from bayescal.crowd.mixture import Evidence, Mixture, Mixtures, one_coin
-from bayescal.crowd.models.hedge import _lean_by_gold, hedged
+from bayescal.crowd.mixture import Mixture, Mixtures, one_coin
 from bayescal.inference import Posterior
 from benchmarks.label_crowds import hard_negatives
-from tests.crowd.crowds import answers, design, independent, labelled, log_loss, with_hard_items
+from tests.crowd.crowds import independent, labelled, log_loss, with_hard_items
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
 
@@ -61,32 +60,3 @@ def test_a_rare_class_stays_rare_under_shared_errors(model):
     fit = model.fit(bc.read_labels(frame), **SHORT)
     shares = fit.posterior.pooled("shares")[:, 1]
     assert fit.proba[1].mean() == pytest.approx(shares.mean(), abs=shares.std())
-
-
-def test_only_the_evidence_is_discounted():
-    labels = labelled(np.repeat([0, 1], 16), np.arange(32), np.zeros(32, int), 2)
-    terms = {"doubt": 1, "hedge_discount": 0.25, "hedge_bend": 0, "hedge_lean": 0}
-    terms |= {"hedge_shares": np.array([0.9, 0.1]), "hedge_floor": 0}
-    terms |= dict.fromkeys(("hedge_weights", "hedge_vote_weights"), np.ones(2))
-    # The first item's labels say nothing. The second's are worth 81 to 1, halved in logarithm.
-    proba = hedged(np.array([[0.9, 0.1], [0.1, 0.9]]), labels, terms)
-    assert np.allclose(proba, [[0.9, 0.1], [0.5, 0.5]])
-
-
-@pytest.mark.parametrize(("believed", "direction"), [((0.99, 0.5), -1), ((0.5, 0.99), 1)])
-def test_gold_moves_weight_to_whichever_of_model_and_vote_does_better(believed, direction):
-    rng = np.random.default_rng(0)
-    item, rater = design(rng, 400, 3, 3)
-    truth = rng.integers(2, size=400)
-    label = answers(rng, truth[item], np.where(rater == 0, 0.99, 0.5), 2)
-    mixture = Mixture(np.full(2, 0.5), one_coin(np.array([*believed, 0.5]), 2))
-    terms = {
-        "hedge_discount": 0,
-        "hedge_bend": 0,
-        "hedge_lean": 0.5,
-        "hedge_shares": mixture.shares,
-        "hedge_vote_weights": np.ones(2),
-    }
-    proba = Evidence(labelled(item, rater, label, 2), rater).proba(mixture)
-    lean = _lean_by_gold(labelled(item, rater, label, 2, gold=truth), proba, terms)
-    assert direction * (lean - 0.5) > 0.4

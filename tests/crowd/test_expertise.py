@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 import bayescal as bc
-from bayescal.crowd import Expertise
-from bayescal.crowd.gibbs import expertise_engine
+from bayescal.crowd import Expertise, samplers
 from tests.crowd.made_up import answers, crowd, from_table, written
 from tests.support import assert_same_posterior, mean_and_error, z_limit
 
@@ -85,7 +84,7 @@ def assert_matches_grid(fit, shares, prior):
 def test_agrees_with_a_grid_integration(case, classes_summed_out, monkeypatch):
     rule, labels, shares, prior = CASES[case]
     if not classes_summed_out:
-        monkeypatch.setattr(expertise_engine, "_MOST_SUMMED_SLOTS", 0)
+        monkeypatch.setattr(samplers, "_MOST_SUMMED_SLOTS", 0)
     fit = rule.fit(labels, seed=0, draws=5000 if classes_summed_out else 1000)
     assert fit.engine == "gibbs"
     assert_matches_grid(fit, shares, prior)
@@ -130,13 +129,13 @@ class TestCalibration:
         assert calibration(600).ok
 
     def test_fails_under_a_kernel_that_counts_the_labels_twice(self, monkeypatch):
-        walk = expertise_engine.walk
+        walk = samplers.walk
 
         def broken(skill, directions, steps, target, rng):
             doubled = target._replace(counts=2 * target.counts, total=2 * target.total)
             return walk(skill, directions, steps, doubled, rng)
 
-        monkeypatch.setattr(expertise_engine, "walk", broken)
+        monkeypatch.setattr(samplers, "walk", broken)
         assert not calibration(200).ok
 
 

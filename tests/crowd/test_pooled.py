@@ -10,7 +10,6 @@ from scipy import special, stats
 
 import bayescal as bc
 from bayescal.crowd import DawidSkene, OneCoin
-from bayescal.crowd.gibbs.accuracy_moves import SHORT_ROW, stirling
 from tests.crowd.crowds import answers, choose, design, independent, labelled, log_loss
 from tests.support import mean_and_error, z_limit
 
@@ -189,11 +188,6 @@ def test_a_prior_of_the_same_form_stays_on_the_fast_engine_and_is_obeyed():
 def test_a_bad_option_is_refused_by_name(options):
     with pytest.raises(bc.DataError, match=next(iter(options))):
         DawidSkene(**options)
-
-
-@pytest.mark.parametrize("x", [SHORT_ROW, SHORT_ROW + 0.3, 50.0, 1e4])
-def test_stirlings_series_is_the_log_gamma_function(x):
-    assert stirling(float(x)) + np.log(2 * np.pi) / 2 == pytest.approx(special.gammaln(x), abs=1e-9)
 
 
 def test_a_starved_run_says_on_how_many_items_its_chains_agree():

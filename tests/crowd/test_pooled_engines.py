@@ -7,7 +7,7 @@ import pytest
 
 import bayescal as bc
 from bayescal.crowd import DawidSkene, OneCoin
-from bayescal.crowd.gibbs import confusion_engine
+from bayescal.crowd.samplers import DawidSkeneSampler
 from tests.crowd.crowds import answers, design, labelled
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")]
@@ -67,13 +67,13 @@ def test_the_fast_engine_is_calibrated(model, by_rater):
 
 
 def test_calibration_catches_a_kernel_that_counts_each_label_twice(monkeypatch):
-    make_votes = confusion_engine.make_votes
+    make = DawidSkeneSampler._problem
 
-    def doubled(labels, source, **options):
-        votes = make_votes(labels, source, **options)
-        per_label = "source", "cell", "source_repeats", "cell_repeats"
-        twice = {name: np.repeat(getattr(votes, name), 2) for name in per_label}
-        return votes._replace(item_start=2 * votes.item_start, **twice)
+    def doubled(*arguments):
+        problem = make(*arguments)
+        items = problem.items
+        twice = items._replace(start=2 * items.start, cell=items.cell.repeat(2))
+        return problem._replace(items=twice)
 
-    monkeypatch.setattr(confusion_engine, "make_votes", doubled)
+    monkeypatch.setattr(DawidSkeneSampler, "_problem", doubled)
     assert not calibration(DawidSkene(use_expertise=True)).ok

@@ -1,20 +1,32 @@
 """One accuracy for each level of expertise."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
-from bayescal.crowd.estimators import checked_shares, class_shares
-from bayescal.crowd.gibbs.expertise_engine import ExpertiseEngine
+from bayescal.core.types import Arrays, Codes, Floats
+from bayescal.crowd.mixture import UNSEEN, Given, Mixture, Mixtures, affordable_draws, one_coin
 from bayescal.crowd.models.base import LabelModel
-from bayescal.crowd.observe import observe
+from bayescal.crowd.observe import RESPONSE, observe
+from bayescal.crowd.patterns import vote_patterns
+from bayescal.crowd.votes import checked_shares, class_shares
 from bayescal.data import Labels
-from bayescal.inference import Prior
+from bayescal.inference import Posterior, Prior, Structure
 
 if TYPE_CHECKING:
     import pymc as pm
+
+_BLOCK_VALUES = 2**20
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ExpertiseStructure(Structure):
+    """The structure of `Expertise`, with the share of each class."""
+
+    shares: Floats
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,34 +71,90 @@ class Expertise(LabelModel):
         "gaps": Prior("Dirichlet", a=1),
         "unstated_skill": Prior("Beta", alpha=1, beta=1),
     }
-    gibbs = ExpertiseEngine()
+    sampler = "bayescal.crowd.samplers:ExpertiseSampler"
+    _structure_type = ExpertiseStructure
 
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "shares", checked_shares(self.shares))
 
+    def structure(self, data: Labels) -> ExpertiseStructure:
+        """Return the class shares, and the steps between the levels."""
+        labels = self._accept(data)
+        ordered = labels.n_ordered_levels
+        return ExpertiseStructure(
+            shares=class_shares(self.shares, labels),
+            coords={"gap": pd.RangeIndex(ordered + 1)},
+            dims={"accuracy": ("level",)} | ({"gaps": ("gap",)} if ordered else {}),
+        )
+
+    def outputs(self, xp: Any, structure: ExpertiseStructure, point: Any) -> dict[str, Any]:
+        """Return the ``accuracy`` of each level, also of many draws at once."""
+        skills = [xp.cumsum(point["gaps"], axis=-1)[..., :-1]] if "gaps" in point else []
+        skills += [point["unstated_skill"][..., None]] if "unstated_skill" in point else []
+        chance = 1 / len(structure.shares)
+        return {"accuracy": chance + (1 - chance) * xp.concatenate(skills, axis=-1)}
+
     def build(self, data: Labels) -> "pm.Model":
         """Return the PyMC model, with one observation for each item."""
         labels = self._accept(data)
-        right = np.eye(labels.n_classes)
-        with self._new_model(labels) as model:
-            accuracy = self._accuracy(labels)[:, None, None]
-            response = accuracy * right + (1 - accuracy) / (labels.n_classes - 1) * (1 - right)
-            observe(labels, class_shares(self.shares, labels), response, labels.level)
+        structure = self._structure_for(labels)
+        with self._new_model(labels, structure) as model:
+            response = one_coin(self._add_accuracy(labels, structure, model), labels.n_classes)
+            observe(labels, structure.shares, response, labels.level)
         return model
 
-    def _accuracy(self, labels: Labels) -> Any:
+    def _add_accuracy(self, labels: Labels, structure: Structure, model: "pm.Model") -> Any:
+        if labels.n_ordered_levels:
+            self.add_prior("gaps", "gap")
+        if labels.has_blank_level:
+            self.add_prior("unstated_skill")
+        return self._add_named_outputs(structure, model)["accuracy"]
+
+    def _nuts_model(self, data: Labels) -> tuple["pm.Model", list[str] | None]:
+        """Return the same posterior with one term for each pattern."""
         import pymc as pm
         import pytensor.tensor as pt
 
-        skills = []
-        if labels.n_ordered_levels:
-            skills.append(pt.cumsum(self.add_prior("gaps", "gap"))[:-1])
-        if labels.has_blank_level:
-            skills.append(self.add_prior("unstated_skill")[None])
-        chance = 1 / labels.n_classes
-        accuracy = chance + (1 - chance) * pt.concatenate(skills)
-        return pm.Deterministic("accuracy", accuracy, dims="level")
+        if not self._built_in:
+            return super()._nuts_model(data)
+        structure = self._structure_for(data)
+        patterns = vote_patterns(data, structure.shares)
+        log_prior = np.log(np.maximum(patterns.prior, np.finfo(float).tiny))
+        with pm.Model(coords={"level": data.levels, **structure.coords}) as reduced:
+            accuracy = self._add_accuracy(data, structure, reduced)
+            log_wrong = pt.log((1 - accuracy) / (data.n_classes - 1))
+            weights = pt.log(accuracy) - log_wrong
+            scores = pt.logsumexp((patterns.votes * weights).sum(axis=2) + log_prior, axis=1)
+            known = (patterns.total * log_wrong + patterns.gold_right * weights).sum()
+            pm.Potential("patterns", known + (patterns.count * scores).sum())
+        return reduced, None
 
-    def _coords(self, data: Labels) -> dict[str, Any]:
-        return data.coords | {"gap": np.arange(data.n_ordered_levels + 1)}
+    def _summarized(self, data: Labels, posterior: Posterior, model: Any) -> Posterior:
+        """Add the levels' accuracies, and the class probabilities by pattern."""
+        if RESPONSE in posterior.draws:
+            return super()._summarized(data, posterior, model)
+        structure: Any = posterior.structure
+        draws = self.outputs(np, structure, posterior.draws) | posterior.draws
+        patterns = vote_patterns(data, structure.shares)
+        some = draws["accuracy"].reshape(-1, data.n_levels)
+        some = some[:: len(some) // affordable_draws(patterns.prior.size, len(some))]
+        total = sum(
+            patterns.slot_proba(block).sum(axis=0)
+            for block in np.array_split(some, 1 + len(some) * patterns.prior.size // _BLOCK_VALUES)
+        )
+        proba = patterns.by_item(np.divide(total, len(some)))
+        return replace(posterior, draws=draws, summaries={"proba": proba})
+
+    def _own_mixtures(
+        self, data: Labels, posterior: Posterior, given: Given, rows: Codes | None
+    ) -> Mixtures:
+        """Return mixtures that know a rating by its level alone."""
+        level, source = np.unique(given.level, return_inverse=True)
+        shares = class_shares(self.shares, data)
+
+        def at(point: Arrays) -> Mixture:
+            accuracy = np.where(level == UNSEEN, point["accuracy"].mean(), point["accuracy"][level])
+            return Mixture(shares, one_coin(accuracy, data.n_classes))
+
+        return Mixtures(posterior, at, source, len(level), by_rater=False)

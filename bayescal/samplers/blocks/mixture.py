@@ -14,7 +14,7 @@ from bayescal.samplers.blocks.univariate import slice_sampler
 from bayescal.samplers.compile import helper, lean
 
 #: So many labels' probabilities are multiplied before the product is scaled back up.
-_RUN = 10
+_RUN = np.uint32(10)
 
 
 class Items(NamedTuple):
@@ -22,14 +22,14 @@ class Items(NamedTuple):
 
     start: Codes  # for each item, a run for each side
     cell: Codes
+    label: Codes  # of each cell
     heard: Codes  # by side and state, the row of their matrices by which its raters answer
     gold: Codes
-    host_start: Codes
-    host: Codes  # the pools that an item may be of
-    host_weight: Floats
+    pool: Codes
     ruled: Codes  # each item's row of `votes`; the first is of zeros
     votes: Floats  # of the rules, by class
     tested: Codes  # the items with both votes of rules and labels
+    coins: bool  # errors fall evenly, so a cell has two rows: for a right label, and a wrong one
 
 
 class Classes(NamedTuple):
@@ -43,28 +43,39 @@ class Classes(NamedTuple):
 
 
 @lean
-def _multiply(product: Floats, side: int, response: Floats, cell: Codes, run: range) -> None:
-    rows, left = product.shape[1], _RUN
-    for row in range(rows):
-        product[side, row] = 1.0
-    for n in run:
-        for row in range(rows):
-            product[side, row] *= response[cell[n], row]
-        left -= 1
-        if not left:
-            total, left = 0.0, _RUN
-            for row in range(rows):
-                total += product[side, row]
-            for row in range(rows):
-                product[side, row] = product[side, row] / total + 1e-100
+def _rescale(product: Floats, side: int) -> None:
+    total = 0.0
+    for row in range(product.shape[1]):
+        total += product[side, row]
+    for row in range(product.shape[1]):
+        product[side, row] = product[side, row] / total + 1e-100
 
 
 @lean
-def _pooled(items: Items, pools: Floats, i: int, k: int) -> float:
-    share = 0.0
-    for n in range(items.host_start[i], items.host_start[i + 1]):
-        share += items.host_weight[n] * pools[items.host[n], k]
-    return share
+def _multiply(product: Floats, side: int, response: Floats, items: Items, at: int) -> None:
+    """Fill in the likelihood of one side's labels of an item, by row, up to a factor."""
+    cell, rows = items.cell, product.shape[1]
+    first, end = items.start[at], items.start[at + 1]
+    for row in range(rows):
+        product[side, row] = 1.0
+    while first < end:
+        last = min(first + _RUN, end)
+        if items.coins:
+            for n in range(first, last):
+                product[side, items.label[cell[n]]] *= response[cell[n], 0] / response[cell[n], 1]
+        else:
+            # Two rows at a time stay in registers.
+            for row in range(0, rows, 2):
+                other = np.uint32(min(row + 1, rows - 1))
+                one, two, n = product[side, row], product[side, other], first
+                while n < last:
+                    one *= response[cell[n], np.uint32(row)]
+                    two *= response[cell[n], other]
+                    n += np.uint32(1)
+                product[side, row], product[side, other] = one, two
+        first = last
+        if first < end:
+            _rescale(product, side)
 
 
 @helper
@@ -77,33 +88,51 @@ def draw_items(
     kinds: Floats,
     pull: float,
 ) -> None:
-    """Redraw every item's state and pool, given the `response` by cell and row, and count them."""
-    start, cell, heard, gold, host_start, host, host_weight, ruled, votes, _ = items
+    """Redraw every item's state, given the `response` by cell and row, and count them."""
+    sides, states = items.heard.shape
+    rows = now.proba.shape[1] if items.coins else response.shape[1]
+    now.by_cell.fill(0.0)
+    now.by_pool.fill(0.0)
+    now.by_kind.fill(0.0)
+    _draw(rng, items, now, response, pools, kinds, pull, np.empty((sides, rows)), np.empty(states))
+
+
+@lean
+def _draw(
+    rng: np.random.Generator,
+    items: Items,
+    now: Classes,
+    response: Floats,
+    pools: Floats,
+    kinds: Floats,
+    pull: float,
+    product: Floats,
+    chance: Floats,
+) -> None:
+    start, cell, label, heard, gold, pool, ruled, votes, _, coins = items
     drawn, by_cell, by_pool, by_kind, proba = now
     sides, classes = len(heard), proba.shape[1]
-    product, chance = np.empty((sides, response.shape[1])), np.empty(heard.shape[1])
-    pooled = np.empty(classes)
-    by_cell.fill(0.0)
-    by_pool.fill(0.0)
-    by_kind.fill(0.0)
     for i in range(len(drawn)):
         for side in range(sides):
-            at = i * sides + side
-            _multiply(product, side, response, cell, range(start[at], start[at + 1]))
+            _multiply(product, side, response, items, i * sides + side)
         total = 0.0
         for k in range(classes):
-            pooled[k] = _pooled(items, pools, i, k)
-            prior = pooled[k] + pull * votes[ruled[i], k] if gold[i] < 0 else 1.0 * (gold[i] == k)
+            prior = pools[pool[i], k] + pull * votes[ruled[i], k]
+            prior = prior if gold[i] < 0 else 1.0 * (gold[i] == k)
+            if len(kinds) == 1:
+                chance[k] = prior * product[0, k]
+                total += chance[k]
+                continue
             for kind in range(len(kinds)):
                 state, joint = kind * classes + k, prior * kinds[kind]
                 for side in range(sides):
                     joint *= product[side, heard[side, state]]
                 chance[state] = joint
                 total += joint
-        point, state, below = rng.random() * total, 0, 0.0
+        point, state, below, scale = rng.random() * total, 0, 0.0, 1 / total
         for kind in range(len(kinds)):
             for k in range(classes):
-                proba[i, k] += chance[kind * classes + k] / total
+                proba[i, k] += chance[kind * classes + k] * scale
                 below += chance[kind * classes + k]
                 state += below < point
         state = min(state, len(chance) - 1)
@@ -115,16 +144,12 @@ def draw_items(
         for side in range(sides):
             row = heard[side, state]
             for n in range(start[i * sides + side], start[i * sides + side + 1]):
-                by_cell[cell[n], row] += 1
-        # Gold items are rarely a random sample, so they say nothing of the class shares.
+                by_cell[cell[n], np.uint32(label[cell[n]] != k) if coins else row] += 1
+        # Gold items are rarely a random sample, so they say nothing of the class shares. Nor does
+        # an item whose class came from a rule.
         if gold[i] < 0:
-            point, below = rng.random() * (pooled[k] + pull * votes[ruled[i], k]), 0.0
-            if point < pooled[k]:
-                chosen = host_start[i]
-                for n in range(host_start[i], host_start[i + 1] - 1):
-                    below += host_weight[n] * pools[host[n], k]
-                    chosen += below < point
-                by_pool[host[chosen], k] += 1
+            own, pulled = pools[pool[i], k], pull * votes[ruled[i], k]
+            by_pool[pool[i], k] += not pulled or rng.random() * (own + pulled) < own
 
 
 @slice_sampler
@@ -145,7 +170,7 @@ def move_pull(
     for n in range(len(votes)):
         i = items.tested[n]
         own = pull * items.votes[items.ruled[i], now.drawn[i]]
-        agreeing[n] = own / _pooled(items, pools, i, now.drawn[i])
+        agreeing[n] = own / pools[items.pool[i], now.drawn[i]]
         for k in range(pools.shape[1]):
             votes[n] += pull * items.votes[items.ruled[i], k]
     return pull * math.exp(_draw_pull(rng, 4.0, (agreeing, votes, prior[0], prior[1] * pull)))

@@ -1,1 +1,0 @@
-"""The fast engines of the label models, and their moves."""
