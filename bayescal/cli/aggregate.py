@@ -8,8 +8,7 @@ from bayescal.cli import options
 from bayescal.cli.job import Job
 from bayescal.cli.options import FITTING, WRITING, option
 from bayescal.cli.reading import EXPORTS, FILES, IDS, LABELS, RATINGS, TRUTH, with_flags
-from bayescal.cli.summaries import summarize_labels
-from bayescal.cli.terminal import Terminal
+from bayescal.cli.summaries import summarize_groups, summarize_labels
 from bayescal.core.errors import DataError
 
 _RATES = "Rates"
@@ -86,15 +85,5 @@ def aggregate(
         job.write(fit, tables)
         summarize_labels(job.terminal, fit)
         if rates is not None:
-            _say_rates(job.terminal, f"Rate of {rate}", rates, gap)
+            summarize_groups(job.terminal, f"Rate of {rate}", rates, gap)
         job.list_outputs()
-
-
-def _say_rates(terminal: Terminal, heading: str, rates: Any, difference: Any) -> None:
-    terminal.heading(heading)
-    terminal.table(rates, digits=3)
-    if difference is not None:
-        gap, lower, upper = difference[["difference", "lower", "upper"]]
-        first, second = rates.index
-        terminal.say(f"{first} less {second} is {gap:+.3f}, from {lower:+.3f} to {upper:+.3f}.")
-    terminal.say(rates.attrs["assumes"])

@@ -9,7 +9,7 @@ from bayescal.cli.job import Job, entries
 from bayescal.cli.options import FITTING, WRITING, option
 from bayescal.cli.reading import EXPORTS, FILES, IDS, RATINGS, SCORES, TRUTH, with_flags
 from bayescal.cli.selecting import Selecting, with_selection
-from bayescal.cli.summaries import summarize_scores
+from bayescal.cli.summaries import summarize_groups, summarize_scores
 from bayescal.core.errors import DataError
 from bayescal.core.wording import listed
 
@@ -18,8 +18,12 @@ if TYPE_CHECKING:
 
 _EXPLAIN = "Set out how an item got its result; with --anonymize, without raters' names."
 _ADJUST = "Columns, such as a track, whose effect on scoring is taken out of quality."
-_SAMPLE = "Draw so many items to have checked, spread over quality and any --by."
-_GOLD_OUT = "The items to have checked. Fill in its column gold, and read it back with --gold."
+_MEANS = "Means"
+_BY = "The column of each item's track, or of its group for --mean and --sample-gold."
+_MEAN = "Estimate the items' mean quality, or with --by that of each group."
+_PAIRED = "What two groups' items share, such as the prompt."
+_SAMPLE = "Draw so many items to have checked, for --gold-out."
+_GOLD_OUT = "The items to check: fill it in, for --gold."
 _MODELS = "A rule other than the recommended one, such as offset, affine, monotone or mean."
 
 
@@ -27,7 +31,7 @@ _MODELS = "A rule other than the recommended one, such as offset, affine, monoto
 def calibrate(
     file: options.File,
     accept: selecting.Accept = None,
-    by: selecting.By = None,
+    by: Annotated[str | None, option(selecting.SELECTING, "COLUMN", _BY)] = None,
     budget: selecting.Budget = None,
     cost: selecting.Cost = None,
     maximize: selecting.Maximize = "rank",
@@ -36,7 +40,10 @@ def calibrate(
     explain: Annotated[list[str] | None, option(WRITING, "ITEM", _EXPLAIN)] = None,
     out: options.Out = None,
     raters_out: options.RatersOut = None,
-    sample_gold: Annotated[int | None, option(WRITING, "N", _SAMPLE)] = None,
+    mean: Annotated[bool, option(_MEANS, None, _MEAN, "--mean")] = False,
+    paired_on: Annotated[str | None, option(_MEANS, "COLUMN", _PAIRED)] = None,
+    means_out: Annotated[Path | None, option(WRITING, "FILE", "The table of means.")] = None,
+    sample_gold: Annotated[int | None, option(_MEANS, "N", _SAMPLE)] = None,
     gold_out: Annotated[Path | None, option(WRITING, "FILE", _GOLD_OUT)] = None,
     report: options.Report = None,
     titles: options.Titles = None,
@@ -59,25 +66,36 @@ def calibrate(
     job = Job(flags)
     with job.terminal.reporting():
         if (sample_gold is None) != (gold_out is None):
-            raise DataError("--sample-gold and --gold-out go together: how many items, and where.")
+            raise DataError("--sample-gold N and --gold-out FILE go together.")
+        mean = mean or means_out is not None
+        if paired_on and not (mean and by):
+            raise DataError("--paired-on needs --mean, and --by to tell two groups apart.")
+        if accept is None and budget is None and (mean or gold_out):
+            flags["by"] = None  # it names groups, and no tracks
         asked, adjusted = Selecting(flags), entries("adjust", adjust)
-        scores = job.read(bc.read_scores, [*asked.columns, *adjusted])
+        columns = [*asked.columns, *adjusted, *filter(None, [by, paired_on])]
+        scores = job.read(bc.read_scores, columns)
         asked.check(scores)
         explained = _explained(scores, explain or [])
         fit = job.fit(bc.calibrate, scores, **{"adjust": adjusted} if adjusted else {})
         fit = asked.settle(fit, job.terminal)
         selection = asked.decide(fit)
         terms = {"k": asked.k, "lottery_seed": lottery_seed, **asked.conditions}
+        plan = None if sample_gold is None else _to_check(fit, sample_gold, by)
+        means, gap = fit.mean(by=by) if mean else None, None
+        if means is not None and (len(means) == 2 or paired_on):
+            gap = fit.mean_difference(by=by, paired_on=paired_on)
         tables = {
             "out": lambda: with_selection(_with_criteria(fit), selection),
             "raters_out": lambda: fit.raters,
+            "means_out": lambda: means,
+            "gold_out": lambda: plan,
         }
-        if sample_gold is not None:
-            plan = fit.sample_gold(sample_gold, by=by)
-            tables["gold_out"] = lambda: plan.assign(gold=None)
         job.write(fit, tables, **terms)
         summarize_scores(job.terminal, fit, selection)
         asked.summarize(job.terminal, selection)
+        if means is not None:
+            summarize_groups(job.terminal, "Mean quality", means, gap)
         for id_ in explained:
             job.terminal.heading(f"Item {id_}")
             job.terminal.say(fit.explain(id_, anonymize=anonymize, **terms))
@@ -87,6 +105,15 @@ def calibrate(
 def _with_criteria(fit: "ScoreFit") -> Any:
     criteria = fit.criteria
     return fit.items if criteria is None else fit.items.join(criteria, rsuffix=" (criterion)")
+
+
+def _to_check(fit: "ScoreFit", n: int, by: str | None) -> Any:
+    """Return the list for gold. It keeps what is known, since it takes the last list's place."""
+    plan, data = fit.sample_gold(n, by=by), fit.data
+    plan["gold"] = None if data.gold is None else data.gold[data.items.get_indexer(plan.index)]
+    if data.scale is not None and data.positional:
+        plan["gold"] = plan["gold"].map(dict(enumerate(data.scale, 1)))
+    return plan
 
 
 def _explained(scores: "bc.Scores", given: list[str]) -> list[str]:

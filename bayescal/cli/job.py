@@ -28,7 +28,16 @@ _INPUTS = (
 )
 _LISTS = ("missing", "ignore", "covariates", "reference", "criteria", "probabilities")
 _FORMULAS = ("prevalence", "accuracy", "quality", "harshness", "noise", "advantage")
-_TABLES = ("out", "raters_out", "proba_out", "pairs_out", "beats_out", "rates_out", "gold_out")
+_TABLES = (
+    "out",
+    "raters_out",
+    "proba_out",
+    "pairs_out",
+    "beats_out",
+    "rates_out",
+    "means_out",
+    "gold_out",
+)
 _BAYESIAN_OUTPUTS = ("report", "save")
 _HINT = "Add --out FILE for every item, or --report FILE.html for a page."
 _REPORT_OPTIONS = ("titles", "hide", "anonymize")

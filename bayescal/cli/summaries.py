@@ -79,6 +79,19 @@ def summarize_scores(
         terminal.table(items.loc[(items["upper"] - items["lower"]).nlargest(_SHOWN).index, columns])
 
 
+def summarize_groups(
+    terminal: Terminal, heading: str, table: "pd.DataFrame", difference: "pd.Series | None"
+) -> None:
+    """Give a table of rates or means, any difference between its two rows, and what it assumes."""
+    terminal.heading(heading)
+    terminal.table(table, digits=3)
+    if difference is not None:
+        gap, lower, upper = difference[["difference", "lower", "upper"]]
+        first, second = table.index
+        terminal.say(f"{first} less {second} is {gap:+.3f}, from {lower:+.3f} to {upper:+.3f}.")
+    terminal.say(table.attrs["assumes"])
+
+
 def _say_doubts(terminal: Terminal, fit: Any, *, sampled: bool) -> None:
     for finding in fit.findings:
         terminal.warn(str(finding))  # the terminal does not repeat what the fit has warned of

@@ -643,6 +643,14 @@ class BayesianScoreFit(ScoreFit, BayesianFit):
         odd = self._outliers.surprises(below, refit=self._gold is None)
         return odd.filter(self._odd_columns).reset_index(drop=True)
 
+    def add_log_prior(self) -> "xr.DataTree":
+        """Add the log priors to `idata`, each under the name that ``priors=`` knows it by."""
+        found, priors = super().add_log_prior()["log_prior"].to_dataset(), self.rule.default_priors
+        # A table has taken the prior's name, so the free variable has a longer one.
+        names = {f"base_{name}": name for name in priors if name not in found}
+        self.idata["log_prior"] = found.rename({k: v for k, v in names.items() if k in found})
+        return self.idata
+
     def _odd_scores(self, terms: Terms | None, *, ranks: bool = True) -> pd.DataFrame:
         """Return the `surprises` for a page, marked as ``set_aside`` and as ``decisive``."""
         own = self._gold is None

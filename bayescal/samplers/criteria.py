@@ -43,6 +43,8 @@ _SLOPES = (1.0, -1.0, 0.0)
 _ROUNDS = 2
 # A score so many SDs out starts as a slip, lest the noise grow to take it in.
 _STRAY = 5.0
+# A review with a score so many SDs out gets so many tries for each column at what is a slip.
+_ODD, _TRIES = 2.5, 4
 # The weight of an item that only erratic raters scored.
 _NO_WEIGHT = 1e-12
 
@@ -134,8 +136,11 @@ def sweep(rng: np.random.Generator, design: Design, state: State, count: int) ->
     for _ in range(count):
         precision = _precisions(design, state)
         _add_extras(design, state, -1.0)
+        # The terms are the dearest coefficients, and mix well if each sweep draws them once.
+        with_terms = int(2 * rng.random())
         for side in range(2):
-            _draw_side(rng, design, state, side, precision)
+            sets = len(design.spans) if side == with_terms else len(design.floor)
+            _draw_side(rng, design, state, side, sets, precision)
         _add_extras(design, state, 1.0)
         _draw_rater_weights(rng, design, state, precision)
         _draw_slopes(rng, design, state, precision)
@@ -339,9 +344,9 @@ def _scatter(
 
 @helper
 def _draw_side(
-    rng: np.random.Generator, design: Design, state: State, side: int, precision: Floats
+    rng: np.random.Generator, design: Design, state: State, side: int, sets: int, precision: Floats
 ) -> None:
-    """Draw the scales and the coefficients with one side's effects integrated out, then those."""
+    """Draw scales and some `sets` of coefficients with a side's effects integrated out; then it."""
     residual, deviates, group = state.residual, state.deviates[side], design.group[side]
     (size, reviews), groups, rater = residual.shape, deviates.shape[1], design.group[RATERS]
     slope, held, parts = (
@@ -364,10 +369,11 @@ def _draw_side(
         change = state.scales[LOADING, c] - scatter.loading[c]
         for r in range(groups + reviews):
             parts[c, r] -= change * parts[size, r]
-    _draw_coefficients(rng, design, state, side, slope, precision, parts, kind, scatter.inverse)
+    inverse = scatter.inverse
+    _draw_coefficients(rng, design, state, side, sets, slope, precision, parts, kind, inverse)
 
     # Effects from their prior are moved by what they and a fresh error leave unexplained.
-    factors, inverse, gap = scatter.factors, scatter.inverse, np.empty(size)
+    factors, gap = scatter.factors, np.empty(size)
     for g in range(groups):
         general, theme, shared = rng.standard_normal(), rng.standard_normal(), rng.standard_normal()
         spread = 1 / math.sqrt(weights[g])
@@ -395,6 +401,7 @@ def _draw_coefficients(
     design: Design,
     state: State,
     side: int,
+    sets: int,
     slope: Floats,
     precision: Floats,
     parts: Floats,
@@ -404,18 +411,20 @@ def _draw_coefficients(
     """Draw the means, weights, shifts and terms, given the precision of each class of `parts`."""
     (item, rater), size, reviews = (design.group[0], design.group[1]), len(parts) - 1, len(slope)
     rows, on_items, on_reviews, axes = len(kind), design.on_items, design.on_reviews, design.axes
-    images, predictor, slopes = np.empty((len(on_items), rows)), np.empty(reviews), state.slope
-    value = state.value
+    images = np.empty((design.spans[sets - 1, 1] + design.spans[sets - 1, 2], rows))
+    value, predictor, slopes = state.value, np.empty(reviews), np.empty(reviews)
+    for n in range(reviews):
+        slopes[n] = np.rint(state.slope[rater[n]])
     for p in range(len(images)):
         for n in range(reviews):
-            predictor[n] = on_reviews[p, n] + np.rint(slopes[rater[n]]) * on_items[p, item[n]]
+            predictor[n] = on_reviews[p, n] + slopes[n] * on_items[p, item[n]]
         for c in range(design.criteria if p < len(axes) else 0):
             for n in range(reviews):
                 predictor[n] += axes[p, c] * value[c, n]
         _split(predictor, design.group[side], slope, precision, images[p])
     steps, layout, groups = design.steps, design.images[side], rows - reviews
     weights, pulls, along = np.empty(rows), np.empty(rows), np.empty((len(inverse), size + 1))
-    for at, direction in enumerate(design.directions):
+    for at, direction in enumerate(design.directions[:sets]):
         for k in range(len(inverse)):
             for c in range(size):
                 along[k, c] = dot(inverse[k, c], direction)
@@ -568,6 +577,18 @@ def _overall(review: Floats, seen: Mask, criteria: int) -> tuple[float, float, f
 
 
 @lean
+def _is_odd(review: Floats, stated: Mask, criteria: int) -> bool:
+    """Say whether any score is far out. Which are slips plays no part, so moves stay reversible."""
+    odd = False
+    for c in range(len(stated)):
+        gap, variance, shared = review[GAP, c], review[VARIANCE, c], review[SHARED, c]
+        if c == criteria:
+            gap, variance, shared = _overall(review, stated, criteria)
+        odd |= stated[c] and gap**2 > _ODD**2 * (variance + shared**2)
+    return odd
+
+
+@lean
 def _weigh(
     review: Floats, seen: Mask, criteria: int, prior: float, overall_slip: float
 ) -> tuple[float, float, float]:
@@ -598,7 +619,8 @@ def _draw_reviews(rng: np.random.Generator, design: Design, state: State) -> Non
     value, residual, score, stated = state.value, state.residual, design.score, design.stated
     size, criteria, (chance, factor) = len(value), design.criteria, design.wild
     factors, precision = _factors(design, state, RATERS), _precisions(design, state)
-    review, seen, error = np.zeros((5, size)), np.empty(size, np.bool_), np.empty(size)
+    review, error = np.zeros((5, size)), np.empty(size)
+    seen, given = np.empty(size, np.bool_), np.empty(size, np.bool_)
     usual, own, slip, all_seen = state.weight, state.rater_weight, design.slip, state.seen
     wild, impression, extra, sd = state.wild, state.impression, state.extra, state.scales[-1, 0]
     for n, j in enumerate(design.group[RATERS]):
@@ -608,15 +630,15 @@ def _draw_reviews(rng: np.random.Generator, design: Design, state: State) -> Non
             review[GAP, c] = score[c, n] - value[c, n] + residual[c, n] + (c == criteria) * carried
             review[VARIANCE, c] = (spread * factors[4, c]) ** 2
             review[SHARED, c], review[WEIGHT, c] = spread * factors[3, c], weight
-            review[SLIP, c], seen[c] = slip[c, n], all_seen[c, n]
+            review[SLIP, c], seen[c], given[c] = slip[c, n], all_seen[c, n], stated[c, n]
             carried += weight * residual[c, n]
         prior = factor**-2 if wild[n] else 1.0
         now = _weigh(review, seen, criteria, prior, design.overall_slip)
         # One score is doubted or believed. Where two clash, the blame may also change places.
-        for move in range(2):
+        for move in range(_TRIES * size if _is_odd(review, given, criteria) else 1):
             a = int(size * rng.random())
-            b = int(size * rng.random()) if move else a
-            if stated[a, n] and stated[b, n] and (seen[a] != seen[b] or not move):
+            b = int(size * rng.random()) if move % 2 else a
+            if given[a] and given[b] and (seen[a] != seen[b] or not move % 2):
                 before = seen[a], seen[b]
                 seen[a], seen[b] = not before[0], not before[1]
                 new = _weigh(review, seen, criteria, prior, design.overall_slip)
@@ -696,7 +718,7 @@ def _families(structure: Any, priors: Mapping[str, Prior]) -> list[_Family]:
 
 def _axes(rows: Floats) -> Floats:
     """Return the combinations of some predictors that are orthogonal to each other."""
-    return np.ascontiguousarray(np.linalg.eigh(rows @ rows.T)[1].T)
+    return np.linalg.eigh(rows @ rows.T)[1].T
 
 
 def _coefficient_lines(structure: Any, families: list[_Family], score: Floats) -> dict[str, Any]:
@@ -770,7 +792,12 @@ def _scale_lines(structure: Any, priors: Mapping[str, Prior]) -> dict[str, Any]:
     if "theme_z" in structure.dims:
         contrasts = np.tensordot(linalg.helmert(criteria), unit[LOADING, :criteria], 1)
         lines[ITEMS] += [unit[THEME], contrasts]
-    return {"mu": mu, "sigma": sigma, "rate": rate, "lines": tuple(map(np.concatenate, lines))}
+    return {
+        "mu": mu,
+        "sigma": sigma,
+        "rate": rate,
+        "lines": tuple(np.vstack(s).copy() for s in lines),
+    }
 
 
 class _Chain(NamedTuple):
@@ -815,10 +842,12 @@ class CriteriaSampler(Sampler[_Chain]):
             wild=structure.wild,
             slope_sd=structure.slope_sd,
             **{k: np.array(getattr(structure, k)) for k in ("floor", "mirror", "share", "kinds")},
-            others=(priors["expertise"]["sigma"], priors["weight_sd"]["scale"]),
+            others=(float(priors["expertise"]["sigma"]), float(priors["weight_sd"]["scale"])),
             **_scale_lines(structure, priors),
             **_coefficient_lines(structure, families, score * seen),
         )
+        # Any other layout of an array would have the sweep compiled again.
+        design = Design(*(v.copy() if isinstance(v, np.ndarray) else v for v in design))
         (size, reviews), raters, weights = score.shape, len(structure.kinds), families[1].size
         with np.errstate(divide="ignore"):
             scales = np.minimum(design.sigma, 1 / design.rate) * rng.uniform(0.4, 1, (8, size))
