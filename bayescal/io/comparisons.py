@@ -5,14 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayescal.core.errors import DataError
 from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.column import Column, objects
 from bayescal.data.coding.numbers import looks_numeric
 from bayescal.data.coding.outcomes import marked, own_words, read_outcomes
-from bayescal.data.coding.pairs import Pairs, answered, make_comparisons, make_rankings, require_ids
-from bayescal.data.coding.rows import Coding, Rows, joined_lists
+from bayescal.data.coding.pairs import Pairs, make_comparisons, make_rankings
+from bayescal.data.coding.rows import Coding, Rows, answered, joined_lists, require_ids
 from bayescal.data.comparisons import LEFT, ONLY_RATER, TIE, Comparisons
 from bayescal.data.ratings import Ratings
 from bayescal.io.formats.sources import open_source
@@ -31,7 +32,7 @@ _IDS = ("winner", "loser", "left", "right", "item", "rater")
 _TALLIES = ("n", "wins", "votes", "games", "times", "frequency", "freq", "weight", "counts")
 # Where the items are systems, what would elsewhere be the item is what they were compared on.
 _TASKS = ("instruction", "task", "problem", "example", "sample", "instance", "document", "doc")
-_CLUSTERS = (*CLUSTERS, *(name + ending for name in _TASKS for ending in ("id", "")))
+_CLUSTERS = (*CLUSTERS, "qid", *(name + ending for name in _TASKS for ending in ("id", "")))
 
 
 def read_comparisons(
@@ -162,7 +163,7 @@ def _as_read(data: Ratings, options: list[str]) -> Comparisons:
 def _check_unread(layout: Layout) -> None:
     """Refuse what an unread column would change, and let files be the raters if none is named."""
     table, names, free = layout.table, layout.names, layout.free
-    refuse_invalid_rows(table, free)
+    refuse_invalid_rows(table, free, ("rejected", "spam"))
     if "expertise" not in names:
         point_out_expertise(free, layout.request)
     for name in (name for name in free if key(name) in _TALLIES and "count" not in names):
@@ -175,12 +176,18 @@ def _check_unread(layout: Layout) -> None:
             )
     if "rater" not in names and table.has(FILE):
         refuse_unread_rater(table, free)
-        # A file that holds the contests of one pair, or of one item, is no rater's.
-        file, sides = table.column(FILE), [layout.column(side) for side in ("left", "right")]
-        fixed = [n_combinations(file, side) == len(file.values) < len(file.codes) for side in sides]
-        if "left" not in names or not any(f and len(s.values) > 1 for f, s in zip(fixed, sides)):  # noqa: B905
+        if "left" not in names or not _is_by_item(table.column(FILE), layout):
             names["rater"] = FILE
             layout.request.log.notes.append("Read each file as one rater.")
+
+
+def _is_by_item(file: Column, layout: Layout) -> bool:
+    """Tell whether each file holds the contests of one item or pair, and so is no rater's."""
+    both = Column.stack([layout.column("left"), layout.column("right")])
+    counts = pd.DataFrame({"file": np.tile(file.codes, 2), "item": both.codes}).value_counts()
+    rows = file.counts()[counts.index.get_level_values("file")]
+    always = counts[(counts >= rows) & (rows > 1)].reset_index().groupby("file")["item"].agg(frozenset)
+    return len(always) == len(file.values) and always.nunique() > 1
 
 
 def _rows(layout: Layout) -> Rows:
@@ -223,7 +230,7 @@ def _read_pairs(layout: Layout, rows: Rows, ranking: Column | None, coding: Codi
     else:
         # A row with a loser and no winner is a slip, and is refused below.
         winner = Column.stack([winner, right]).take(np.arange(len(tied)) + len(tied) * winner.blank)
-    kept = answered(winner, "winner", coding, log)
+    kept = answered(replace(rows, value=winner), "winner", coding, log)
     roles = ("left item", "right item") if sided else ("winner", "loser")
     ids = dict(zip(roles, (rows.item, right), strict=True))
     require_ids(ids | {"rater": rows.rater, "ranking": ranking}, kept)

@@ -30,7 +30,8 @@ _REFUSALS = {
     *("i don't know", "can't tell", "cannot tell", "abstain", "coi", "conflict", "error"),
     *("refused", "timeout"),
 }
-_NO_CODE = {"none", "nil", "missing", "undefined", "invalid", "error", "unknown", "abstain"}
+_NO_CODE = {"none", "nil", "missing", "undefined", "unknown", "abstain"}
+_FAILED = re.compile("error|failed|invalid|unpars|refus|timeout")
 _APOLOGIES = ("sorry", "i'm sorry", "i am sorry", "i cannot", "i can't", "i'm unable", "as an ai")
 
 
@@ -114,7 +115,9 @@ def _doubt_odd_labels(column: Column, log: Log) -> None:
     if len(words) <= 3 and len(codes) >= 2:  # "None" is no number, however common
         placeholders = placeholders | _NO_CODE
         sure = placeholders if all(map(looks_numeric, codes)) else placeholders - {"unknown"}
-        blanks = [value for value in words if meaning(value) in sure]
+        blanks = [v for v in words if meaning(v) in sure or _FAILED.search(meaning(v))]
+    if len(numbers := list(filter(looks_numeric, codes))) == 1 and len(counts) > 2:
+        blanks += [value for value in numbers if re.fullmatch("-1|-9+|99+", meaning(value))]
     if blanks:
         raise DataError(
             f"The label {quoted(blanks[0])} in {column.where(blanks[0])} seems to mean no answer. "

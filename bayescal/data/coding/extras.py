@@ -13,12 +13,11 @@ from bayescal.core.types import Codes
 from bayescal.core.wording import listed
 from bayescal.data.coding.column import Column, meaning, tidy, without_point
 from bayescal.data.coding.ids import as_index, natural_order
-from bayescal.data.coding.numbers import read_numbers
+from bayescal.data.coding.numbers import NO_NUMBER, read_numbers
 from bayescal.data.covariates import by_group
 
 # Neither "007" nor a number too long for a float: those are names.
 _QUANTITY = re.compile(r"[+\-−]?(?!0\d|\d{16})\.?\d[\d .,]*([eE][+-]\d+)?")
-NO_NUMBER = {"na", "n/a", "#n/a", "nan", "null", "<na>", "-", "?"}
 
 
 def code_questions(column: Column, asked: Sequence[Any] | None) -> tuple[Codes, pd.Index]:
@@ -36,7 +35,7 @@ def code_covariate(
     """Code a covariate, which in a file is numbers if all its cells are."""
     column = column.compact()
     if from_file:
-        column = _as_numbers(column, NO_NUMBER | set(map(meaning, missing)), decimal) or column
+        column = _as_numbers(column, {*NO_NUMBER, *map(meaning, missing)}, decimal) or column
     return _categorical(column, column.order).set_ordered(column.order is not None)
 
 

@@ -12,7 +12,7 @@ from bayescal.core.wording import listed, option, quoted
 from bayescal.data.coding.classes import merge_spellings
 from bayescal.data.coding.column import Column, meaning, without_point
 from bayescal.data.coding.log import Log
-from bayescal.data.coding.numbers import looks_numeric, read_numbers, to_number
+from bayescal.data.coding.numbers import NO_NUMBER, looks_numeric, read_numbers, to_number
 from bayescal.data.coding.scale import positions
 from bayescal.data.ratings import BLANK_LEVEL
 
@@ -39,7 +39,7 @@ _RANKS = [
     {word: rank for rank, words in enumerate(ladder.split(", ")) for word in words.split("|")}
     for ladder in _LADDERS
 ]
-_NOT_STATED = {"na", "n/a", "#n/a", "nan", "null", "<na>", "-", "?", "unknown", BLANK_LEVEL}
+_NOT_STATED = {*NO_NUMBER, "unknown", BLANK_LEVEL}
 _BIN = re.compile(r"(-?[\d.]+(?:e[+-]\d+)?)(?: to (-?[\d.]+(?:e[+-]\d+)?))?")
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -13,6 +14,9 @@ from numpy.typing import NDArray
 from bayescal.core.errors import DataError
 from bayescal.core.wording import option, quoted
 from bayescal.data.coding.column import Column, Stored
+
+#: What people and programs write where there is no number.
+NO_NUMBER = ("na", "n/a", "#n/a", "nan", "null", "<na>", "-", "?")
 
 _MINUS = dict.fromkeys(map(ord, "−–—‑"), "-")
 _NUMBER = re.compile(
@@ -57,7 +61,8 @@ def to_number(value: Any, decimal: str | None = None) -> float:
     if isinstance(value, Real | Decimal | Stored | np.bool_):
         return float(Decimal(value) if isinstance(value, int) else value)
     if not (match := _match(value)):
-        return math.inf if _INFINITE.fullmatch(str(value).strip()) else math.nan
+        infinite = _INFINITE.fullmatch(str(value).strip())
+        return float(infinite[0].replace("∞", "inf")) if infinite else math.nan
     digits = match["number"]
     decimal = decimal or ("," if digits.rfind(",") > digits.rfind(".") else ".")
     thousands = "." if decimal == "," else ","
@@ -80,6 +85,20 @@ def read_numbers(column: Column, decimal: str | None) -> NDArray[np.float64]:
             "numbers beside it are not. Write them all one way."
         )
     return np.array([to_number(value, decimal) for value in column.values], dtype=float)
+
+
+def cell_numbers(
+    column: Column, noun: str, missing: Sequence[Any] = (), decimal: str | None = None
+) -> NDArray[np.float64]:
+    """Read each cell as a number, with NaN for a blank or a word in `missing`. Refuse text."""
+    column = column.compact().without_words(missing)
+    numbers = read_numbers(column, decimal)
+    if text := column.values[np.isnan(numbers)].tolist():
+        raise DataError(
+            f"The {noun} {quoted(text[0])} in {column.where(text[0])} is not a number. Correct it "
+            f"or, if it means no {noun}, list it in {option('missing')}."
+        )
+    return np.append(numbers, np.nan)[column.codes]
 
 
 def _refuse_unclear_marks(column: Column, digits: dict[str, str]) -> None:

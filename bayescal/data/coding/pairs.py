@@ -14,8 +14,8 @@ from bayescal.data.coding.column import Column, meaning
 from bayescal.data.coding.extras import code_covariate
 from bayescal.data.coding.ids import clean_ids, code_ids, natural_order
 from bayescal.data.coding.log import RECIPES, Log
-from bayescal.data.coding.numbers import read_numbers
-from bayescal.data.coding.rows import Coding, Rows, code_expertise, refuse_several, with_cluster
+from bayescal.data.coding.numbers import cell_numbers
+from bayescal.data.coding.rows import Coding, Rows, answered, code_covariates, code_expertise, require_ids, unrated, with_cluster
 from bayescal.data.comparisons import LEFT, RIGHT, TIE, Comparisons, arranged, sided
 from bayescal.data.covariates import owned
 from bayescal.data.rankings import pairs_within
@@ -39,29 +39,6 @@ class Pairs:
     count: Column | None = None
 
 
-def answered(value: Column, noun: str, coding: Coding, log: Log) -> Mask:
-    """Mark the rows that hold an answer, and count the others as dropped."""
-    missing = set(map(meaning, coding.missing))
-    declined = value.holds(lambda text: meaning(text) in missing)
-    log.drop(f"no {noun}", np.count_nonzero(value.blank | declined))
-    if not (kept := ~value.blank & ~declined).any():
-        raise DataError(f"There are no comparisons to read: no row has a {noun}.")
-    return kept
-
-
-def require_ids(columns: Mapping[str, Column | None], kept: Mask) -> None:
-    """Refuse rows that have an answer, but not one value for each id."""
-    for role, column in columns.items():
-        if column is None:
-            continue
-        if (blank := column.blank & kept).any():
-            raise DataError(
-                f"The {role} is blank in {column.locate(int(blank.argmax()))} "
-                f"({counted(int(blank.sum()), 'such row')} in all). Fill it in, or delete the row."
-            )
-        refuse_several(column, role)
-
-
 def make_comparisons(pairs: Pairs, kept: Mask, coding: Coding, log: Log) -> Comparisons:
     """Code the `kept` rows of pairs."""
     rows, size = pairs.rows, len(kept)
@@ -81,30 +58,30 @@ def make_comparisons(pairs: Pairs, kept: Mask, coding: Coding, log: Log) -> Comp
         )
     at = np.flatnonzero(kept)
     if pairs.count is not None:
-        at = np.repeat(at, _counts(pairs.count.take(at).compact(), coding))
+        at = np.repeat(at, _counts(pairs.count.take(at), coding))
     both, outcome, rows = both.take(np.r_[at, at + size]), pairs.outcome[at], rows.take(at)
     sides, items = code_ids(both, "item", log)
     rater, raters = code_ids(clean_ids(rows.rater, from_file=rows.from_file), "rater", log)
     has_sides = pairs.has_sides and not _one_sided(outcome, log)
     rows, cluster = with_cluster(rows, None, log)
     left, right = np.split(sides, 2)
-    row, fields = arranged(left, right, outcome, rater, _covariates(rows, coding), sides=has_sides)
+    covariates = code_covariates(rows, np.arange(len(at)), _OWN_NAMES, coding)
+    row, fields = arranged(left, right, outcome, rater, covariates, sides=has_sides)
     if pairs.ranking is not None:
         fields["ranking"] = _rankings(rater, pairs.ranking.take(at))[row]
-    unrated = both.values[both.counts() == 0]
     return Comparisons(
-        **fields | _expertise(rows, row, coding, log),
+        **fields | code_expertise(rows, row, coding, log),
         items=items,
         raters=raters,
         row=row,
         cluster=cluster,
-        reading=Reading(unrated=tuple(unrated[natural_order(unrated)])),
+        reading=Reading(unrated=unrated(both)),
     )
 
 
 def make_rankings(rows: Rows, ranking: Column | None, coding: Coding, log: Log) -> Comparisons:
     """Code rows of ranked items. `rows.value` is the rank, and `ranking` tells a rater's apart."""
-    kept = answered(rows.value, "rank", coding, log)
+    kept = answered(rows, "rank", coding, log)
     if (blank := rows.value.blank).any():
         log.doubts.append(
             f"{counted(int(blank.sum()), 'row')} without a rank went unread, the first at "
@@ -113,13 +90,7 @@ def make_rankings(rows: Rows, ranking: Column | None, coding: Coding, log: Log) 
         )
     require_ids({"item": rows.item, "rater": rows.rater, "ranking": ranking}, kept)
     rows = rows.take(at := np.flatnonzero(kept))
-    value = rows.value.compact()
-    numbers = read_numbers(value, coding.decimal)
-    if text := value.values[~np.isfinite(numbers)].tolist():
-        raise DataError(
-            f"The rank {quoted(text[0])} in {value.where(text[0])} is not a number. Correct it or, "
-            f"if it means that the item was not ranked, list it in {option('missing')}."
-        )
+    rank = cell_numbers(rows.value, "rank", decimal=coding.decimal)
     ids = clean_ids(rows.item, from_file=rows.from_file)
     item, items = code_ids(ids, "item", log)
     rater, raters = code_ids(clean_ids(rows.rater, from_file=rows.from_file), "rater", log)
@@ -131,23 +102,23 @@ def make_rankings(rows: Rows, ranking: Column | None, coding: Coding, log: Log) 
             f"with {option('ranking')}, and that of the raters with {option('rater')}. {RECIPES}"
         )
     log.drop("a ranking of one item only", (np.bincount(group) == 1).sum())
-    unrated = ids.values[ids.counts() == 0]
     rows, cluster = with_cluster(rows, None, log)
+    covariates = code_covariates(rows, np.arange(len(item)), _OWN_NAMES, coding)
     ranked = Ratings(
-        **_expertise(rows, np.arange(len(item)), coding, log),
+        **code_expertise(rows, np.arange(len(item)), coding, log),
         items=items,
         raters=raters,
         item=item,
         rater=rater,
-        covariates={n: owned(v, item, rater) for n, v in _covariates(rows, coding).items()},
+        covariates={name: owned(values, item, rater) for name, values in covariates.items()},
         cluster=cluster,
-        reading=Reading(unrated=tuple(unrated[natural_order(unrated)])),
+        reading=Reading(unrated=unrated(ids)),
     )
-    return pairs_within(ranked, group, -numbers[value.codes], log)
+    return pairs_within(ranked, group, -rank, log)
 
 
 def _counts(count: Column, coding: Coding) -> Codes:
-    numbers = np.append(read_numbers(count, coding.decimal), np.nan)[count.codes]
+    numbers = cell_numbers(count, "count", decimal=coding.decimal)
     if (bad := ~(numbers >= 0) | (numbers != np.floor(numbers))).any():
         raise DataError(
             f"The count in {count.locate(int(bad.argmax()))} must be a whole number, 0 or more."
@@ -176,28 +147,3 @@ def _one_sided(outcome: Codes, log: Log) -> bool:
         f"{option('loser')}."
     )
     return True
-
-
-def _expertise(rows: Rows, row: Codes, coding: Coding, log: Log) -> dict[str, Any]:
-    if rows.expertise is not None:
-        rows = replace(rows, expertise=rows.expertise.without_words(coding.missing))
-    return code_expertise(rows, row, coding, log)
-
-
-def _covariates(rows: Rows, coding: Coding) -> dict[Hashable, pd.Categorical]:
-    own = [*_OWN_NAMES, *["expertise"] * (rows.expertise is not None)]
-    if taken := [name for name in rows.covariates if name in own]:
-        raise DataError(
-            f"A covariate cannot be named {listed(taken)}, as the comparisons' own columns are. "
-            f"Rename it, or leave it out of {option('covariates')}."
-        )
-
-    def coded(column: Column) -> pd.Categorical:
-        return code_covariate(column, coding.missing, coding.decimal, from_file=rows.from_file)
-
-    values = {name: coded(column) for name, column in rows.covariates.items()}
-    for name in sided(values):  # the sides share their categories, so that they can be swapped
-        left, right, size = f"left_{name}", f"right_{name}", len(rows.item.codes)
-        both = coded(Column.stack([rows.covariates[left], rows.covariates[right]]))
-        values[left], values[right] = both[:size], both[size:]
-    return values

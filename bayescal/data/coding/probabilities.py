@@ -13,9 +13,8 @@ from bayescal.core.types import Codes, Floats
 from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.classes import match
 from bayescal.data.coding.column import Column, meaning
-from bayescal.data.coding.extras import NO_NUMBER
 from bayescal.data.coding.log import Log
-from bayescal.data.coding.numbers import read_numbers
+from bayescal.data.coding.numbers import NO_NUMBER, cell_numbers
 
 # Rounding moves a sum either way, and a language model leaves a little to other tokens.
 _LEAST_SUM, _MOST_SUM = 0.9, 1.03
@@ -37,20 +36,10 @@ def classes_named(names: Sequence[Hashable], known: Sequence[Any]) -> list[Any]:
 
 def numbers_in(column: Column, missing: Sequence[Any], decimal: str | None) -> Floats:
     """Read each cell as a probability in whatever unit, with NaN for a blank."""
-    blanks = NO_NUMBER | set(map(meaning, missing))
     if pd.api.types.infer_dtype(column.values) in ("floating", "integer") and not missing:
         return np.append(column.values.astype(float), np.nan)[column.codes]
-    column = column.compact().map(lambda value: None if meaning(value) in blanks else value)
-    numbers = read_numbers(column, decimal)
-    if text := column.values[np.isnan(numbers)].tolist():
-        raise DataError(
-            f"The probability {quoted(text[0])} in {column.where(text[0])} is not a number. "
-            f"Correct it, or list it in {option('missing')}."
-        )
-    sign = np.array([(str(v).endswith("%"), str(v).startswith("-inf")) for v in column.values])
-    for marked, factor in zip(sign.T, (0.01, -1), strict=False):
-        numbers[marked] *= factor
-    return np.append(numbers, np.nan)[column.codes]
+    numbers = cell_numbers(column, "probability", [*NO_NUMBER, *missing], decimal)
+    return np.where(column.holds(lambda value: str(value).endswith("%")), numbers / 100, numbers)
 
 
 def as_shares(numbers: Floats, place: Callable[[int], str], log: Log) -> Floats:
@@ -62,7 +51,7 @@ def as_shares(numbers: Floats, place: Callable[[int], str], log: Log) -> Floats:
         at = int(bad.argmax())
         fault = "are not all positive" if shares[at].min() < 0 else f"add up to {total[at]:.3g}"
         raise DataError(
-            f"The probabilities {listed(numbers[at])} in {place(at)} {fault} "
+            f"The probabilities {listed(numbers[at].round(4))} in {place(at)} {fault} "
             f"({counted(int(bad.sum()), 'such row')} in all). Every row must add up to 1, whether "
             "written plainly, as percentages or as natural logarithms. Give each class a column; "
             "divide weights by their sum, and turn logits into probabilities."

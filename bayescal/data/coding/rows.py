@@ -29,6 +29,7 @@ from bayescal.data.coding.probabilities import (
     of_the_label,
 )
 from bayescal.data.coding.scale import best_end, code_scores, refuse_codes, refuse_ranks, rising
+from bayescal.data.comparisons import sided
 from bayescal.data.covariates import owned
 from bayescal.data.labels import Labels
 from bayescal.data.ratings import BLANK_LEVEL, ONLY_LEVEL, Reading
@@ -39,8 +40,9 @@ _JSON = re.compile(r"""\[?\s*\{\s*["'].*[}\]]$|\[(["']).*\1, ?\1.*\]$""", re.DOT
 _OCCASION = re.compile(
     "run|sample|seed|trial|epoch|rep|round|attempt|read|session|version|pass|draw|iter|wave|turn"
     "|time|date|day|week|second|duration|latency|token|batch|file|order|temperature|confiden"
-    "|assignment|hit|comment|note|reason|prob|^rt$"
+    "|assignment|hit|comment|note|reason|prob|^rt$|swap|flip|revers|position|shuffl"
 )
+_ASKED = re.compile("question|criteri|aspect|dimension|attribute|metric|trait|field|key|categor")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +55,7 @@ class Rows:
     `unread` gives the source's other columns in some of the rows, to explain repeats.
     `clusters` holds the column named as the cluster or, the likeliest first, those that may be it.
     `probabilities` holds a column for each class, or under None that of the label given.
+    `whole_item` says that the source itself calls a column the item, so no other is part of it.
     """
 
     item: Column
@@ -72,6 +75,7 @@ class Rows:
     duplicates: str = "keep"
     from_file: bool = True
     from_form: bool = False
+    whole_item: bool = False
 
     def take(self, positions: NDArray[np.intp]) -> "Rows":
         """Keep the rows at `positions`."""
@@ -215,21 +219,39 @@ def _own_order(column: Column, coding: Coding) -> list[Any] | None:
     return [entry for entry in column.order or () if meaning(entry) not in missing] or None
 
 
-def _rated(rows: Rows, kind: str, coding: Coding, log: Log) -> Rows:
-    """Drop and count the rows that hold no rating, and check the ids of the rest."""
+def answered(rows: Rows, noun: str, coding: Coding, log: Log) -> Mask:
+    """Mark the rows that hold a label, score, winner or rank, and count the others as dropped."""
     missing = set(map(meaning, coding.missing))
-    reasons = {**rows.excluded, f"no {kind}": rows.value.blank}
+    reasons = {**rows.excluded, f"no {noun}": rows.value.blank}
     for text in sorted(rows.value.values, key=str) if missing else ():
         if meaning(text) in missing:
-            reasons[f"{quoted(text)} means no {kind}"] = rows.value.holds(partial(eq, text))
+            reasons[f"{quoted(text)} means no {noun}"] = rows.value.holds(partial(eq, text))
     kept = np.ones(len(rows.value.codes), dtype=bool)
     for reason, marked in reasons.items():
         log.drop(reason, np.count_nonzero(kept & marked))
         kept &= ~marked
     if not kept.any():
         why = "; ".join(f"{counted(n, 'row')}: {reason}" for reason, n in log.dropped.items())
-        raise DataError(f"There are no {kind}s to read" + (f" (dropped {why})." if why else "."))
+        kind = f"{noun}s" if noun in ("label", "score") else "comparisons"
+        raise DataError(f"There are no {kind} to read" + (f" (dropped {why})." if why else "."))
+    return kept
 
+
+def require_ids(columns: Mapping[str, Column | None], kept: Mask | bool = True) -> None:
+    """Refuse rows that have an answer, but not one value for each id."""
+    for role, column in ((role, column) for role, column in columns.items() if column):
+        if (blank := column.blank & kept).any():
+            raise DataError(
+                f"The {role} id is blank in {column.locate(int(blank.argmax()))} "
+                f"({counted(int(blank.sum()), 'such row')} in all). Fill it in, also where cells "
+                "are merged, or delete the row."
+            )
+        refuse_several(column, role)
+
+
+def _rated(rows: Rows, kind: str, coding: Coding, log: Log) -> Rows:
+    """Drop and count the rows that hold no rating, and check the ids of the rest."""
+    kept = answered(rows, kind, coding, log)
     rows = rows if kept.all() else rows.take(np.flatnonzero(kept))
     refuse_several(rows.value, kind)
     if log.formulas and (unsolved := log.formulas.intersection(rows.value.compact().values)):
@@ -237,23 +259,10 @@ def _rated(rows: Rows, kind: str, coding: Coding, log: Log) -> Rows:
             f"The formula {quoted(min(unsolved))} in {rows.value.where(min(unsolved))} has no "
             "result. Open the workbook in a spreadsheet program and save it."
         )
-    rows = replace(rows, item=joined_lists(rows.item), rater=joined_lists(rows.rater))
-    ids = {"item": rows.item, "rater": rows.rater}
-    ids |= {} if rows.question is None else {"question": rows.question}
-    for role, column in ids.items():
-        if column.blank.any():
-            raise DataError(
-                f"The {role} id is blank in {column.locate(int(column.blank.argmax()))}, which "
-                f"has a {kind} ({counted(int(column.blank.sum()), 'such row')} in all). Fill it "
-                "in, also where cells are merged, or delete the row."
-            )
-        refuse_several(column, role)
-    return replace(
-        rows,
-        item=clean_ids(rows.item, from_file=rows.from_file),
-        rater=clean_ids(rows.rater, from_file=rows.from_file),
-        expertise=rows.expertise and rows.expertise.without_words(coding.missing),
-    )
+    item, rater = joined_lists(rows.item), joined_lists(rows.rater)
+    require_ids({"item": item, "rater": rater, "question": rows.question})
+    item, rater = (clean_ids(ids, from_file=rows.from_file) for ids in (item, rater))
+    return replace(rows, item=item, rater=rater)
 
 
 def joined_lists(ids: Column) -> Column:
@@ -276,9 +285,10 @@ def refuse_several(column: Column, role: str) -> None:
         if isinstance(cell, Several) or (is_value and isinstance(cell, str) and _JSON.match(cell)):
             advice = f"For multiple choices, set {option('multilabel')}. " * (role == "label")
             if fields := re.findall(r'"(\w+)":', cell):
+                asked = f", and likewise name the {option('question')}" * cell.startswith("[")
                 advice = (
                     f"In {option(role)}, add a dot and one of {listed(dict.fromkeys(fields))} to "
-                    "the name of the column. "
+                    f"the name of the column{asked}. "
                 )
             raise DataError(
                 f"The {role} in {column.where(cell)} holds several values, {quoted(cell)}. A "
@@ -306,7 +316,7 @@ def _arrange(
         tied = np.union1d(again - 1, again)
         row[tied] = row[tied][np.lexsort((row[tied], pair[row[tied]]))]
         if policy == "keep" and coding.duplicates is None:
-            _refuse_events(rows.value, pair)
+            _refuse_events(rows.value.take(row[tied]), pair[row[tied]])
         _report_repeats(rows, row[again - 1], row[again], policy, coding.duplicates is None, log)
         if policy == "mean":
             value = _pair_means(pair, value)
@@ -322,32 +332,48 @@ def _arrange(
         row, expertise["level"] = row[ties], expertise["level"][ties]
         expertise["expertise"] = None if stated is None else stated[ties]
 
-    unrated = rows.item.values[rows.item.counts() == 0]
-    reading = Reading(unrated=tuple(unrated[natural_order(unrated)]), repeats=len(again))
+    reading = Reading(unrated=unrated(rows.item), repeats=len(again))
     ids = {"items": items, "raters": raters, "item": item[row], "rater": rater[row]}
     if rows.question is not None:
         ids |= {"questions": questions, "question": question[row]}
     taken = ["item", "rater", kind, *["question"] * (rows.question is not None)]
-    taken += ["expertise"] * (expertise["expertise"] is not None)
-    covariates = {}
-    for name, column in rows.covariates.items():
-        if name in taken:
-            raise DataError(
-                f"A covariate cannot be named {quoted(name)}, as the ratings' own column is. "
-                f"Rename it, or leave it out of {option('covariates')}."
-            )
-        values = code_covariate(
-            column.take(row), coding.missing, coding.decimal, from_file=rows.from_file
-        )
-        covariates[name] = owned(values, item[row], rater[row])
+    covariates = code_covariates(rows, row, taken, coding)
     return value[row], {
         **ids,
         **expertise,
         "row": row,
         "reading": reading,
-        "covariates": covariates,
+        "covariates": {n: owned(v, item[row], rater[row]) for n, v in covariates.items()},
         "cluster": cluster,
     }
+
+
+def unrated(items: Column) -> tuple[Any, ...]:
+    """List the items that the source names, but that no row is left for."""
+    unused = items.values[items.counts() == 0]
+    return tuple(unused[natural_order(unused)])
+
+
+def code_covariates(
+    rows: Rows, row: Codes, own: Sequence[str], coding: Coding
+) -> dict[Hashable, pd.Categorical]:
+    """Code the covariates of these rows. Their names must not be the ratings' `own`."""
+    own = [*own, *["expertise"] * (rows.expertise is not None)]
+    if taken := [name for name in rows.covariates if name in own]:
+        raise DataError(
+            f"A covariate cannot be named {listed(taken)}, as the ratings' own column is. Rename "
+            f"it, or leave it out of {option('covariates')}."
+        )
+
+    def coded(*names: Hashable) -> pd.Categorical:
+        column = Column.stack([rows.covariates[name].take(row) for name in names])
+        return code_covariate(column, coding.missing, coding.decimal, from_file=rows.from_file)
+
+    values = {name: coded(name) for name in rows.covariates}
+    for name in sided(values):  # the sides share their categories, so that they can be swapped
+        both = coded(f"left_{name}", f"right_{name}")
+        values[f"left_{name}"], values[f"right_{name}"] = both[: len(row)], both[len(row) :]
+    return values
 
 
 def _ranks(column: Column) -> Codes:
@@ -362,15 +388,16 @@ def _pair_means(pair: Codes, score: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _refuse_events(value: Column, pair: Codes) -> None:
-    """Refuse values that stand once beside nearly every answer, as a platform's events do."""
-    pair = pd.factorize(pair)[0]
-    count = pair.max() + 1
-    likely = np.flatnonzero(np.abs(value.counts() / count - 1) <= 0.15) if count >= 6 else ()
-    events = [at for at in likely if len(np.unique(pair[value.codes == at])) >= 0.9 * count]
-    if events and len(np.unique(pair[~np.isin(value.codes, events)])) >= 0.9 * count:
+    """Refuse the few values, such as a platform's events, but for which next to nothing repeats."""
+    pair, kept, events = pd.factorize(pair)[0], np.ones(len(pair), dtype=bool), []
+    for at in np.argsort(-value.counts())[:20]:
+        own, others = np.unique(pair[value.codes == at]), kept & (value.codes != at)
+        if len(own) >= 6 and len(events) < 3 and np.isin(own, pair[others]).mean() >= 0.9:
+            kept, events = others, [*events, at]
+    if events and pd.Index(pair[kept]).duplicated().sum() <= 0.1 * (pair.max() + 1):
         words = value.values[events]
         raise DataError(
-            f"Nearly every rating comes with a further row of {listed(words)}, which looks like a "
+            f"Many ratings come with a further row of {listed(words)}, which looks like a "
             f"logged event. If so, set {option('missing')} to {','.join(map(str, words))!r}; if "
             f"not, set {option('duplicates')} to 'keep'."
         )
@@ -422,6 +449,7 @@ def _telling_apart(rows: Rows, first: Codes, second: Codes) -> tuple[list[Hashab
             # A time or a row's number tells any two rows apart.
             timed = bool(re.search(r"\d:\d\d", str(column.values[0])))
             timed |= bool(_OCCASION.search(str(name).lower()))
+            timed |= rows.whole_item and not _ASKED.search(str(name).lower())
             found[name] = timed or len(column.values) > max(4, len(before)), len(column.values)
     telling = [name for name in found if not found[name][0]]
     return sorted(telling or found, key=found.__getitem__), not telling
@@ -437,7 +465,10 @@ def code_expertise(rows: Rows, row: Codes, coding: Coding, log: Log) -> dict[str
     if rows.expertise is None:
         return none
     given = coding.levels or _own_order(rows.expertise, coding)
-    level, levels, stated = code_levels(rows.expertise.take(row), given, coding.decimal, log)
+    column = rows.expertise.without_words(coding.missing).take(row).compact()
+    if given is None and not coding.trusted:
+        refuse_codes(column, coding.decimal, "expertise", log)
+    level, levels, stated = code_levels(column, given, coding.decimal, log)
     blank = level < 0
     if blank.all():
         log.notes.append("No rating states its expertise.")

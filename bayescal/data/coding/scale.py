@@ -28,13 +28,16 @@ _CODES = np.array([77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 9998, 9999, 9999
 # Words of the usual scales, from the worst to the best. The order within a set is not agreed.
 _GRADES = (
     {"worst", "poor", "bad", "terrible", "unacceptable", "unsatisfactory", "inadequate"}
-    | {"deficient", "marginal", "reject", "weak", "not", "no", "lowest"},
+    | {"deficient", "marginal", "reject", "weak", "not", "no", "lowest", "low", "disagree"}
+    | {"dissatisfied", "unsatisfied", "unlikely", "worse"},
     {"fair", "average", "adequate", "satisfactory", "acceptable", "borderline", "neutral"},
-    {"good", "accept", "strong", "fund"},
-    {"best", "exceptional", "outstanding", "excellent", "superb", "great", "top", "highest"},
+    {"good", "accept", "strong", "fund", "high", "agree", "satisfied", "likely", "better"},
+    {"best", "outstanding", "excellent", "superb", "great", "top", "highest"},
+    {"exceptional"},
 )
 # "No concern" and "strong concern" run the other way.
-_UNSURE = {"not", "no", "weak", "strong", "great", "top", "lowest", "highest"}
+_UNSURE = {"not", "no", "weak", "strong", "great", "top", "lowest", "highest", "low", "high"}
+_UNSURE |= {"agree", "disagree", "likely", "unlikely"}
 _DECLINED = re.compile(
     r"""-?\d+ \W+ (n\W?a | not\ (applicable|rated|scored|reviewed|assessed) | abst(ain|ention)\w*
         | coi | conflict(ed|\ of\ interest)? | recused? | no\ (score|rating|opinion|answer)) \W*""",
@@ -156,7 +159,7 @@ def refuse_codes(column: Column, decimal: str | None, kind: str, log: Log) -> No
     known = np.abs(numbers) < MAX_SCORE
     values, at = np.unique(numbers[known], return_inverse=True)
     counts = np.bincount(at, column.counts()[known], len(values))
-    if len(values) < 3 or not (stray := _codes(values, counts, kind)).any():
+    if len(values) < 3 or not (stray := _codes(values, counts, kind)).any() or stray.all():
         return
     count, usual = int(counts[stray].max()), values[~stray]
     first = column.values[numbers == values[stray][counts[stray].argmax()]][0]
@@ -175,25 +178,27 @@ def refuse_codes(column: Column, decimal: str | None, kind: str, log: Log) -> No
 
 def _codes(values: Floats, counts: Floats, kind: str) -> Mask:
     """Mark those of some rising values that seem to be codes."""
-    usual = coded = np.isin(np.abs(values), _CODES) | np.isin(values, (-1, -7, -8, -9))
+    usual = np.isin(np.abs(values), _CODES) | np.isin(values, (-7, -8, -9))
+    negative = (values < 0) & (values % 1 == 0) & (np.count_nonzero(values[~usual] < 0) <= 1)
+    coded = usual | negative
     if kind == "score":  # any number may be a code, if it is too common for a slip
         end = 0 if values[1] - values[0] > values[-1] - values[-2] else len(values) - 1
-        coded = usual | ((np.arange(len(values)) == end) & (counts > _STRAY_SHARE * counts.sum()))
+        coded[end] |= counts[end] > _STRAY_SHARE * counts.sum()
     rest, enough = values[~coded], counts[~coded].sum() >= 6
     if len(rest) < 2:
         return np.zeros_like(coded)
     away = np.maximum(rest[0] - values, values - rest[-1])
     apart = enough & (away > max(_STRAY_DISTANCE * np.ptp(rest), 6))
-    apart &= usual | (len(rest) >= _LEAST_OTHERS)
-    apart |= usual & (values <= -7) & (rest[0] >= 0)
-    if enough and values[~apart][0] == -1 and values[~apart][1] >= 0:
-        # A scale that truly reaches -1 passes through 0, and does not go far above it.
-        zeros, top, minus = counts[values == 0].sum(), values[~apart][-1], values == -1
-        lopsided = top >= (5 if kind == "score" else 2) or (rest % 1).any()
-        thick = top >= (4 if zeros else 3) and counts[minus][0] > zeros + 2 * bool(zeros)
-        apart |= minus & (thick or (lopsided and counts[minus][0] >= 3))
-    if kind == "score" and values[-1] == 9 and values[-2] <= 5 and counts[:-1].sum() >= 30:
-        apart[-1] = True
+    apart &= usual | negative | (len(rest) >= _LEAST_OTHERS)
+    apart |= usual & negative & (rest[0] >= 0)
+    # A scale that truly goes below 0 thins out on the way, and does not go much further up.
+    zeros, top = counts[values == 0].sum(), values[~apart][-1]
+    thick = (top >= -values * (4 if zeros else 3)) & (counts > zeros + 2 * bool(zeros))
+    lopsided = (top >= -values * (5 if kind == "score" else 2)) | (rest % 1).any()
+    apart |= enough & negative & (thick | (lopsided & (counts >= 3)))
+    below = values[:-1]
+    short = below[0] in (0, 1) and below[-1] <= 5 and (np.diff(below) == 1).all()
+    apart[-1] |= values[-1] == 9 and short and counts[:-1].sum() >= 20
     return apart
 
 
@@ -274,6 +279,6 @@ def _direction(options: Iterable[Any], unsure: set[str]) -> int:
         ((number, grade),) = graded.items()
         numbers = list(map(to_number, numeric))
         end = int(number == max(numbers)) - int(number == min(numbers))
-        return end * {0: -1, len(_GRADES) - 1: 1}.get(grade, 0)
+        return end * (-1 if grade == 0 else int(grade > 2))
     grades = [graded[number] for number in sorted(graded)]
     return int(np.sign(grades[-1] - grades[0])) if grades else 0

@@ -246,7 +246,7 @@ def _parse_text(raw: bytes, ending: str, request: Request) -> Source:
     text = decode(raw, request)
     if _JSON_START.match(text) or ending in (".json", ".jsonl", ".ndjson"):
         return _from_json(read_json(text))
-    if text.startswith("#") and "# ALTERNATIVE NAME" in text[:10_000]:
+    if ending in (".soc", ".soi", ".toc", ".toi") or "\n# ALTERNATIVE NAME" in text[:10_000]:
         raise DataError(f"it is in PrefLib's format, which has no header. {RECIPES}")
     if _XML_START.match(text):
         return Source(read_xml(text, request))

@@ -4,14 +4,14 @@ import io
 import posixpath
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import IO, Any
-from xml.etree.ElementTree import Element
-from xml.parsers import expat
+from xml.etree.ElementTree import Element, iterparse
 from zipfile import ZipFile
 
 import pandas as pd
 from defusedxml import DefusedXmlException, ElementTree
-from openpyxl.utils import column_index_from_string
+from openpyxl.utils import column_index_from_string, get_column_letter
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from bayescal.core.errors import DataError
@@ -23,7 +23,6 @@ from bayescal.io.table import Table, key
 
 _SS = "{urn:schemas-microsoft-com:office:spreadsheet}"
 _MOST_ROWS, _MOST_COLUMNS = 2**20, 2**14  # Excel's own
-_NO_ENTITIES = "it declares a document type or XML entities, which are not read"
 
 
 def read_workbook(raw: bytes, request: Request) -> list[Table]:
@@ -79,54 +78,11 @@ class _Span:
             )
 
 
-@dataclass
-class _Cells:
-    """Follows an xlsx sheet's cells as its XML goes by.
-
-    Errors, and formulas with no result, would pass for blanks and zeros, so their text is kept.
-    """
-
-    span: _Span
-    calculated: bool
-    failed: dict[tuple[int, int], str] = field(default_factory=dict)
-    formulas: dict[str, str] = field(default_factory=dict)
-    row: int = 0
-    column: int = 0
-    cell: Mapping[str, str] = field(default_factory=dict)
-    parts: dict[str, str] = field(default_factory=dict)
-    inside: str = ""
-
-    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
-        if tag == "c":
-            self.cell, self.parts = attributes, {}
-            letters = (place := attributes.get("r", "")).rstrip("0123456789")
-            self.row = int(place[len(letters) :] or self.row)
-            self.column = column_index_from_string(letters) if letters else self.column + 1
-        elif tag == "row":
-            self.row, self.column = int(attributes.get("r", self.row + 1)), 0
-        elif tag in ("f", "v", "is"):
-            self.inside, self.parts[tag] = tag, ""
-
-    def text(self, text: str) -> None:
-        if self.inside:
-            self.parts[self.inside] += text
-
-    def end(self, tag: str) -> None:
-        self.inside = ""
-        if tag != "c" or not self.parts:
-            return
-        self.span.add(self.row, self.column)
-        kind, value = self.cell.get("t"), self.parts.get("v")
-        has_result = self.calculated and (value or (value is not None and kind == "str"))
-        if "f" in self.parts and not has_result:
-            text = self.failed[self.row, self.column] = f"={self.parts['f']}"
-            self.formulas[self.cell.get("r", f"in row {self.row}")] = text
-        elif kind == "e":
-            self.failed[self.row, self.column] = value or "#N/A"
-
-
 def _survey_xlsx(archive: ZipFile, name: str, request: Request) -> dict[tuple[int, int], str]:
-    """Refuse a sheet that is too large, and return the text of its failed cells by place."""
+    """Refuse a sheet that is too large, and return the text of its failed cells by place.
+
+    Errors, and formulas with no result, would otherwise pass for blanks and zeros.
+    """
     book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     sheet = next(s for s in book.iterfind("{*}sheets/{*}sheet") if s.get("name") == name)
@@ -134,61 +90,71 @@ def _survey_xlsx(archive: ZipFile, name: str, request: Request) -> dict[tuple[in
     target = next(each.get("Target", "") for each in links if each.get("Id") == link)
     # Scripts store a blank or 0 as each formula's result, and leave this request to calculate them.
     asks = any(c.get("fullCalcOnLoad") in ("1", "true") for c in book.iterfind("{*}calcPr"))
-    cells = _Cells(_Span(name), calculated=not asks)
     path = posixpath.normpath(posixpath.join("/xl", target)).lstrip("/").lower()
     member = next(member for member in archive.namelist() if member.lower() == path)
-    _follow(archive.open(member), cells.start, cells.end, cells.text)
-    cells.span.check()
-    if cells.formulas:
-        request.log.formulas |= set(cells.formulas.values())
+    span, failed, formulas = _Span(name), {}, []
+    for row, column, cell in _xlsx_cells(archive.open(member)):
+        span.add(row, column)
+        parts = {_bare(part.tag): part.text or "" for part in cell}
+        kind, value = cell.get("t"), parts.get("v")
+        if "f" in parts and (asks or not (value or (value is not None and kind == "str"))):
+            failed[row, column] = f"={parts['f']}"
+            formulas.append(f"{get_column_letter(column)}{row}")
+            request.log.formulas.add(failed[row, column])
+        elif kind == "e":
+            failed[row, column] = value or "#N/A"
+    span.check()
+    if formulas:
         request.log.doubts.append(
-            f"A sheet has {counted(len(cells.formulas), 'formula')} with no result, from cell "
-            f"{next(iter(cells.formulas))}, read as text. To get results, recalculate the "
-            "workbook in a spreadsheet program and save it."
+            f"A sheet has {counted(len(formulas), 'formula')} with no result, from cell "
+            f"{formulas[0]}, read as text. To get results, recalculate the workbook in a "
+            "spreadsheet program and save it."
         )
-    return cells.failed
+    return failed
+
+
+def _xlsx_cells(xml: IO[bytes]) -> Iterator[tuple[int, int, Element]]:
+    """Yield the cells that hold something, each with its row and column."""
+    row = 0
+    for line in _elements(xml, "row"):
+        row, column = int(line.get("r", row + 1)), 0
+        for cell in line:
+            letters = (place := cell.get("r", "")).rstrip("0123456789")
+            row = int(place[len(letters) :] or row)
+            column = column_index_from_string(letters) if letters else column + 1
+            if len(cell):
+                yield row, column, cell
 
 
 def _check_ods(content: IO[bytes]) -> None:
     """Refuse a workbook with a sheet that is too large, since all its sheets are read at once."""
-    spans: list[_Span] = []
-    row = column = height = 0
-
-    def start(tag: str, attributes: Mapping[str, str]) -> None:
-        nonlocal row, column, height
-        given = {name.rpartition(":")[2]: value for name, value in attributes.items()}
-        if tag == "table":
-            spans.append(_Span(given.get("name", "")))
-            row = 0
-        elif tag == "table-row":
-            height = int(given.get("number-rows-repeated", 1))
-            row, column = row + height, 0
-        elif tag.endswith("table-cell"):
+    span, row = _Span(""), 0
+    for element in _elements(content, "table-row", "table"):
+        given = {_bare(name): value for name, value in element.items()}
+        if _bare(element.tag) == "table":
+            replace(span, name=given.get("name", "")).check()
+            span, row = _Span(""), 0
+            continue
+        row, column = row + (height := int(given.get("number-rows-repeated", 1))), 0
+        for cell in element:
+            given = {_bare(name): value for name, value in cell.items()}
             column += (width := int(given.get("number-columns-repeated", 1)))
             if given.keys() & {"value-type", "formula"}:
-                spans[-1].add(row, column, 1 if height > 1000 else height * width)
-
-    _follow(content, start)
-    for span in spans:
-        span.check()
+                span.add(row, column, 1 if height > 1000 else height * width)
 
 
-def _follow(
-    xml: IO[bytes],
-    start: Callable[[str, Mapping[str, str]], None],
-    end: Callable[[str], None] = lambda tag: None,
-    text: Callable[[str], None] | None = None,
-) -> None:
-    """Stream XML past handlers, which get each tag without its prefix."""
+def _elements(xml: IO[bytes], *tags: str) -> Iterator[Element]:
+    """Yield the elements with these tags as each ends, and then forget what they hold."""
+    # The standard parser fetches nothing and bounds entities, and is faster than defusedxml's.
+    for _, element in iterparse(xml):
+        if _bare(element.tag) in tags:
+            yield element
+            element.clear()
 
-    def refuse(*_: Any) -> None:
-        raise DataError(_NO_ENTITIES)
 
-    parser = expat.ParserCreate()
-    parser.StartElementHandler = lambda tag, attributes: start(tag.rpartition(":")[2], attributes)
-    parser.EndElementHandler = lambda tag: end(tag.rpartition(":")[2])
-    parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = text, refuse
-    parser.ParseFile(xml)
+@cache
+def _bare(name: str) -> str:
+    return name.rpartition("}")[2]
 
 
 def read_xml(text: str, request: Request) -> list[Table]:
@@ -196,7 +162,7 @@ def read_xml(text: str, request: Request) -> list[Table]:
     try:
         root = ElementTree.fromstring(text.lstrip(), forbid_dtd=True)
     except DefusedXmlException:
-        raise DataError(_NO_ENTITIES) from None
+        raise DataError("it declares a document type or XML entities, which are not read") from None
     if root.tag != f"{_SS}Workbook":
         raise DataError("it is XML or HTML but no workbook. Save the table as xlsx or CSV")
     level = [root]

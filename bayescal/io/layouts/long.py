@@ -24,8 +24,11 @@ from bayescal.io.request import Request
 from bayescal.io.table import FILE, Table, is_unnamed, key, n_combinations
 
 _AVERAGES = {"average", "avg", "mean", "median", "total", "majority", "consensus"}
-_GOOD = {"valid", "usable", "keep", "counted"}
-_BAD = {"invalid", "void", "excluded", "exclude", "deleted", "discarded", "disqualified", "flagged"}
+# The words of columns that say whether a row counts, and those that may stand beside them.
+_GOOD = {"valid", "usable", "keep", "counted", "include", "included"}
+_BAD = {"invalid", "void", "voided", "excluded", "exclude", "deleted", "discarded", "removed"}
+_BAD |= {"disqualified", "flagged", "cancelled", "canceled", "retracted", "fraud", "bot"}
+_BESIDE = {"is", "was", "vote", "row", "response", "rating", "flag", "attention", "check", "qc"}
 _YES, _NO = ("1", "true", "yes", "y", "t", "x"), ("0", "false", "no", "n", "f")
 
 
@@ -54,7 +57,7 @@ def read_long(table: Table, request: Request) -> Rows:
     if request.item is None and not surely_is("item", names["item"]):
         _refuse_row_numbers(item, names["item"], others)
     others = [name for name in others if key(name) not in map(key, request.ignore)]
-    refuse_invalid_rows(table, others)
+    refuse_invalid_rows(table, others, ["rejected"] * (request.kind == "label"))
     if request.value is None:
         _refuse_known_answer(table, item, names[request.kind], others, request)
     asked = set(map(key, request.asked))
@@ -67,7 +70,7 @@ def read_long(table: Table, request: Request) -> Rows:
         point_out_expertise(others, request)
 
     rows = Rows(item=item, rater=rater, value=value, expertise=expertise, from_file=table.from_file)
-    rows = with_extras(rows, table, request, used)
+    rows = with_extras(replace(rows, whole_item=names["item"] == "item"), table, request, used)
     return _without_stray_rows(rows, names["item"], names["rater"], request)
 
 
@@ -87,17 +90,24 @@ def selected(table: Table, request: Request) -> Table:
     return table
 
 
-def refuse_invalid_rows(table: Table, unread: Iterable[Hashable]) -> None:
-    """Refuse a table in which a column such as ``Valid`` or ``status`` marks rows as no good."""
+def refuse_invalid_rows(table: Table, unread: Iterable[Hashable], more: Iterable[str]) -> None:
+    """Refuse a table in which a column such as ``Valid`` or ``status`` marks rows as no good.
+
+    `more` are further words for that, which in other data may be about the item.
+    """
     for name in (name for name in unread if table.names.count(name) == 1):
-        words = words_of(name) - {"is", "was", "vote", "row", "response", "rating", "flag"}
-        if len(words) != 1 or not words & {*_GOOD, *_BAD, "status", "state", "validity"}:
+        good, bad = set(_GOOD), {*_BAD, *more}
+        good |= {"approved"} if "rejected" in bad else set()
+        if words_of(name) & {"attention", "qc"}:
+            good, bad = good | {"passed", "pass"}, bad | {"failed", "fail"}
+        words = words_of(name) - _BESIDE
+        if len(words) != 1 or not words & {*good, *bad, "status", "state", "validity"}:
             continue
         column = table.column(name)
-        bad = {*_BAD, *(_NO if words & _GOOD else _YES if words & _BAD else ())}
+        bad |= set(_NO if words & good else _YES if words & bad else ())
         if (marked := column.holds(lambda value: meaning(value) in bad)).any():  # noqa: B023
-            good = [as_text(value) for value in column.values if meaning(value) not in bad]
-            condition = f"{name}={'|'.join(good + [''] * bool(column.blank.any()))}"
+            fine = [as_text(value) for value in column.values if meaning(value) not in bad]
+            condition = f"{name}={'|'.join(fine + [''] * bool(column.blank.any()))}"
             raise DataError(
                 f"The column {quoted(name)} marks {counted(int(marked.sum()), 'row')} as not to be "
                 f"counted. To leave them out, set {option('where')} to {condition!r}; to read "

@@ -21,7 +21,8 @@ _NAMES = {
     ),
     "rater": (
         "rater worker annotator reviewer judge assessor grader labeler labeller coder performer "
-        "referee evaluator voter panelist panellist scorer examiner juror",
+        "referee evaluator voter panelist panellist scorer examiner juror ratedby judgedby "
+        "labeledby labelledby annotatedby gradedby reviewedby",
         "user participant respondent reader observer contributor member person expert model llm "
         "email emailaddress username",
     ),
@@ -54,21 +55,8 @@ CLUSTERS = (
 )
 HEADER = "If that is a row of data, add a header above it."
 # What may follow an item's or a rater's name, from the surest identifier to the least.
-_ENDINGS = (
-    "id",
-    "#",
-    "number",
-    "no",
-    "nr",
-    "code",
-    "email",
-    "",
-    "name",
-    "title",
-    "model",
-    "modelname",
-    "llm",
-)
+_ENDINGS: tuple[str, ...] = ("id", "#", "number", "no", "nr", "code", "email", "", "name", "title")
+_ENDINGS += ("model", "modelname", "llm")  # of a rater only
 _WEAK = len(_ENDINGS)
 
 

@@ -11,15 +11,15 @@ from bayescal.io.table import Table, key, parsed
 
 
 def exploded(table: Table, request: Request) -> Table:
-    """Give a row to each object in a column of lists, if the objects name their raters."""
+    """Give a row to each object in a column of lists, if they name their raters or questions."""
     own = str(request.rater).partition(".")[2] or request.rater
-    if table.find(request.rater) in table.names or (own is None and usual("rater", table.names)):
-        return table
-    for name in table.names[:200]:
+    rated = table.find(request.rater) in table.names or (own is None and usual("rater", table.names))
+    asking = str(request.question).rpartition(".")[0]
+    for name in [asking] * (asking in table.names) if rated else table.names[:200]:
         first = table.first(name)
         fields = first[0] if isinstance(first, list) and isinstance(first[0], dict) else {}
         raters = [field for field in fields if field == own or could_be("rater", field)]
-        if not raters or len(fields) < 2 or table.names.count(name) > 1:
+        if not (raters or rated) or len(fields) < 2 or table.names.count(name) > 1:
             continue
         lists = [cell if isinstance(cell, list) else [] for cell in map(parsed, table.frame[name])]
         inner = [entry if isinstance(entry, dict) else {} for cell in lists for entry in cell]

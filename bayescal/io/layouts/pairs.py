@@ -15,7 +15,7 @@ from bayescal.core.errors import DataError
 from bayescal.core.wording import listed, option, quoted
 from bayescal.data.coding.column import Column, as_text, objects
 from bayescal.data.coding.log import RECIPES
-from bayescal.data.coding.numbers import looks_numeric, read_numbers, to_number
+from bayescal.data.coding.numbers import cell_numbers, looks_numeric, to_number
 from bayescal.data.coding.outcomes import SIDES, Words, holds_verdicts, is_marked, marked, own_words
 from bayescal.data.comparisons import OUTCOMES
 from bayescal.io.layouts.names import HEADER, ask, named_column, usual, words_of
@@ -26,8 +26,10 @@ from bayescal.io.table import Table, is_unnamed, key
 type Names = dict[str, Hashable]
 
 _USUAL = {
-    "winner": "winner winnerid won chosen candidatechosen preferred better selected best bestitem",
-    "loser": "loser loserid lost rejected notchosen candidatenotchosen worse worst worstitem",
+    "winner": "winner winnerid won chosen candidatechosen preferred better selected best bestitem "
+    "bestoption",
+    "loser": "loser loserid lost rejected notchosen candidatenotchosen worse worst worstitem "
+    "worstoption",
     "outcome": "winner winnerid outcome result label choice chosen preferred preference vote "
     "selected verdict answer",
     "tie": "tie tied istie draw isdraw winnertie ties draws",
@@ -38,7 +40,8 @@ _USUAL = {
 # What the two sides' columns are called without their a and b, where they hold the items.
 _ITEMS = re.compile("(item|model|system|player|team|option|candidate|generator)?(id|name)?")
 _WINS = ("winner", "win", "wins", "won", "votes", "count")
-_RANKS, _MERITS = ("rank", "place"), ("score", "points", "goals", "grade", "rating", "mark")
+_RANKS = ("rank", "place")
+_MERITS = ("score", "points", "goals", "grade", "rating", "mark", "reward")
 _NO_JUDGES = {"gold", "truth", "expected", "correct", "loser", "order", "position", "side", "shown"}
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
 _ADVICE = (
@@ -53,7 +56,8 @@ _ADVICE = (
 class Layout:
     """A table with the column of each role, and any `words` that its winners are written in.
 
-    Columns that are made here have their role in brackets as their name.
+    Columns that are made here have their role in brackets as their name, and those that they were
+    made from are `spent`.
     """
 
     table: Table
@@ -61,6 +65,7 @@ class Layout:
     words: Words | None
     names: Names = field(default_factory=dict)
     has_sides: bool = True
+    spent: Sequence[Hashable] = ()
 
     @property
     def is_ranked(self) -> bool:
@@ -72,6 +77,7 @@ class Layout:
         """The columns that have no use so far."""
         request = self.request
         taken = self.table.columns_of(*self.names.values(), *request.reserved, *request.ignore)
+        taken += self.spent
         return [name for name in self.table.names if name not in taken and not is_unnamed(name)]
 
     def column(self, role: str) -> Column:
@@ -89,11 +95,12 @@ class Layout:
             self.names |= dict.fromkeys([role] * len(found), next(iter(found), None))
         return role in self.names
 
-    def make(self, table: Table, note: str, **cells: Any) -> None:
-        """Go on with `table`, and with new columns for these roles."""
+    def make(self, table: Table, spent: Sequence[Hashable], note: str, **cells: Any) -> None:
+        """Go on with `table`, and with new columns for these roles. `note` has a place for `spent`."""
+        self.spent = spent
         self.table = table.with_columns({f"({role})": each for role, each in cells.items()})
         self.names |= {role: f"({role})" for role in cells}
-        self.request.log.notes.append(note)
+        self.request.log.notes.append(note.format(listed(spent)))
 
     def sided(self) -> dict[str, tuple[Hashable, Hashable]]:
         """Find the columns that each side has, such as ``length_a`` and ``length_b``, by stem."""
@@ -170,12 +177,14 @@ def _paired(
 
 def _sides(names: Sequence[Hashable]) -> Names:
     found = sorted(_paired(names, SIDES), key=lambda pair: pair[0])
-    found = [pair for pair in found if not re.search("|".join(_WINS[:4] + _RANKS), pair[0])]
+    found = [pair for pair in found if not re.search("win|won|loser|rank|(?<!re)place", pair[0])]
     best = [pair for pair in found if _ITEMS.fullmatch(pair[0])]
+    # The same columns once more, with a number, are further comparisons.
+    again = [p for p in found if best and re.fullmatch(rf"{key(best[0][1])}\d+", key(p[1]))]
     losers = {*map(key, names)} & set(_USUAL["loser"].split())
     if losers and (not best or min(losers).startswith("worst")):
         return {}
-    if len(best := best or found) > 1 and best[0][0]:
+    if len(best := best + again or found) > 1 and (best[0][0] or again):
         raise DataError(
             f"The left item could be any of {listed(dict.fromkeys(pair[1] for pair in best), 40)}. "
             f"Name one with {option('left')} and its opponent with {option('right')}, or several "
@@ -210,16 +219,24 @@ def _find_winner(layout: Layout, stem: Hashable | None) -> bool:
         return True
     if len(verdicts) > 1:
         return _from_judges(layout, list(verdicts))
-    known = [stem for stem in (*_WINS, *_RANKS, *_MERITS) if stem in sided]
-    return bool(known) and _from_numbers(layout, known[0], *sided[known[0]])
+    if layout.table.has("wins", "losses"):
+        return _from_numbers(layout, "wins", *layout.table.columns_of("wins", "losses"))
+    for known in (*_WINS, *_RANKS, *_MERITS):
+        for found in sorted(sided, key=len):
+            if re.fullmatch(f"(n|num|total|final|overall)?{known}", found):
+                return _from_numbers(layout, known, *sided[found])
+    stems = f" If the side with the higher number won, give one of {listed(sided)}." * bool(sided)
+    raise DataError(
+        f"Found no column that says who won. {layout.table.found()} Name it, or one for each "
+        f"judge, with {option('winner')}.{stems} {RECIPES}"
+    )
 
 
 def _from_judges(layout: Layout, judges: list[Hashable]) -> bool:
     if "rater" in layout.names:
         raise DataError(f"With a column of raters, {option('winner')} names one column.")
     table, judge, cells = layout.table.melted(judges)
-    note = f"Read each of {listed(judges)} as one rater's verdicts."
-    layout.make(table, note, rater=judge, winner=cells)
+    layout.make(table, judges, "Read each of {} as one rater's verdicts.", rater=judge, winner=cells)
     return True
 
 
@@ -231,42 +248,36 @@ def _from_numbers(layout: Layout, stem: str, *names: Hashable) -> bool:
     if stem in _WINS:
         layout.guess("tie")
         columns.insert(1, layout.column("tie"))
-        layout.names.pop("tie", None)
+        names += (layout.names.pop("tie"),) if "tie" in layout.names else ()
         if stem == "winner" or all(map(is_marked, columns)):
             marks = np.array([marked(column) for column in columns])
             if (once := marks.sum(axis=0) <= 1).all():
                 winner = outcomes[np.select(list(marks), [0, 1, 2], -1)]
-                layout.make(table, f"Read {listed(names)} as marks of the winner.", winner=winner)
+                layout.make(table, names, "Read {} as marks of the winner.", winner=winner)
                 return True
             if stem == "winner":
                 raise DataError(f"Two outcomes are marked by {columns[0].locate(once.argmin())}.")
         table = table.take(np.arange(len(table.frame)).repeat(3))
         counts = np.column_stack([np.where(c.blank, 0, c.cells()) for c in columns]).ravel()
         winner = np.resize(outcomes[:3], len(counts))
-        layout.make(table, f"Read {listed(names)} as counts of wins.", winner=winner, count=counts)
+        layout.make(table, names, "Read {} as counts of wins.", winner=winner, count=counts)
         layout.has_sides = False
         return True
     left, right = (_numbers(column, layout.request) for column in columns)
     lead = np.sign(left - right) * (-1 if stem in _RANKS else 1)
-    note = f"The side with the {'lower' if stem in _RANKS else 'higher'} of {listed(names)} won."
-    layout.make(table, note, winner=outcomes[np.nan_to_num(1 - lead, nan=-1).astype(int)])
+    note = f"The side with the {'lower' if stem in _RANKS else 'higher'} of {{}} won."
+    layout.make(table, names, note, winner=outcomes[np.nan_to_num(1 - lead, nan=-1).astype(int)])
     return True
 
 
 def _numbers(column: Column, request: Request) -> Any:
-    column = column.without_words(request.missing)
-    numbers = read_numbers(column, request.decimal)
-    if text := column.values[~np.isfinite(numbers)].tolist():
+    numbers = cell_numbers(column, "result", request.missing, request.decimal)
+    if (numbers == -1).any() and not ((numbers < 0) & (numbers != -1)).any():
         raise DataError(
-            f"{quoted(text[0])} in {column.where(text[0])} is not a number. Correct it, or list it "
-            f"in {option('missing')}."
-        )
-    if (numbers == -1).any() and not ((numbers <= 0) & (numbers != -1)).any():
-        raise DataError(
-            f"The -1 in {column.where(column.values[numbers == -1][0])} seems to mean no answer. "
+            f"The -1 in {column.locate(int((numbers == -1).argmax()))} seems to mean no answer. "
             f"List it in {option('missing')}, or add a column of winners."
         )
-    return np.append(numbers, np.nan)[column.codes]
+    return numbers
 
 
 def _with_items_shown(layout: Layout) -> bool:
@@ -303,8 +314,8 @@ def _with_items_shown(layout: Layout) -> bool:
         pairs += [(at, best[at], item) for item in (worst[at], *middle)]
         pairs += [(at, item, worst[at]) for item in middle]
     row, winner, loser = map(objects, zip(*pairs, strict=True))
-    note = f"The best beat, and the worst lost to, each other item of {listed(names)}."
-    layout.make(table.take(row.astype(int)), note, winner=winner, loser=loser, ranking=row)
+    note = "The best beat, and the worst lost to, each other item of {}."
+    layout.make(table.take(row.astype(int)), names, note, winner=winner, loser=loser, ranking=row)
     return True
 
 
@@ -320,8 +331,8 @@ def _find_rankings(layout: Layout, *, named: bool) -> bool:
     layout.request.log.drop("no ranking", column.blank.sum())
     places = [(at, *place) for at, code in enumerate(column.codes) for place in parsed[code]]
     row, item, rank = map(objects, zip(*places, strict=True) if places else [()] * 3)
-    note = f"Read each cell of {quoted(whole)} as a ranking, best first."
-    layout.make(layout.table.take(row.astype(int)), note, item=item, rank=rank, ranking=row)
+    note = "Read each cell of {} as a ranking, best first."
+    layout.make(layout.table.take(row.astype(int)), [whole], note, item=item, rank=rank, ranking=row)
     return True
 
 
@@ -347,8 +358,8 @@ def _with_ballots(layout: Layout, named: Mapping[str, Hashable]) -> bool:
     table = layout.table.with_columns({"(row)": np.arange(len(layout.table.frame))})
     places = {name: place for name in layout.free if (place := _place(name)) is not None}
     if len(places) > 2 and "item" not in named:
-        table, name, item = table.melted(list(places))
-        rank, note = objects(map(places.get, name)), f"Read {listed(places)} as places, best first."
+        table, name, item = table.melted(names := list(places))
+        rank, note = objects(map(places.get, name)), "Read {} as places, best first."
     else:
         names = table.columns_of(named.get("item")) or _columns_of_ranks(layout)
         if len(names) < 2:
@@ -357,8 +368,8 @@ def _with_ballots(layout: Layout, named: Mapping[str, Hashable]) -> bool:
         item = objects(
             re.sub(r"(?s)^.*\[(.+)\]$", r"\1", n) if isinstance(n, str) else n for n in name
         )
-        note = f"Read each row as the ranks of {listed(dict.fromkeys(item))}, with 1 as the best."
-    layout.make(table, note, item=item, rank=rank, ranking=table.frame["(row)"].to_numpy())
+        rank, note = objects(map(_as_rank, rank)), "Read {} as ranks, with the lowest as the best."
+    layout.make(table, names, note, item=item, rank=rank, ranking=table.frame["(row)"].to_numpy())
     return True
 
 
@@ -370,14 +381,19 @@ def _place(name: Hashable) -> int | None:
     return int(number[1]) if number else None
 
 
+def _as_rank(cell: Any) -> Any:
+    return (isinstance(cell, str) and _place(cell)) or cell
+
+
 def _columns_of_ranks(layout: Layout) -> list[Hashable]:
     """Return the columns of small numbers, if nearly every row holds 1, 2, 3... once each."""
     free = [n for n in layout.free if layout.table.names.count(n) == 1 and not usual("item", [n])]
-    columns = {n: layout.table.column(n).without_words(layout.request.missing) for n in free}
+    missing = layout.request.missing
+    columns = {n: layout.table.column(n).without_words(missing).map(_as_rank) for n in free}
     numbers = {
         n: np.array([*map(to_number, c.values), np.nan])[c.codes] for n, c in columns.items()
     }
     names = [n for n in free if np.fmax.reduce(numbers[n], initial=np.nan) <= len(free)]
     ranks = np.sort([numbers[name] for name in names], axis=0).T
-    whole = (ranks == np.arange(1, len(names) + 1)) | np.isnan(ranks)
+    whole = (ranks == np.arange(len(names)) + (0 not in ranks)) | np.isnan(ranks)
     return names if len(names) > 1 and whole.all(axis=1).mean() >= 0.7 else []

@@ -105,7 +105,8 @@ def _refuse_unclear_side(
     cells = matrix(columns.values(), as_codes=not ordered)
     in_rows, in_columns = (disagreement(c, ordered=ordered) for c in (cells, cells.T))
     width, height = len(columns), len(ids.codes)
-    broad = width > max(height, 5) if id_name is None else width >= max(10, 3 * height)
+    nameless = id_name is None or is_unnamed(id_name)
+    broad = width > max(height, 5) if nameless else width >= max(10, 3 * height)
     flat = broad and not in_rows < 0.8 * in_columns
     agree_down = in_columns < (0.4 if ordered else 0.75) * in_rows
     agree_down &= width >= (4 if id_name is None else max(4, len(cells) / 2))

@@ -216,7 +216,7 @@ def _refuse_vote_counts(columns: Columns, named: list[Hashable], request: Reques
 
 def _refuse_grid(names: list[Hashable], request: Request) -> None:
     """Stop at names such as ``rude_1, rude_2, spam_1, spam_2``, which cross two things."""
-    for cut in r"(.+?)[\W_]*(\d+)", r"(.+)[\W_]+(.+)", r"(.+?)[\W_]+(.+)":
+    for cut in r"(.+?)[\W_]*(\d+)", r"(.+)[\W_]+(.+)", r"(.+?)[\W_]+(.+)", r"(.+[a-z])([A-Z].*)":
         parts = [found.groups() for name in names if (found := re.fullmatch(cut, str(name)))]
         first, second = (Counter(part[at] for part in parts) for at in range(2))
         crossed = len(parts) >= 0.8 * max(len(names), len(first) * len(second), 5)
@@ -249,7 +249,8 @@ def _stray_columns(
     unlike = far | patterns.above_the_rest(numbers, 0.5 if side == "item" else 2, 8)
     unlike |= patterns.off_the_scale(numbers) | patterns.by_design(numbers)
     if request.kind == "label":
-        unlike |= patterns.own_answers(codes, 0.5 if side == "item" else 0.0)
+        full = np.isnan(codes).mean(axis=0) < 0.2  # unlike a rule that names one class or abstains
+        unlike |= full & patterns.own_answers(codes, 0.5 if side == "item" else 0.0)
     elif (fractional := (numbers * 4 % 1 > 0).any(axis=0)).sum() == 1 and len(names) > 3:
         unlike |= fractional & ~(numbers > 1).any(axis=0)
     personal = np.array([bool(words_of(name) & _ABOUT) for name in names])
@@ -264,7 +265,8 @@ def _stray_columns(
     stray = ~inner & (clutter | (unlike & (odd | personal))) & (ordinary.sum() > 1)
 
     # A rater may well be constant or odd, so it takes a name or a place unlike the others' too.
-    signs = unlike | (same & (len(codes) >= (5 if series is not None else 8)) & (side == "item"))
+    fewest = 5 if series is not None else 8 if request.kind == "score" else np.inf
+    signs = unlike | (same & (side == "item") & (len(codes) >= fewest))
     signs &= ~inner if series is None else odd
     if side == "rater":
         signs |= odd & (np.count_nonzero(~odd) > 2) & ~(inner & ~_at_an_end(odd))
