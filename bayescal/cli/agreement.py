@@ -71,7 +71,7 @@ def agreement(
 
 def _has_scores(file: list[Path], reading: dict[str, Any]) -> bool:
     """Say whether a table's header calls its ratings scores."""
-    from bayescal.io.formats.sources import open_source
+    from bayescal.io.formats import open_source
     from bayescal.io.request import Request
     from bayescal.io.table import key
 

@@ -10,9 +10,8 @@ import pandas as pd
 
 from bayescal.core.types import Codes, Floats, Mask
 from bayescal.core.wording import counted
-from bayescal.data.covariates import Covariate, Owner, owned
 from bayescal.data.kinds import COMPARISONS
-from bayescal.data.ratings import Ratings
+from bayescal.data.ratings import Covariate, Owner, Ratings, owned
 
 if TYPE_CHECKING:
     from bayescal.data.scores import Scores

@@ -1,15 +1,30 @@
-"""The one matcher of ids, for whatever a user names: gold, features, conflicts or a lookup."""
+"""Item and rater ids: cleaned, sorted, and matched to whatever a user names."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Hashable, Iterable
+from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from bayescal.core.types import Codes
-from bayescal.data.coding.column import as_text, objects, tidy
+from bayescal.core.wording import listed, quoted
+from bayescal.data.coding.column import Column, as_text, objects, tidy, without_point
+from bayescal.data.coding.log import Log
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+# Not a long number with an exponent, whose last digits a spreadsheet has thrown away.
+_WHOLE_ID = re.compile(r"-?\d+([.,]0+)?|\d(\.\d+)?[eE](\+0\d|-01)")
+_ROUNDED_ID = r"^\d[.,]\d+E\+\d\d$"
+#: Text with a line that ends as a row of a table does, and not as prose.
+JOINED_ROWS = r"(^|\S)[,;\t][^\s,;]+\r?\n"
+_SPREADSHEET_ERRORS = pa.array(["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!"])
 
 
 def locate(index: pd.Index, wanted: Iterable[Hashable]) -> Codes:
@@ -47,3 +62,92 @@ def id_text(id_: Hashable) -> str:
     """Return the text by which an id is matched."""
     text = tidy(as_text(id_))
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
+
+
+def as_index(values: Iterable[Any], name: str | None = None) -> pd.Index:
+    """Make an index of the narrowest type that leaves every value as it is."""
+    values = objects(values) if not isinstance(values, np.ndarray) else values
+    kind = pd.api.types.infer_dtype(values)
+    if kind.startswith("mixed"):
+        return pd.Index(values, dtype=object, name=name, tupleize_cols=False)
+    return pd.Index(values if kind == "string" else values.tolist(), name=name)
+
+
+def natural_order(values: NDArray[np.object_]) -> NDArray[np.intp]:
+    """Return the positions that sort `values`: numbers first, and ``P2`` before ``P10``."""
+    kind = pd.api.types.infer_dtype(values)
+    if kind in ("integer", "floating"):
+        return np.asarray(pd.Index(values.tolist()).argsort())
+    if kind != "string":
+        keys = [(0, v, "") if isinstance(v, Real) else (1, 0, repr(v)) for v in values]
+        return np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=np.intp)
+    text = pa.array(values, pa.large_string())
+    stem = pc.ascii_rtrim(text, "0123456789")
+    parts = pa.table({"stem": stem, "length": pc.binary_length(text), "text": text})
+    order = pc.sort_indices(parts, [(name, "ascending") for name in parts.column_names])
+    return order.to_numpy().astype(np.intp)
+
+
+def clean_ids(column: Column, *, from_file: bool) -> Column:
+    """Merge the ids that differ only in how they were saved."""
+    if not from_file:
+        # A frame's ids must still join to that frame, so they change only where they collide.
+        spellings = Counter(map(tidy, column.values))
+        if len(spellings) == len(column.values):
+            return column
+        return column.map(lambda value: tidy(value) if spellings[tidy(value)] > 1 else value)
+    plain = all(map(str.isdigit, column.values)) and all(map(str.isascii, column.values))
+    if plain or not all(map(_WHOLE_ID.fullmatch, column.values)):
+        return column
+    return column.map(lambda value: without_point(unicodedata.normalize("NFKC", value)))
+
+
+def code_ids(column: Column, role: str, log: Log) -> tuple[NDArray[np.intp], pd.Index]:
+    """Return each cell's code and the sorted ids that the codes point to."""
+    column = column.compact()
+    order = natural_order(column.values)
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order))
+    ids = as_index(column.values[order], role)
+    if ids.inferred_type == "string":
+        _doubt_spelling(pa.array(ids, pa.large_string()), role, log)
+    return rank[column.codes], ids
+
+
+def _doubt_spelling(ids: pa.Array, role: str, log: Log) -> None:
+    lower = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(ids, "NFKC")), ".")
+    if not lower.equals(ids) and len(pc.unique(lower)) < len(ids):
+        twins = ids.filter(pd.Index(lower.to_pandas()).duplicated(keep=False)).to_pylist()
+        log.doubts.append(
+            f"Some {role} ids differ only in letter case, width or a last full stop, and were "
+            f"kept apart: {listed(sorted(twins, key=str.lower))}. If they are the same, spell them "
+            "alike."
+        )
+    words = ids.filter(pc.invert(pc.ascii_is_decimal(ids)))
+    if len(errors := words.filter(pc.is_in(words, _SPREADSHEET_ERRORS))):
+        log.doubts.append(
+            f"The {role} id {quoted(errors[0].as_py())} is a spreadsheet's mark of a failed "
+            f"formula. All its rows count as one {role}, so correct or delete them."
+        )
+    elif 0 < len(words) <= min(3, len(ids) / 5):
+        log.doubts.append(
+            f"The {role} ids are numbers, except for {listed(words.to_pylist())}. If that is a "
+            f"slip, a note or a missing id and no {role}, correct it or delete its rows."
+        )
+    broken = words.filter(pc.match_substring(words, "\n"))
+    if len(broken := broken.filter(pc.match_substring_regex(broken, JOINED_ROWS))):
+        log.doubts.append(
+            f"The {role} id {quoted(broken[0].as_py())} runs over several lines. If a stray quote "
+            "or a ditto mark has joined rows, their ratings are lost until it is removed."
+        )
+    rounded = words.filter(pc.match_substring(words, "E+"))
+    rounded = rounded.filter(pc.match_substring_regex(rounded, _ROUNDED_ID))
+    # A spreadsheet keeps 15 digits, and where it shows the whole number it fills in zeros.
+    long = ids.filter(pc.and_(pc.ascii_is_decimal(ids), pc.greater(pc.binary_length(ids), 16)))
+    if pc.all(pc.match_substring_regex(long, r"^[1-9]\d{14}0+$")).as_py():
+        rounded = long
+    if len(rounded):
+        log.doubts.append(
+            f"The {role} id {quoted(rounded[0].as_py())} looks like a long number that a "
+            f"spreadsheet rounded, which can merge different {role}s. Export the ids as text."
+        )

@@ -1,4 +1,4 @@
-"""What labels and scores share: who rated which item, with what expertise."""
+"""What all kinds of ratings share: who rated which item, with what expertise and covariates."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,13 +11,51 @@ import pandas as pd
 from bayescal.core.errors import DataError
 from bayescal.core.types import Codes, Mask
 from bayescal.core.wording import counted, listed, option, quoted
-from bayescal.data.covariates import Covariate, Owner, by_group, plain
 from bayescal.data.kinds import Kind
 
+type Owner = Literal["item", "rater", "rating"]
 #: The only level of data that state no expertise.
 ONLY_LEVEL = "all"
 #: The level of ratings whose expertise is blank. It comes last, outside the order.
 BLANK_LEVEL = "unstated"
+
+
+@dataclass(frozen=True, eq=False)
+class Covariate:
+    """One further column.
+
+    Attributes
+    ----------
+    owner : {"item", "rater", "rating"}
+        The first of these within which the column is constant.
+    values : pandas.Categorical
+        The value of each owner. The categories are in order, and a blank has the code -1.
+    """
+
+    owner: Owner
+    values: pd.Categorical
+
+
+def owned(values: pd.Categorical, item: Codes, rater: Codes) -> Covariate:
+    """Make a covariate from its value at each rating."""
+    owners: dict[Owner, Codes] = {"item": item, "rater": rater}
+    for owner, group in owners.items():
+        codes, differs = by_group(values.codes, group, int(group.max()) + 1)
+        if not differs.any():
+            return Covariate(owner, pd.Categorical.from_codes(codes, dtype=values.dtype))
+    return Covariate("rating", values)
+
+
+def by_group(codes: Codes, group: Codes, count: int) -> tuple[Codes, Mask]:
+    """Return one code for each group, -1 if it has none, and which codes differ from theirs."""
+    kept = np.full(count, -1)
+    kept[group] = codes
+    return kept, kept[group] != codes
+
+
+def plain(values: pd.Categorical) -> Any:
+    """Return the values in their own type, except that a stated order is kept."""
+    return values if values.ordered else values.categories.array.take(values.codes, allow_fill=True)
 
 
 @dataclass(frozen=True)

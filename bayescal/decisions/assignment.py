@@ -18,7 +18,7 @@ from bayescal.core.errors import DataError, ResultWarning, warn
 from bayescal.core.types import Codes, Floats, Mask, Seed
 from bayescal.core.validation import resolve_seed, whole_number
 from bayescal.core.wording import counted, listed, quoted
-from bayescal.data.coding.ids import natural_order
+from bayescal.data.ids import natural_order
 from bayescal.decisions.ids import Capacity, Pairs, capacities, coded_pairs, distinct_ids
 
 _MOST_PAIRS = 50_000  # up to this many, every pair is on the list

@@ -13,8 +13,7 @@ import pandas as pd
 from bayescal.core.errors import DataError, DataWarning, warn
 from bayescal.core.types import Codes, Floats, Mask
 from bayescal.core.wording import counted, listed, option, quoted
-from bayescal.data.coding.ids import natural_order
-from bayescal.data.ids import locate
+from bayescal.data.ids import locate, natural_order
 from bayescal.data.ratings import Ratings
 from bayescal.decisions import ids, selection
 from bayescal.decisions.budget import Limits, money

@@ -15,12 +15,12 @@ from bayescal.data.coding.log import AbsentError
 from bayescal.data.ids import spelled_like
 from bayescal.data.labels import NO_GOLD
 from bayescal.data.ratings import Ratings, Reading
-from bayescal.io.features import read_by_item
+from bayescal.io.features import TABLES, read_by_item
+from bayescal.io.gold import gold_of
 from bayescal.io.read import read_labels
 from bayescal.io.request import Request
 
 _OF_FILES = ("sheet", "encoding", "separator", "format", "invitation")
-_TABLES = ("features", "classifier")
 
 
 def read_batch(old: Labels, source: Any, *, strict: bool = False, **options: Any) -> Labels:
@@ -41,7 +41,7 @@ def read_batch(old: Labels, source: Any, *, strict: bool = False, **options: Any
     ]
     tables = {
         name: table.set_axis(spelled_like(old.items, table.index))
-        for name in _TABLES
+        for name in TABLES
         if (table := getattr(new, name)) is not None
     }
     return replace(
@@ -110,7 +110,7 @@ def _without(
 
 def join(old: Labels, source: Any, **options: Any) -> Labels:
     """Return `old` and the labels in `source` together. `options` are those of `read_labels`."""
-    tables = {name: options.pop(name, None) for name in _TABLES}
+    tables = {name: options.pop(name, None) for name in TABLES}
     duplicates = options.pop("duplicates", None)
     own = {} if duplicates is None or isinstance(source, Ratings) else {"duplicates": duplicates}
     new = read_batch(old, source, strict=True, **options, **own)
@@ -185,17 +185,13 @@ def _table(name: str, old: Labels, new: Labels, given: Any) -> pd.DataFrame | No
 
 
 def _gold(old: Labels, new: Labels) -> dict[Any, Any]:
-    answers: dict[Any, Any] = {}
-    for data in (old, new):
-        gold = np.empty((0, 1)) if data.gold is None else data.gold.reshape(data.n_items, -1)
-        for item, question in np.argwhere(gold != NO_GOLD):
-            name, answer = data.items[item], data.classes[gold[item, question]]
-            key = name if data.questions is None else (name, data.questions[question])
-            if answers.setdefault(key, answer) != answer:
-                raise DataError(
-                    f"The gold of {quoted(key)} was {quoted(answers[key])}, and the new labels "
-                    f"make it {quoted(answer)}."
-                )
+    answers = gold_of(old)
+    for name, answer in gold_of(new).items():
+        if answers.setdefault(name, answer) != answer:
+            raise DataError(
+                f"The gold of {quoted(name)} was {quoted(answers[name])}, and the new labels make "
+                f"it {quoted(answer)}."
+            )
     return answers
 
 

@@ -11,20 +11,25 @@ from bayescal.core.errors import DataError
 from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.column import Column, objects
 from bayescal.data.coding.numbers import looks_numeric
-from bayescal.data.coding.outcomes import marked, own_words, read_outcomes
-from bayescal.data.coding.pairs import Pairs, make_comparisons, make_rankings
+from bayescal.data.coding.pairs import (
+    Pairs,
+    make_comparisons,
+    make_rankings,
+    marked,
+    own_words,
+    read_outcomes,
+)
 from bayescal.data.coding.rows import Coding, Rows, answered, joined_lists, require_ids
 from bayescal.data.comparisons import LEFT, ONLY_RATER, TIE, Comparisons
 from bayescal.data.ratings import Ratings
-from bayescal.io.formats.sources import open_source
-from bayescal.io.layouts.extras import with_extras
+from bayescal.io.formats import open_source
+from bayescal.io.layouts import exploded
 from bayescal.io.layouts.long import point_out_expertise, refuse_invalid_rows, selected
-from bayescal.io.layouts.names import CLUSTERS, refuse_unread_rater
-from bayescal.io.layouts.nested import exploded
+from bayescal.io.layouts.names import CLUSTERS, refuse_unread_rater, with_extras
 from bayescal.io.layouts.pairs import Layout, find_layout
 from bayescal.io.read import Listed, coding_of, with_log
 from bayescal.io.request import Request, id_columns
-from bayescal.io.table import FILE, key, n_combinations
+from bayescal.io.table import FILE, key
 
 type Columns = Hashable | list[Any] | None
 
@@ -186,7 +191,9 @@ def _is_by_item(file: Column, layout: Layout) -> bool:
     both = Column.stack([layout.column("left"), layout.column("right")])
     counts = pd.DataFrame({"file": np.tile(file.codes, 2), "item": both.codes}).value_counts()
     rows = file.counts()[counts.index.get_level_values("file")]
-    always = counts[(counts >= rows) & (rows > 1)].reset_index().groupby("file")["item"].agg(frozenset)
+    always = (
+        counts[(counts >= rows) & (rows > 1)].reset_index().groupby("file")["item"].agg(frozenset)
+    )
     return len(always) == len(file.values) and always.nunique() > 1
 
 

@@ -14,10 +14,12 @@ from bayescal.data import Labels
 from bayescal.data.coding.log import Log
 from bayescal.data.coding.probabilities import classes_named, of_every_class
 from bayescal.data.ids import locate, spelled_like
-from bayescal.io.formats.sources import open_source
+from bayescal.io.formats import open_source
 from bayescal.io.layouts.names import could_be, surely_is
 from bayescal.io.request import Request
 from bayescal.io.table import Table, is_unnamed, key
+
+TABLES = ("features", "classifier")
 
 
 def with_features(labels: Labels, features: Any, classifier: Any, request: Request) -> Labels:

@@ -8,8 +8,9 @@ import pandas as pd
 from bayescal.core.errors import DataError, DataWarning, warn
 from bayescal.core.files import PathLike
 from bayescal.core.wording import listed, quoted
-from bayescal.data.coding.ids import clean_ids
-from bayescal.io.formats.sources import open_source
+from bayescal.data.coding.numbers import cell_numbers
+from bayescal.data.ids import clean_ids
+from bayescal.io.formats import open_source
 from bayescal.io.layouts.names import usual
 from bayescal.io.request import Request
 from bayescal.io.table import Table, is_unnamed, key
@@ -71,7 +72,7 @@ def read_ids(path: PathLike, role: str) -> pd.DataFrame:
             DataWarning,
         )
         return pd.DataFrame({"capacity": float("nan")}, pd.Index([name, *ids], name=role))
-    capacity = _numbers(table, "capacity", path).to_numpy()
+    capacity = cell_numbers(table.column("capacity"), "capacity")
     return pd.DataFrame({"capacity": capacity}, pd.Index(ids, name=role))
 
 
@@ -84,7 +85,7 @@ def read_pairs(path: PathLike, value: str | None = None) -> pd.DataFrame:
         wanted = listed(filter(None, ["item", "rater", value]))
         raise DataError(f"{path} needs the columns {wanted}. {table.found()}")
     pairs = pd.DataFrame({"item": _ids(table, item[0], path), "rater": _ids(table, rater[0], path)})
-    return pairs if value is None else pairs.assign(**{value: _numbers(table, value, path)})
+    return pairs.assign(**{value: cell_numbers(table.column(value), value)}) if value else pairs
 
 
 def _titles(table: Table, *, alone: bool) -> pd.DataFrame | None:
@@ -113,14 +114,3 @@ def _ids(table: Table, name: Hashable, path: PathLike) -> pd.Series:
     if len(blank := ids.index[ids.isna()]):
         raise DataError(f"In {path}, {table.unit} {blank[0]} has nothing under {quoted(name)}.")
     return ids
-
-
-def _numbers(table: Table, name: str, path: PathLike) -> pd.Series:
-    cells = pd.Series(table.column(name).cells(), table.frame.index, dtype=object)
-    numbers = pd.to_numeric(cells, errors="coerce").astype(float)
-    if len(wrong := cells[numbers.isna() & cells.notna()]):
-        raise DataError(
-            f"In {path}, the {name} in {table.unit} {wrong.index[0]} is {quoted(wrong.iloc[0])}, "
-            "and must be a number."
-        )
-    return numbers

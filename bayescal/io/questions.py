@@ -1,8 +1,8 @@
-"""Several questions or criteria: a column each, a column that names them, or lists of labels."""
+"""Several questions or criteria: their columns, rows or lists, and the weights of criteria."""
 
 import json
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,14 +10,16 @@ import numpy as np
 import pandas as pd
 
 from bayescal.core.errors import DataError
+from bayescal.core.types import Floats
 from bayescal.core.wording import counted, listed, option, quoted
+from bayescal.data import Scores
 from bayescal.data.coding.classes import match, merge_spellings
 from bayescal.data.coding.column import Column, Several, meaning, objects, tidy
-from bayescal.data.coding.ids import natural_order
 from bayescal.data.coding.log import Log
+from bayescal.data.coding.numbers import to_number
 from bayescal.data.coding.rows import Rows
-from bayescal.io.formats import limits
-from bayescal.io.formats.sources import Source
+from bayescal.data.ids import natural_order
+from bayescal.io.formats import Source, files
 from bayescal.io.request import Request, as_list
 from bayescal.io.table import key
 
@@ -28,6 +30,10 @@ _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,][^,]*)""")
 
 #: Reads the one column of values that a request names.
 type ReadOne = Callable[[Source, Request], Rows]
+# Criteria on one scale differ in their SD by a factor of up to about 2.
+_MOST_SD_RATIO = 4
+# A criterion is doubted if it correlates with the rest below this, by three standard errors.
+_LEAST_CORRELATION = -0.15
 
 
 def read_questions(source: Source, request: Request, read_one: ReadOne) -> Rows:
@@ -137,7 +143,7 @@ def _side_by_side(
 ) -> Rows:
     """Give each row one rating for each of `values`."""
     count = len(rows.item.codes)
-    limits.check_cells(count * len(names))
+    files.check_cells(count * len(names))
     row, question = np.divmod(np.arange(count * len(names)), len(names))
     value = Column.stack(values).take(question * count + row)
     return replace(
@@ -258,3 +264,62 @@ def _leaves(text: str) -> list[Any]:
     if not isinstance(parsed, list) or any(isinstance(entry, list | dict) for entry in parsed):
         raise DataError(f"A cell can hold only plain lists of names, not {quoted(text)}.")
     return parsed
+
+
+def named_weights(weights: Any) -> Any:
+    """Return weights by name as a dict, and bare ones as a list. Text is ``a=2,b=1`` or ``2,1``."""
+    if isinstance(weights, str):
+        parts = [part.rpartition("=") for part in weights.split(",")]
+        named = {name.strip(): number for name, _, number in parts if name}
+        return named if len(named) == len(parts) else weights.split(",")
+    if isinstance(weights, Mapping | pd.Series):
+        return dict(weights.items())
+    return None if weights is None else np.ravel(weights).tolist()
+
+
+def weights_of(weights: dict[Any, Any] | list[Any], criteria: pd.Index) -> Floats:
+    """Return the weights in the order of the criteria, scaled to sum to 1."""
+    given = list(weights.values()) if isinstance(weights, dict) else weights
+    place = match([*weights], [*criteria]) if isinstance(weights, dict) else np.arange(len(given))
+    if sorted(place) != list(range(len(criteria))):
+        raise DataError(
+            f"{option('weights')} must give one weight to each of {listed(criteria, 20)}, but it "
+            f"has {listed(weights, 20) or 'none'}."
+        )
+    numbers = np.array([to_number(weight) for weight in given])[np.argsort(place)]
+    if not (np.isfinite(numbers).all() and (numbers >= 0).all() and numbers.any()):
+        raise DataError(
+            f"{option('weights')} must be numbers, none below zero and not all zero, but they "
+            f"are {listed(given, 20)}."
+        )
+    return numbers / numbers.sum()
+
+
+def doubt_criteria(scores: Scores, log: Log) -> None:
+    """Warn if the criteria's mean adds up unlike scales, or one that runs the other way."""
+    if scores.criteria is None or scores.has_overall:
+        return
+    table = pd.DataFrame(scores.by_review, columns=scores.criteria)
+    counted = True if scores.weights is None else scores.weights > 0
+    table = table.loc[:, (table.std() > 0) & counted]
+    if table.shape[1] < 2:
+        return
+    sd, top = table.std(), table.abs().max()
+    wide, narrow = sd.idxmax(), sd.idxmin()
+    unlike = sd[wide] > _MOST_SD_RATIO * sd[narrow] and top[wide] >= 2 * top[narrow]
+    if unlike and scores.weights is None:
+        log.doubts.append(
+            f"The criteria count alike point for point, but {quoted(wide)} reaches {top[wide]:g} "
+            f"and {quoted(narrow)} only {top[narrow]:g}, so the first will outweigh the second. "
+            f"Put them on one scale, or give {option('weights')}."
+        )
+    standard = (table - table.mean()) / sd
+    with np.errstate(divide="ignore", invalid="ignore"):  # columns that share too few reviews
+        together = standard.corr(min_periods=3).mask(np.eye(len(sd), dtype=bool)).mean()
+    if (against := together + 3 / np.sqrt(table.count()) < _LEAST_CORRELATION).any():
+        name = together[against].idxmin()
+        log.doubts.append(
+            f"Reviews that are high on {quoted(name)} are low on the other criteria (correlation "
+            f"{together[name]:.2f}), yet {scores.best} counts as best in all. If its scale runs "
+            "the other way, as that of a risk or a cost may, turn it round before reading."
+        )

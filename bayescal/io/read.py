@@ -1,6 +1,6 @@
 """The readers of labels and of scores."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,28 +10,31 @@ import pandas as pd
 from bayescal.core.errors import DataError, DataWarning, warn
 from bayescal.core.wording import listed, option
 from bayescal.data import Labels, Scores
-from bayescal.data.coding.gold import (
+from bayescal.data.coding.column import meaning
+from bayescal.data.coding.log import AbsentError, Log
+from bayescal.data.coding.rows import Coding, Rows, make_labels, make_scores, offered_classes
+from bayescal.data.ratings import Ratings
+from bayescal.io import exports
+from bayescal.io.features import TABLES, with_features
+from bayescal.io.formats import open_source
+from bayescal.io.gold import (
     Known,
     drawn_with,
+    gold_of,
+    read_chances,
+    read_gold,
     reference_mask,
     with_gold_labels,
     with_gold_scores,
 )
-from bayescal.data.coding.log import AbsentError, Log
-from bayescal.data.coding.rows import Coding, Rows, make_labels, make_scores, offered_classes
-from bayescal.data.ratings import Ratings
-from bayescal.io import again, exports
-from bayescal.io.criteria import doubt_criteria, named_weights, weights_of
-from bayescal.io.features import with_features
-from bayescal.io.formats.sources import open_source
-from bayescal.io.gold import read_chances, read_gold
-from bayescal.io.questions import CHOSEN, read_questions
+from bayescal.io.questions import CHOSEN, doubt_criteria, named_weights, read_questions, weights_of
 from bayescal.io.request import Request, as_list, one_of
+from bayescal.io.table import key
 
 type Listed = Iterable[Any] | str | None
 
 _DUPLICATES = ("keep", "first", "last", "error")
-_ATTACHED = ("gold", "gold_chance", "reference", "features", "classifier")
+_ATTACHED = ("gold", "gold_chance", "reference", *TABLES)
 _NOT_KEPT = (*_ATTACHED, "source", "gold_is_random", "groups", "weights")
 _OFF = ("expertise", "cluster")
 
@@ -191,40 +194,10 @@ def read_labels(
         order=as_list("classes", classes) or (),
         duplicates=one_of("duplicates", duplicates, _DUPLICATES),
     )
-    coding = coding_of(request, levels, missing)
-    coding = replace(coding, ordered=bool(ordered))
     if request.probabilities and (several or multilabel):
         raise DataError(f"Probabilities are of one column of labels. Use {option('question')}.")
-    earlier = _earlier(source, Labels)
-    known = None if earlier is None else again.own_gold_labels(earlier)
-    if earlier is not None and _asks_nothing(request, coding):
-        if not _adds_to(given):
-            return earlier
-        labels, known = earlier, None
-    else:
-        rows, coding = _read_rows(source, request, coding)
-        if earlier is not None:
-            coding = again.own_orders(earlier, earlier.classes, coding)
-            coding = replace(coding, ordered=coding.ordered or earlier.ordered)
-        if multilabel:
-            coding = replace(coding, order=CHOSEN, ordered=False)
-        labels = make_labels(rows, coding, request.log)
-        if classes is None and not multilabel and (earlier is None or earlier.offered is not None):
-            labels = replace(labels, offered=offered_classes(labels))
-        if duplicates is None and rows.duplicates != "keep":  # the format's own rule
-            given["duplicates"] = rows.duplicates
-        if rows.gold is not None:
-            known = Known(rows.item, rows.gold, rows.question)
-    if gold is not None:
-        known = read_gold(gold, request, [] if labels.questions is None else [*labels.questions])
-    if known is not None:
-        labels = with_gold_labels(labels, known, request.log)
-    labels = _with_truth(labels, earlier, known, given, request)
-    if earlier is not None:
-        features = earlier.features if features is None else features
-        classifier = earlier.classifier if classifier is None else classifier
-    labels = with_features(labels, features, classifier, request)
-    return with_log(labels, earlier, request.log, given)
+    coding = coding_of(request, levels, missing, ordered=bool(ordered))
+    return _read(Labels, given, request, coding, _labels)
 
 
 def read_scores(
@@ -286,8 +259,8 @@ def read_scores(
         What each criterion counts for, where there is no overall score. By default, the same.
     best : {"high", "low"}, optional
         Which end of the numbers is the better. By default it is the high one, unless wording such
-        as ``1 - Exceptional`` says otherwise. Results stay in the
-        units of the scores, and rank 1 is always the best.
+        as ``1 - Exceptional`` says otherwise. Results stay in the units of the scores, and rank 1
+        is always the best.
     gold : mapping, Series, DataFrame or path, optional
         The known score of some items.
 
@@ -321,40 +294,21 @@ def read_scores(
         order=as_list("scale", scale) or (),
         duplicates=one_of("duplicates", duplicates, (*_DUPLICATES, "mean")),
     )
-    coding = coding_of(request, levels, missing)
-    coding = replace(coding, best=one_of("best", best, ("high", "low")))
-    earlier = _earlier(source, Scores)
-    known = None if earlier is None else again.own_gold_scores(earlier)
-    if earlier is not None and weights is None and _asks_nothing(request, coding):
-        if not _adds_to(given):
-            return earlier
-        scores, known = earlier, None
-    else:
-        if earlier is not None:
-            request = again.own_criteria(earlier, request)
-        rows, coding = _read_rows(source, request, coding)
-        if earlier is not None:
-            coding = again.own_orders(earlier, earlier.scale, coding)
-            coding = replace(coding, best=coding.best or earlier.best)
-        scores = _with_weights(make_scores(rows, coding, request.log), weights, earlier)
-        doubt_criteria(scores, request.log)
-    if gold is not None:
-        known = read_gold(gold, request)
-    if known is not None:
-        scores = with_gold_scores(scores, known, coding.decimal, request.log)
-    scores = _with_truth(scores, earlier, known, given, request)
-    return with_log(scores, earlier, request.log, given)
+    coding = coding_of(request, levels, missing, best=one_of("best", best, ("high", "low")))
+    if best is None and scale is None and key(score) in ("rank", "ranking", "place", "position"):
+        raise DataError(f"Set {option('best')} to 'low' if the lowest {score} is the best.")
+    return _read(Scores, given | {"weights": weights}, request, coding, _scores)
 
 
-def coding_of(request: Request, levels: Listed, missing: Listed) -> Coding:
+def coding_of(request: Request, levels: Listed, missing: Listed, **own: Any) -> Coding:
     """Check the options that say how cells are coded."""
     return Coding(
-        order=request.order or None,
         levels=as_list("levels", levels),
         missing=request.missing,
         duplicates=request.duplicates,
         decimal=request.decimal,
         trusted=missing is not None and not any(map(str, request.missing)),
+        **own,
     )
 
 
@@ -369,27 +323,52 @@ def _probability_columns(each: Any, own: Hashable | None) -> dict[Any, Hashable]
     return {name: name for name in names} if names else {} if own is None else {None: own}
 
 
-def _adds_to(given: dict[str, Any]) -> bool:
-    """Tell whether anything is to be attached to the ratings."""
-    return given["gold_is_random"] or any(given.get(name) is not None for name in _ATTACHED)
+def _read[Data: (Labels, Scores)](
+    kind: type[Data],
+    given: dict[str, Any],
+    request: Request,
+    coding: Coding,
+    make: Callable[[Rows, Coding, Request, Data | None, dict[str, Any]], Data],
+) -> Data:
+    """Read labels or scores. Those that were read before keep all that the options leave unsaid."""
+    source, known = given["source"], None
+    earlier = source if isinstance(source, kind) else None
+    if earlier is None and isinstance(source, Ratings):
+        raise DataError(f"Expected {kind.kind.name}, but these were read as {source.kind.name}.")
+    recodes = request != Request(kind=request.kind) or coding != Coding() or given.get("weights")
+    if earlier is None or recodes:
+        rows, request, coding = _read_rows(source, request, coding)
+        data = make(rows, coding, request, earlier, given)
+        if rows.gold is not None and kind is Labels:
+            known = Known(rows.item, rows.gold, rows.question)
+        if given["duplicates"] is None and rows.duplicates != "keep":  # the format's own rule
+            given = given | {"duplicates": rows.duplicates}
+    elif given["gold_is_random"] or any(given.get(name) is not None for name in _ATTACHED):
+        data = earlier
+    else:
+        return earlier
+    gold = given["gold"]
+    if gold is None and earlier is not None and recodes:
+        gold = gold_of(earlier) or None
+    if gold is not None:
+        several = isinstance(data, Labels) and data.questions is not None
+        known = read_gold(gold, request, list(data.questions) if several else [])
+    data = _with_truth(data, earlier, known, given, request)
+    if isinstance(data, Labels):
+        tables = {n: getattr(earlier, n, None) if given[n] is None else given[n] for n in TABLES}
+        data = with_features(data, **tables, request=request)
+    return with_log(data, earlier, request.log, given)
 
 
-def _asks_nothing(request: Request, coding: Coding) -> bool:
-    return request == Request(kind=request.kind) and coding == Coding()
-
-
-def _earlier[Data: Ratings](source: Any, kind: type[Data]) -> Data | None:
-    """Return the source if it has been read before."""
-    if isinstance(source, Ratings) and not isinstance(source, kind):
-        given = type(source).__name__
-        raise DataError(f"Expected {kind.kind.name}, but these were read as {given}.")
-    return source if isinstance(source, kind) else None
-
-
-def _read_rows(source: Any, request: Request, coding: Coding) -> tuple[Rows, Coding]:
-    if isinstance(source, Ratings):
-        source, request = again.own_table(source, request)
-        coding = replace(coding, trusted=True)
+def _read_rows(source: Any, request: Request, coding: Coding) -> tuple[Rows, Request, Coding]:
+    own_order = None
+    if isinstance(source, Labels | Scores):
+        own = source.classes if isinstance(source, Labels) else source.scale
+        missing = set(map(meaning, coding.missing))
+        own_order = None if own is None else [v for v in own if meaning(v) not in missing]
+        levels = coding.levels or (None if source.expertise is None else [*source.levels])
+        coding = replace(coding, trusted=True, levels=levels if request.wants_expertise else None)
+        source, request = _own_table(source, request)
     opened, request = exports.recognised(open_source(source, request), request)
     rows = read_questions(opened, request, exports.read)
     if coding.levels and rows.expertise is None:
@@ -398,7 +377,47 @@ def _read_rows(source: Any, request: Request, coding: Coding) -> tuple[Rows, Cod
             f"{option('expertise')}.",
             "levels",
         )
-    return rows, replace(coding, order=request.order or None)
+    return rows, request, replace(coding, order=request.order or own_order)
+
+
+def _own_table(data: Labels | Scores, request: Request) -> tuple[pd.DataFrame, Request]:
+    """Return ratings as a table, and the request with its further columns named."""
+    frame = data.to_frame()
+    own: dict[str, Any] = {"covariates": request.covariates or list(data.covariates)}
+    if request.cluster is None:
+        own["cluster"] = False if data.cluster is None else data.cluster
+    if isinstance(data, Labels) and data.probabilities is not None:
+        own["probabilities"] = {name: f"p({name})" for name in data.classes}
+    if data.questions is not None:
+        frame["question"] = pd.Categorical(frame["question"], data.questions, ordered=True)
+        own["question"], rated = "question", set(frame["question"])
+        if isinstance(data, Scores) and data.criteria is not None:
+            own["asked"] = request.asked or [name for name in data.criteria if name in rated]
+            overall = data.has_overall and request.finds_overall and data.questions[-1] in rated
+            own["overall"] = data.questions[-1] if overall else None
+    return frame, replace(request, **own)
+
+
+def _labels(
+    rows: Rows, coding: Coding, request: Request, earlier: Labels | None, given: dict[str, Any]
+) -> Labels:
+    if request.multilabel:
+        return make_labels(rows, replace(coding, order=CHOSEN, ordered=False), request.log)
+    ordered = coding.ordered or (earlier is not None and earlier.ordered)
+    labels = make_labels(rows, replace(coding, ordered=ordered), request.log)
+    if given["classes"] is None and (earlier is None or earlier.offered is not None):
+        return replace(labels, offered=offered_classes(labels))
+    return labels
+
+
+def _scores(
+    rows: Rows, coding: Coding, request: Request, earlier: Scores | None, given: dict[str, Any]
+) -> Scores:
+    if earlier is not None:
+        coding = replace(coding, best=coding.best or earlier.best)
+    scores = _with_weights(make_scores(rows, coding, request.log), given["weights"], earlier)
+    doubt_criteria(scores, request.log)
+    return scores
 
 
 def _with_weights(scores: Scores, weights: Any, earlier: Scores | None) -> Scores:
@@ -423,7 +442,11 @@ def _with_weights(scores: Scores, weights: Any, earlier: Scores | None) -> Score
 def _with_truth[Data: (Labels, Scores)](
     data: Data, earlier: Data | None, known: Known | None, given: dict[str, Any], request: Request
 ) -> Data:
-    """Record how the gold was drawn, and whose judgment is the truth."""
+    """Attach any gold, and record how it was drawn and whose judgment is the truth."""
+    if known is not None and isinstance(data, Labels):
+        data = with_gold_labels(data, known, request.log)
+    elif known is not None:
+        data = with_gold_scores(data, known, request.decimal, request.log)
     is_random, reference = given["gold_is_random"], given["reference"]
     chance = None if known is None else known.chance
     if (
@@ -442,7 +465,8 @@ def _with_truth[Data: (Labels, Scores)](
     mask = None if names is None else reference_mask(names, data.raters)
     if (is_random or chance is not None) and data.gold is None and mask is None:
         flag = "gold_is_random" if chance is None else "gold_chance"
-        raise DataError(f"{option(flag)} needs {option('gold')} for some rated items.")
+        blank = " Fill in the answers of the list." * (known is not None)
+        raise DataError(f"{option(flag)} needs {option('gold')} for some rated items.{blank}")
     data = replace(data, gold_is_random=bool(is_random), gold_chance=None, reference=mask)
     if chance is None:
         return data

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from bayescal.core.errors import DataError
 from bayescal.core.wording import listed, quoted
 from bayescal.data.coding.column import Column, as_text, objects
-from bayescal.data.coding.ids import clean_ids
+from bayescal.data.ids import clean_ids
 
 #: The column that says which file each row came from, where several were read.
 FILE = "source file"

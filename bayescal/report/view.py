@@ -14,7 +14,7 @@ import pandas as pd
 from bayescal.core.errors import DataError
 from bayescal.core.wording import option, quoted
 from bayescal.data import Scores
-from bayescal.data.coding.ids import natural_order
+from bayescal.data.ids import natural_order
 from bayescal.data.ratings import Ratings
 from bayescal.inference import BayesianFit
 from bayescal.inference.findings import Finding

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bayescal.core.types import Arrays
-from bayescal.data.covariates import Covariate
 from bayescal.data.kinds import KINDS
-from bayescal.data.ratings import Ratings, Reading
+from bayescal.data.ratings import Covariate, Ratings, Reading
 from bayescal.storage.values import decode, decode_index, encode, encode_index
 
 _READING = ("dropped", "unrated", "repeats", "notes", "doubts", "options")

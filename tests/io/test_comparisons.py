@@ -49,6 +49,8 @@ def rows(data, *columns):
         ("sys1_id,sys1_rank,sys2_id,sys2_rank/x,1,y,2/y,5,z,3/x,2,z,2", {}),
         ("home,away,home_goals,away_goals/x,y,2,1/y,z,0,3/x,z,1,1", {}),
         ("model_a,model_b,bleu_a,bleu_b/x,y,2,1/y,z,0,3/x,z,1,1", {"winner": "bleu"}),
+        ("model_a,model_b,final_reward_a,final_reward_b/x,y,2,1/y,z,0,3/x,z,1,1", {}),
+        ("left,right,winner,is_spam/x,y,a,0/x,y,b,1/y,z,b,0/x,z,tie,0", {"where": "is_spam=0"}),
         ("left,right,winner/x,y,x/y,z,z/y,x,skip/x,z,tie", {"missing": ["skip"]}),
     ],
 )
@@ -120,6 +122,9 @@ def test_a_ranking_may_be_a_list(cell):
         "voter,rank_1,rank_2,rank_3/a,z,x,y",
         "Timestamp,Order [x],Order [y],Order [z]/Monday,2,3,1",
         "option_a,option_b,option_c,best,worst/x,y,z,z,y",
+        "voter,x,y,z/a,2nd,3rd,1st",
+        "voter,x,y,z/a,1,2,0",
+        "team_a,team_b,wins,losses/z,x,1,0/y,x,0,1/y,z,0,1",
         "options,best,worst/x;y;z,z,y",
         "team_a,team_b,wins_a,wins_b/z,x,1,0/y,x,0,1/y,z,0,1",
     ],
@@ -128,6 +133,11 @@ def test_reads_ballots_picks_and_tallies(read, text):
     data = read(text)
     wins = np.where(data.outcome == 0, [data.left, data.right], [data.right, data.left])
     assert sorted(data.items.to_numpy()[wins].T.tolist()) == [["x", "y"], ["z", "x"], ["z", "y"]]
+
+
+def test_counts_of_ties_are_not_also_marks(read):
+    data = read("left,right,left_wins,right_wins,ties/x,y,3,2,1/y,z,0,4,0")
+    assert np.bincount(data.outcome).tolist() == [3, 1, 6]
 
 
 def test_judges_columns_can_be_listed_and_keep_the_covariates(read):
@@ -142,7 +152,7 @@ def test_judges_columns_can_be_listed_and_keep_the_covariates(read):
 
 def test_a_file_for_each_pair_is_no_rater(tmp_path):
     for name in "yz":
-        (tmp_path / f"{name}.csv").write_text(f"left,right,winner\nx,{name},a\nx,{name},b\n")
+        (tmp_path / f"{name}.csv").write_text(f"left,right,winner\nx,{name},a\n{name},x,b\n")
     assert list(bc.read_comparisons(tmp_path).raters) == ["all"]
     for name in "yz":
         (tmp_path / f"{name}.csv").write_text("left,right,winner\nx,y,a\nx,z,b\n")
@@ -166,8 +176,13 @@ def test_a_long_ranking_pairs_every_item_equally_often():
         ("left,right,winner/x,y,A/y,z,B", {"outcomes": "A,tie,B"}, "look like a scale"),
         ("left,right,winner,gpt/x,y,a,a/y,z,b,b/x,z,a,b", {}, "any of 'winner', 'gpt'"),
         ("left_1,right_1,pick_1,left_2,right_2,pick_2/x,y,x,y,z,z", {}, "recipes"),
+        ("left,right,winner,left.1,right.1,winner.1/x,y,x,y,z,z", {}, "recipes"),
+        ("winner1,loser1,winner2,loser2/x,y,y,z", {}, "recipes"),
+        ("left,right,bleu_left,bleu_right/x,y,2,1", {}, "who won.*give one of 'bleu'"),
+        ("left,right,winner,is_spam/x,y,a,0/x,y,b,1", {}, "--where.*'is_spam=0'"),
+        ("winner,loser,passed_attention_check/x,y,yes/y,x,no", {}, "marks 1 row"),
         ("item1,item2,item3,best,worst/x,y,z,1,3", {}, "lack the pick"),
-        ("winner,loser/x,y/,z", {}, "winner is blank in row 3"),
+        ("winner,loser/x,y/,z", {}, "winner id is blank in row 3"),
         ("winner,loser/x,x", {}, "compared with itself"),
         ("winner,loser", {}, "no comparisons to read"),
         ("winner,loser/x,y", {"loser": "beaten"}, "no column 'beaten'"),
@@ -179,7 +194,7 @@ def test_a_long_ranking_pairs_every_item_equally_often():
         ("item,rank/x,1/y,top", {}, "'top' in row 3, column 'rank' is not a number"),
         ("item,rank/x,1/y,2/x,2/y,1", {}, "ranked a second time"),
         ("judge,ranking/a,x > y > x", {}, "ranked a second time in one ranking, in row 2"),
-        ("judge,ranking/a,x > > y", {}, "item is blank in row 2"),
+        ("judge,ranking/a,x > > y", {}, "item id is blank in row 2"),
         ("item,rank,n/x,1,2/y,2,2", {"count": "n"}, "serves for pairs"),
     ],
 )

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import bayescal as bc
-from bayescal.io.formats import limits
+from bayescal.io.formats import files as limits
 from tests.io.test_exports import SAMPLES, rows
 
 pytestmark = pytest.mark.filterwarnings("error")

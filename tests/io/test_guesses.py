@@ -212,7 +212,10 @@ def test_repeated_names_are_listed_together_and_can_be_ignored(rng):
         assert list(bc.read_scores(source, ignore="Sure?,Done").items) == ["a", "b"]
 
 
-@pytest.mark.parametrize("classes", [("1", "2", "None"), ("yes", "no", "?"), (1, 2, 99)])
+@pytest.mark.parametrize(
+    "classes",
+    [("1", "2", "None"), ("0", "1", "PARSE_ERROR"), ("cat", "dog", "-99"), (1, 2, 99), (1, 2, 9)],
+)
 def test_a_word_or_a_code_for_nothing_is_refused_among_labels(rng, classes):
     frame = labels_of(rng, classes)
     options = advised(bc.read_labels, frame, "no (answer|label)")
@@ -225,7 +228,7 @@ def long_of(frame, name="score"):
 
 
 @pytest.mark.parametrize("share", [0.04, 0.3, 0.7])
-@pytest.mark.parametrize("codes", [[99], [-1], [-99], [9], [98, 99], [-1, 999]])
+@pytest.mark.parametrize("codes", [[99], [-1], [-100], [9], [98, 99], [-1, 999]])
 def test_a_code_for_no_score_is_refused_however_common(rng, codes, share):
     frame = long_of(scores_of(rng, n=60))
     coded = rng.random(len(frame)) < share
@@ -239,6 +242,12 @@ def test_a_code_for_no_score_is_refused_however_common(rng, codes, share):
 )
 def test_a_scale_that_holds_such_a_number_is_read(rng, scale):
     assert len(bc.read_scores(long_of(labels_of(rng, scale, n=99)))) == 297
+
+
+def test_a_code_is_no_level_of_expertise(rng):
+    frame = long_of(scores_of(rng)).assign(confidence=np.resize([1, 2, 3, 99], 3 * N))
+    scores = bc.read_scores(frame, **advised(bc.read_scores, frame, "expertise 99 .*stands apart"))
+    assert scores.levels.tolist() == [1, 2, 3, "unstated"]
 
 
 def test_a_number_that_looks_like_a_code_can_be_meant(rng):
@@ -255,8 +264,10 @@ def test_ranks_are_not_taken_for_scores(rng, start):
     advised(bc.read_scores, by_prompt, "like ranks")
 
 
-def test_wording_that_may_run_either_way_is_refused():
-    options = ["1 - Strong concern", "5 - No concern"]
+@pytest.mark.parametrize(
+    "options", [("1 - Strong concern", "5 - No concern"), ("1: High priority", "3: Low priority")]
+)
+def test_wording_that_may_run_either_way_is_refused(options):
     frame = pd.DataFrame({"item": [1, 2], "rater": "a", "score": options})
     advised(bc.read_scores, frame, "low scores may be the best")
 
@@ -273,9 +284,10 @@ def test_rows_that_are_marked_invalid_are_not_counted(rng, name, good, bad):
         assert reader(table, ignore=name).n_raters == 3
 
 
-def test_logged_events_are_not_taken_for_labels(rng):
+@pytest.mark.parametrize("steps", [(1, 1), (2,)])
+def test_logged_events_are_not_taken_for_labels(rng, steps):
     frame = long_of(labels_of(rng), "label")
-    log = pd.concat([frame.assign(label="BEGIN"), frame, frame.assign(label="END")])
+    log = pd.concat([frame, *(frame[::k].assign(label=f"CUE {n}") for n, k in enumerate(steps))])
     assert len(bc.read_labels(log, **advised(bc.read_labels, log, "logged event"))) == len(frame)
 
 
@@ -299,6 +311,20 @@ def test_repeats_name_the_column_that_tells_them_apart(rng):
     with pytest.raises(bc.DataError, match=r"^Ratings that repeat differ in 'codec'. .*item="):
         bc.read_scores(frame)
     assert bc.read_scores(frame, item=["item", "codec"]).n_items == 2 * N
+
+
+@pytest.mark.parametrize("name", ["swapped", "template"])
+def test_a_judge_asked_twice_about_an_item_is_read(rng, name):
+    twice = [long_of(labels_of(rng), "label").assign(**{name: n}) for n in (0, 1)]
+    with pytest.warns(bc.DataWarning, match=f"differ in '{name}'.*All were kept"):
+        assert len(bc.read_labels(pd.concat(twice))) == 6 * N
+
+
+def test_rules_that_name_one_class_or_abstain_are_raters(rng):
+    fires = rng.random((60, 5)) < 0.3
+    frame = pd.DataFrame(np.where(fires, [0, 0, 1, 1, 2], -1), columns=list("abcde"))
+    for source, missing in (frame, [-1]), (frame.mask(~fires), None):
+        assert len(bc.read_labels(source, layout="wide", missing=missing)) == fires.sum()
 
 
 def test_ids_from_several_columns_serve_in_every_layout(rng):

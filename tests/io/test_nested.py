@@ -61,6 +61,15 @@ def test_an_object_of_scores_holds_criteria_but_one_with_a_value_must_be_named()
     assert found(bc.read_labels(rows, label="label.value")) == VOTES
 
 
+def test_a_list_of_answers_may_name_its_questions():
+    answers = [{"task": "nest", "value": "yes"}, {"task": "eggs", "value": "no"}]
+    rows = [{"item": "a", "rater": rater, "said": answers} for rater in "xy"]
+    with pytest.raises(bc.DataError, match=r"one of 'task', 'value'.*question="):
+        bc.read_labels(rows, label="said")
+    frame = bc.read_labels(rows, label="said.value", question="said.task").to_frame()
+    assert frame[["question", "label"]].to_numpy().tolist() == [["nest", "yes"], ["eggs", "no"]] * 2
+
+
 def test_comparisons_may_be_nested_too():
     votes = [{"judge": ["m", "v1"], "winner": "a"}, {"judge": ["n", "v1"], "winner": "b"}]
     battles = {"meta": {"rows": [{"a": {"model": "x"}, "b": {"model": "y"}, "votes": votes}]}}

@@ -8,7 +8,7 @@ import pytest
 
 import bayescal as bc
 from bayescal.io import read_titles
-from bayescal.io.formats import limits
+from bayescal.io.formats import files as limits
 from tests.io.test_exports import SAMPLES, rows
 
 pytestmark = pytest.mark.filterwarnings("error")

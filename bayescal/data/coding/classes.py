@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from bayescal.core.errors import DataError
 from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.column import Column, as_text, meaning, tidy, without_point
-from bayescal.data.coding.ids import JOINED_ROWS, as_index, natural_order
 from bayescal.data.coding.log import RECIPES, Log
 from bayescal.data.coding.numbers import looks_numeric, to_number
+from bayescal.data.ids import JOINED_ROWS, as_index, natural_order
 
 MAX_CLASSES = 2_000
 

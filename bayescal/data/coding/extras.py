@@ -12,9 +12,9 @@ from bayescal.core.errors import DataError
 from bayescal.core.types import Codes
 from bayescal.core.wording import listed
 from bayescal.data.coding.column import Column, meaning, tidy, without_point
-from bayescal.data.coding.ids import as_index, natural_order
 from bayescal.data.coding.numbers import NO_NUMBER, read_numbers
-from bayescal.data.covariates import by_group
+from bayescal.data.ids import as_index, natural_order
+from bayescal.data.ratings import by_group
 
 # Neither "007" nor a number too long for a float: those are names.
 _QUANTITY = re.compile(r"[+\-−]?(?!0\d|\d{16})\.?\d[\d .,]*([eE][+-]\d+)?")

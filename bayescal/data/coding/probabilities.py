@@ -12,7 +12,7 @@ from bayescal.core.errors import DataError
 from bayescal.core.types import Codes, Floats
 from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.classes import match
-from bayescal.data.coding.column import Column, meaning
+from bayescal.data.coding.column import Column
 from bayescal.data.coding.log import Log
 from bayescal.data.coding.numbers import NO_NUMBER, cell_numbers
 

@@ -18,7 +18,6 @@ from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.classes import code_classes
 from bayescal.data.coding.column import Column, Several, as_text, meaning
 from bayescal.data.coding.extras import code_covariate, code_questions, filled_by_item, is_cluster
-from bayescal.data.coding.ids import as_index, clean_ids, code_ids, natural_order
 from bayescal.data.coding.levels import code_levels
 from bayescal.data.coding.log import RECIPES, AbsentError, Log
 from bayescal.data.coding.numbers import looks_numeric
@@ -30,9 +29,9 @@ from bayescal.data.coding.probabilities import (
 )
 from bayescal.data.coding.scale import best_end, code_scores, refuse_codes, refuse_ranks, rising
 from bayescal.data.comparisons import sided
-from bayescal.data.covariates import owned
+from bayescal.data.ids import as_index, clean_ids, code_ids, natural_order
 from bayescal.data.labels import Labels
-from bayescal.data.ratings import BLANK_LEVEL, ONLY_LEVEL, Reading
+from bayescal.data.ratings import BLANK_LEVEL, ONLY_LEVEL, Reading, owned
 from bayescal.data.scores import Scores
 
 _JSON = re.compile(r"""\[?\s*\{\s*["'].*[}\]]$|\[(["']).*\1, ?\1.*\]$""", re.DOTALL)
@@ -42,7 +41,11 @@ _OCCASION = re.compile(
     "|time|date|day|week|second|duration|latency|token|batch|file|order|temperature|confiden"
     "|assignment|hit|comment|note|reason|prob|^rt$|swap|flip|revers|position|shuffl"
 )
-_ASKED = re.compile("question|criteri|aspect|dimension|attribute|metric|trait|field|key|categor")
+# Columns that say what was asked, or what about.
+_ASKED = re.compile(
+    "question|criteri|aspect|dimension|attribute|metric|trait|field|key|categor|system|model|codec"
+    "|condition|stimul"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +58,7 @@ class Rows:
     `unread` gives the source's other columns in some of the rows, to explain repeats.
     `clusters` holds the column named as the cluster or, the likeliest first, those that may be it.
     `probabilities` holds a column for each class, or under None that of the label given.
-    `whole_item` says that the source itself calls a column the item, so no other is part of it.
+    `whole_item` says that the source itself calls a column the item.
     """
 
     item: Column
@@ -315,9 +318,7 @@ def _arrange(
     if len(again):
         tied = np.union1d(again - 1, again)
         row[tied] = row[tied][np.lexsort((row[tied], pair[row[tied]]))]
-        if policy == "keep" and coding.duplicates is None:
-            _refuse_events(rows.value.take(row[tied]), pair[row[tied]])
-        _report_repeats(rows, row[again - 1], row[again], policy, coding.duplicates is None, log)
+        _report_repeats(rows, row, again, policy, coding.duplicates is None, log)
         if policy == "mean":
             value = _pair_means(pair, value)
         if policy != "keep":
@@ -387,25 +388,22 @@ def _pair_means(pair: Codes, score: NDArray[np.float64]) -> NDArray[np.float64]:
     return (np.bincount(group[order], score[order]) / np.bincount(group))[group]
 
 
-def _refuse_events(value: Column, pair: Codes) -> None:
-    """Refuse the few values, such as a platform's events, but for which next to nothing repeats."""
-    pair, kept, events = pd.factorize(pair)[0], np.ones(len(pair), dtype=bool), []
+def _events(value: Column, pair: Codes) -> list[Any]:
+    """Find the few values, such as a platform's events, but for which next to nothing repeats."""
+    pair, kept, events = pd.factorize(pair)[0], np.ones(len(pair), dtype=bool), list[int]()
     for at in np.argsort(-value.counts())[:20]:
         own, others = np.unique(pair[value.codes == at]), kept & (value.codes != at)
         if len(own) >= 6 and len(events) < 3 and np.isin(own, pair[others]).mean() >= 0.9:
             kept, events = others, [*events, at]
-    if events and pd.Index(pair[kept]).duplicated().sum() <= 0.1 * (pair.max() + 1):
-        words = value.values[events]
-        raise DataError(
-            f"Many ratings come with a further row of {listed(words)}, which looks like a "
-            f"logged event. If so, set {option('missing')} to {','.join(map(str, words))!r}; if "
-            f"not, set {option('duplicates')} to 'keep'."
-        )
+    explained = pd.Index(pair[kept]).duplicated().sum() <= 0.1 * (pair.max() + 1)
+    return value.values[events].tolist() if explained else []
 
 
 def _report_repeats(
-    rows: Rows, first: Codes, second: Codes, policy: str, by_default: bool, log: Log
+    rows: Rows, row: Codes, again: Codes, policy: str, by_default: bool, log: Log
 ) -> None:
+    """Refuse, or say what became of, the places in `row` that repeat the one before."""
+    first, second, tied = row[again - 1], row[again], np.union1d(again - 1, again)
     item, rater = (ids.values[ids.codes[first[0]]] for ids in (rows.item, rows.rater))
     found = (
         f"Found {counted(len(second), 'repeated rating')}: for one, {quoted(rater)} rated "
@@ -423,6 +421,12 @@ def _report_repeats(
         )
     if not incidental:
         advice = f"If they answer one and the same question, set {option('duplicates')} to 'keep'."
+    pair = np.cumsum(~np.isin(tied, again))
+    if by_default and policy == "keep" and (events := _events(rows.value.take(row[tied]), pair)):
+        raise DataError(
+            f"{found} Without {listed(events)} hardly any would repeat. If that is a logged event, "
+            f"set {option('missing')} to {','.join(map(str, events))!r}. {advice}"
+        )
     many = len(second) >= max(4, len(rows.value.codes) / 5)
     if policy == "error" or (by_default and policy == "keep" and many and not incidental):
         raise DataError(f"{found} {advice}")

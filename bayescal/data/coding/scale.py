@@ -14,9 +14,9 @@ from bayescal.core.types import Codes, Floats, Mask
 from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.classes import match
 from bayescal.data.coding.column import Column, as_text, without_point
-from bayescal.data.coding.ids import as_index
 from bayescal.data.coding.log import Log
 from bayescal.data.coding.numbers import looks_numeric, read_numbers, to_number
+from bayescal.data.ids import as_index
 
 # Well short of where the squares in a variance overflow.
 MAX_SCORE = 1e100
@@ -193,7 +193,7 @@ def _codes(values: Floats, counts: Floats, kind: str) -> Mask:
     apart |= usual & negative & (rest[0] >= 0)
     # A scale that truly goes below 0 thins out on the way, and does not go much further up.
     zeros, top = counts[values == 0].sum(), values[~apart][-1]
-    thick = (top >= -values * (4 if zeros else 3)) & (counts > zeros + 2 * bool(zeros))
+    thick = (top >= -4 * values) & (counts > zeros + 2 * bool(zeros))
     lopsided = (top >= -values * (5 if kind == "score" else 2)) | (rest % 1).any()
     apart |= enough & negative & (thick | (lopsided & (counts >= 3)))
     below = values[:-1]

@@ -1,44 +1,31 @@
-"""One small module for each tool's export. Each has ``recognises`` and ``read``."""
+"""The exports of review systems, labelling tools, crowd platforms and surveys, and logs."""
 
 from dataclasses import replace
 
 from bayescal.core.errors import DataError
 from bayescal.core.wording import option
 from bayescal.data.coding.rows import Rows
-from bayescal.io.exports import (
-    argilla,
-    cmt,
-    easychair,
-    googleforms,
-    hotcrp,
-    labelstudio,
-    logs,
-    mturk,
-    openreview,
-    prodigy,
-    qualtrics,
-    toloka,
-)
+from bayescal.io.exports import annotation, crowds, logs, reviews, surveys
+from bayescal.io.formats import Source
 from bayescal.io.formats.records import log_format
-from bayescal.io.formats.sources import Source
-from bayescal.io.layouts.choice import read_table
-from bayescal.io.layouts.nested import exploded, spread
+from bayescal.io.layouts import exploded, read_table, spread
 from bayescal.io.request import Request
 
-_MODULES = {
-    "openreview": openreview,
-    "labelstudio": labelstudio,
-    "hotcrp": hotcrp,
-    "easychair": easychair,
-    "cmt": cmt,
-    "mturk": mturk,
-    "toloka": toloka,
-    "prodigy": prodigy,
-    "argilla": argilla,
-    "qualtrics": qualtrics,
-    "googleforms": googleforms,
+# How each is recognised, and how it is read.
+_TOOLS = {
+    "openreview": (reviews.is_openreview, reviews.read_openreview),
+    "labelstudio": (annotation.is_labelstudio, annotation.read_labelstudio),
+    "hotcrp": (reviews.is_hotcrp, reviews.read_hotcrp),
+    "easychair": (reviews.is_easychair, reviews.read_easychair),
+    "cmt": (reviews.is_cmt, reviews.read_cmt),
+    "mturk": (crowds.is_mturk, crowds.read_mturk),
+    "toloka": (crowds.is_toloka, crowds.read_toloka),
+    "prodigy": (annotation.is_prodigy, annotation.read_prodigy),
+    "argilla": (annotation.is_argilla, annotation.read_argilla),
+    "qualtrics": (surveys.is_qualtrics, surveys.read_qualtrics),
+    "googleforms": (surveys.is_googleforms, surveys.read_googleforms),
 }
-FORMATS = (*_MODULES, *logs.FORMATS, "table")
+FORMATS = (*_TOOLS, *logs.FORMATS, "table")
 
 
 def recognised(source: Source, request: Request) -> tuple[Source, Request]:
@@ -48,8 +35,8 @@ def recognised(source: Source, request: Request) -> tuple[Source, Request]:
         return logs.read_logs(source, request)
     if name is None:
         # Qualtrics's further header rows are no ratings in any layout.
-        tools = _MODULES if request.layout is None else {"qualtrics": qualtrics}
-        name = next((name for name, tool in tools.items() if tool.recognises(source)), "table")
+        tools = _TOOLS if request.layout is None else ["qualtrics"]
+        name = next((tool for tool in tools if _TOOLS[tool][0](source)), "table")
     if name != "openreview" and (request.groups is not None or request.invitation is not None):
         raise DataError(
             f"{option('groups')} and {option('invitation')} apply only to OpenReview's notes."
@@ -64,5 +51,5 @@ def recognised(source: Source, request: Request) -> tuple[Source, Request]:
 
 def read(source: Source, request: Request) -> Rows:
     """Read one column of values, in the format that `recognised` has settled."""
-    tool = _MODULES.get(request.format or "")
-    return (tool and tool.read(source, request)) or read_table(source.table(request), request)
+    rows = _TOOLS[request.format][1](source, request) if request.format in _TOOLS else None
+    return rows or read_table(source.table(request), request)

@@ -1,5 +1,6 @@
 """What the exports share: a form of questions, among which the user picks."""
 
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,9 +12,8 @@ from bayescal.core.errors import DataError
 from bayescal.core.wording import listed, option, quoted
 from bayescal.data.coding.column import Column
 from bayescal.data.coding.rows import Rows
-from bayescal.io.layouts.extras import with_extras
 from bayescal.io.layouts.long import point_out_expertise
-from bayescal.io.layouts.names import ask, named_column, surely_is, usual
+from bayescal.io.layouts.names import ask, named_column, surely_is, usual, with_extras
 from bayescal.io.request import Request
 from bayescal.io.table import Table, key
 
@@ -26,12 +26,14 @@ def read_form(
     table: Table,
     request: Request,
     questions: Questions,
-    *,
-    item: Column,
-    rater: Column,
+    item: Column | Hashable,
+    rater: Column | Hashable,
     stock: Sequence[str] = (),
 ) -> Rows:
-    """Pick the value and any expertise among `questions`; `stock` names the default form's."""
+    """Pick the value and any expertise among `questions`; `stock` names the default form's.
+
+    `item` and `rater` are their columns, or the names to use unless the user gave others.
+    """
     value, expertise = pick_questions(table, request, questions, stock)
     taken = f"{quoted(questions.get(value, value))} as the {request.kind}"
     if request.asked:
@@ -42,8 +44,8 @@ def read_form(
         taken += f" and {quoted(questions.get(expertise, expertise))} as the expertise"
     request.log.notes.append(f"Read {tool} export, with {taken}.")
     rows = Rows(
-        item=item,
-        rater=rater,
+        item=item if isinstance(item, Column) else id_column(table, request, "item", item),
+        rater=rater if isinstance(rater, Column) else id_column(table, request, "rater", rater),
         value=table.column(value),
         expertise=None if expertise is None else table.column(expertise),
         from_file=table.from_file,
@@ -104,6 +106,12 @@ def id_column(table: Table, request: Request, role: str, default: Hashable) -> C
     """Read the item or rater from the column that the user named, or else from `default`."""
     name = request.named(role)
     return table.column(named_column(table, role, default if name is None else name))
+
+
+def prefixed(table: Table, prefix: str) -> dict[Hashable, str]:
+    """Give the rest of the name of each column that starts with `prefix`, such as ``Input.``."""
+    found = {n: re.fullmatch(rf"{re.escape(prefix)} ?(.+)", str(n), re.I) for n in table.names}
+    return {name: match[1] for name, match in found.items() if match}
 
 
 def unstacked(table: Table, slots: Mapping[str, Mapping[str, Hashable]], name: str) -> Table:

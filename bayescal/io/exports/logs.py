@@ -13,8 +13,8 @@ from bayescal.core.errors import DataError
 from bayescal.core.wording import listed, option, quoted
 from bayescal.data.coding.column import as_text, meaning
 from bayescal.io.exports.form import object_in, objects_in
+from bayescal.io.formats import Source
 from bayescal.io.formats.records import Record, log_format
-from bayescal.io.formats.sources import Source
 from bayescal.io.request import Request
 from bayescal.io.table import FILE, Table, dug, key
 

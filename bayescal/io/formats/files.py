@@ -1,16 +1,17 @@
-"""Finding the files to read, and getting their bytes."""
+"""Finding the files to read, and getting their bytes within limits well above real use."""
 
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from io import BufferedIOBase
 from pathlib import Path, PurePath
+from typing import IO
 
 from bayescal.core.errors import DataError
 from bayescal.core.wording import listed
 from bayescal.data.coding.log import Log
-from bayescal.io.formats import limits
 
 _ENDINGS = {
     *(".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".gz"),
@@ -22,6 +23,15 @@ _CAUSES = {
     PermissionError: "permission is denied, or another program has it locked",
     MemoryError: "there is not enough memory for it",
 }
+FILE_BYTES = 2**30
+UNPACKED_BYTES = 2**31
+CELLS = 200_000_000
+SHEET_CELLS = 30_000_000
+#: A sheet may reach further only if at least one cell in a hundred is filled.
+SPARSE_CELLS = 2_000_000
+NESTING = 100
+
+type Stream = IO[bytes] | BufferedIOBase
 
 
 @contextmanager
@@ -42,16 +52,16 @@ def read_bytes(path: Path) -> bytes:
     """Read a file, or standard input for ``-``."""
     if path == _STANDARD_INPUT:
         return _piped(sys.stdin.buffer)
-    limits.check_file(path.stat().st_size)
+    check_file(path.stat().st_size)
     with path.open("rb") as file:
         return _to_the_end(file)
 
 
-def _to_the_end(stream: limits.Stream) -> bytes:
+def _to_the_end(stream: Stream) -> bytes:
     raw = bytearray()
-    for block in limits.blocks(stream):
+    for block in blocks(stream):
         raw += block
-        limits.check_file(len(raw))  # a pipe states no size
+        check_file(len(raw))  # a pipe states no size
     return bytes(raw)
 
 
@@ -98,3 +108,37 @@ def short_names(paths: Sequence[PurePath]) -> list[str]:
         if len(set(names)) == len(names):
             return names
     raise DataError(f"A file is given twice among {listed(map(str, paths))}.")
+
+
+def check_file(size: int) -> None:
+    """Refuse a file of `size` bytes, if that is too many."""
+    if size > FILE_BYTES:
+        raise DataError(f"it is larger than the limit of {FILE_BYTES / 2**30:g} GiB")
+
+
+def check_unpacked(size: int) -> None:
+    """Refuse a compressed file that would unpack to `size` bytes, if that is too many."""
+    if size > UNPACKED_BYTES:
+        raise DataError(f"it unpacks to more than the limit of {UNPACKED_BYTES / 2**30:g} GiB")
+
+
+def check_cells(count: int) -> None:
+    """Refuse a table of `count` cells, if that is too many."""
+    if count > CELLS:
+        raise DataError(f"it has more than the limit of {CELLS:,} cells")
+
+
+def check_stream(stream: Stream) -> None:
+    """Refuse too many bytes or cells as they go by, without holding them in memory."""
+    size = cells = 0
+    for block in blocks(stream):
+        size += len(block)
+        separators = len(block) - len(block.translate(None, b",;\t|"))
+        cells += (separators or block.count(b" ")) + block.count(b"\n")
+        check_unpacked(size)
+        check_cells(cells)
+
+
+def blocks(stream: Stream) -> Iterator[bytes]:
+    """Yield a stream's bytes a little at a time."""
+    return iter(lambda: stream.read(2**20), b"")

@@ -6,7 +6,7 @@ from typing import Any
 
 from bayescal.core.errors import DataError
 from bayescal.core.wording import listed
-from bayescal.io.formats import limits
+from bayescal.io.formats import files
 
 type Record = dict[str, Any]
 
@@ -18,7 +18,7 @@ def read_json(text: str) -> list[Any]:
     """Read one JSON value, or one on each line."""
     decoder = json.JSONDecoder()
     values, at = [], 0
-    too_deep = DataError(f"it is nested deeper than the limit of {limits.NESTING} levels")
+    too_deep = DataError(f"it is nested deeper than the limit of {files.NESTING} levels")
     try:
         while (at := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
             value, at = decoder.raw_decode(text, at)
@@ -28,7 +28,7 @@ def read_json(text: str) -> list[Any]:
     except RecursionError:
         raise too_deep from None
     level = values
-    for _ in range(limits.NESTING + 1):
+    for _ in range(files.NESTING + 1):
         level = [
             child
             for parent in level
@@ -101,7 +101,7 @@ def _from_columns(columns: dict[str, Any]) -> list[dict[str, Any]]:
             raise DataError(f"The columns {listed(columns)} differ in length.")
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     rows = dict.fromkeys(row for cells in columns.values() for row in cells)
-    limits.check_cells(len(rows) * len(columns))
+    files.check_cells(len(rows) * len(columns))
     return [
         {"Unnamed: 0": row} | {n: cells.get(row) for n, cells in columns.items()} for row in rows
     ]

@@ -9,7 +9,7 @@ from clevercsv import Detector
 
 from bayescal.core.errors import DataError
 from bayescal.core.wording import option, quoted
-from bayescal.io.formats import limits
+from bayescal.io.formats import files
 from bayescal.io.formats.header import ROWS_SEARCHED, find_header, table_below
 from bayescal.io.request import Request
 from bayescal.io.table import Table
@@ -51,7 +51,7 @@ def read_delimited(text: str, request: Request) -> Table:
     widths = [row.count(separator) + 1 for row in _top_rows(text, separator)]
     width = max(widths)
     line_ends = max(text.count("\n"), text.count("\r"))
-    limits.check_cells(width * line_ends)
+    files.check_cells(width * line_ends)
     # A first row of letters keeps every column as text. It has one cell to spare, since a later
     # row may end in one more separator.
     letters = separator.join("x" * (width + 1))

@@ -2,11 +2,12 @@
 
 import io
 import posixpath
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import IO, Any
-from xml.etree.ElementTree import Element, iterparse
+from typing import IO, Any, NoReturn
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
 from zipfile import ZipFile
 
 import pandas as pd
@@ -16,7 +17,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from bayescal.core.errors import DataError
 from bayescal.core.wording import counted, option, quoted
-from bayescal.io.formats import limits
+from bayescal.io.formats import files
 from bayescal.io.formats.header import find_header, table_below
 from bayescal.io.request import Request
 from bayescal.io.table import Table, key
@@ -68,7 +69,7 @@ class _Span:
         self.filled += count
 
     def check(self) -> None:
-        most = min(max(limits.SPARSE_CELLS, 100 * self.filled), limits.SHEET_CELLS)
+        most = min(max(files.SPARSE_CELLS, 100 * self.filled), files.SHEET_CELLS)
         if self.rows * self.columns > most:
             raise DataError(
                 f"the sheet {quoted(self.name)} reaches to row {self.rows:,} and column "
@@ -145,16 +146,25 @@ def _check_ods(content: IO[bytes]) -> None:
 
 def _elements(xml: IO[bytes], *tags: str) -> Iterator[Element]:
     """Yield the elements with these tags as each ends, and then forget what they hold."""
-    # The standard parser fetches nothing and bounds entities, and is faster than defusedxml's.
-    for _, element in iterparse(xml):
-        if _bare(element.tag) in tags:
+    parser, builder, ended = expat.ParserCreate(), TreeBuilder(), list[Element]()
+    parser.StartElementHandler, parser.CharacterDataHandler = builder.start, builder.data
+    parser.EndElementHandler = lambda tag: ended.append(builder.end(tag))
+    parser.StartDoctypeDeclHandler = _refuse_entities
+    for block in files.blocks(xml):
+        parser.Parse(block)
+        for element in (element for element in ended if _bare(element.tag) in tags):
             yield element
             element.clear()
+        ended.clear()
 
 
 @cache
 def _bare(name: str) -> str:
-    return name.rpartition("}")[2]
+    return name.rpartition(":")[2]
+
+
+def _refuse_entities(*_: Any) -> NoReturn:
+    raise DataError("it declares a document type or XML entities, which are not read") from None
 
 
 def read_xml(text: str, request: Request) -> list[Table]:
@@ -162,14 +172,14 @@ def read_xml(text: str, request: Request) -> list[Table]:
     try:
         root = ElementTree.fromstring(text.lstrip(), forbid_dtd=True)
     except DefusedXmlException:
-        raise DataError("it declares a document type or XML entities, which are not read") from None
+        _refuse_entities()
     if root.tag != f"{_SS}Workbook":
         raise DataError("it is XML or HTML but no workbook. Save the table as xlsx or CSV")
     level = [root]
-    for _ in range(limits.NESTING):
+    for _ in range(files.NESTING):
         level = [child for parent in level for child in parent]
     if level:
-        raise DataError(f"it is nested deeper than the limit of {limits.NESTING} levels")
+        raise DataError(f"it is nested deeper than the limit of {files.NESTING} levels")
     return [
         table
         for sheet in root.iter(f"{_SS}Worksheet")
@@ -180,7 +190,7 @@ def read_xml(text: str, request: Request) -> list[Table]:
 def _xml_rows(sheet: Element) -> Iterator[list[str | None]]:
     for count, row in enumerate(_placed(sheet.iter(f"{_SS}Row"), _MOST_ROWS)):
         cells = [] if row is None else list(_placed(row.iterfind(f"{_SS}Cell"), _MOST_COLUMNS))
-        limits.check_cells(count * len(cells))
+        files.check_cells(count * len(cells))
         data = (None if cell is None else cell.find(f"{_SS}Data") for cell in cells)
         yield [None if value is None else "".join(value.itertext()) for value in data]
 

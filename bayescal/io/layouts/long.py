@@ -11,13 +11,13 @@ from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data.coding.column import Column, as_text, meaning
 from bayescal.data.coding.numbers import looks_numeric
 from bayescal.data.coding.rows import Rows
-from bayescal.io.layouts.extras import with_extras
 from bayescal.io.layouts.names import (
     SUMMARIES,
     choose_columns,
     could_be,
     named_column,
     surely_is,
+    with_extras,
     words_of,
 )
 from bayescal.io.request import Request

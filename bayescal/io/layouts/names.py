@@ -1,14 +1,18 @@
-"""The usual names of columns, and the choice among them."""
+"""Which column has which role: their usual names, and the choice among them."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayescal.core.errors import DataError
 from bayescal.core.wording import listed, option, quoted
+from bayescal.data.coding.column import Column
 from bayescal.data.coding.log import RECIPES, AbsentError
-from bayescal.io.request import Request
+from bayescal.data.coding.rows import Rows
+from bayescal.io.request import Request, is_off
 from bayescal.io.table import FILE, Table, is_unnamed, key, n_combinations
 
 # For each role: the names that settle it, and those that serve only when none of the first does.
@@ -58,6 +62,9 @@ HEADER = "If that is a row of data, add a header above it."
 _ENDINGS: tuple[str, ...] = ("id", "#", "number", "no", "nr", "code", "email", "", "name", "title")
 _ENDINGS += ("model", "modelname", "llm")  # of a rater only
 _WEAK = len(_ENDINGS)
+# What labelling tools put before the name of a task's own field.
+_PREFIXES = ("Input.", "INPUT:", "_data_")
+_PREFIX = re.compile("^" + "|^".join(map(re.escape, _PREFIXES)))
 
 
 def _ranks(role: str) -> dict[str, tuple[int, str]]:
@@ -183,3 +190,52 @@ def _no_column(table: Table, absent: list[str], chosen: dict[str, Hashable]) -> 
         )
     lacking = " or the ".join(absent)
     return DataError(f"Found no column for the {lacking}. {table.found()} {advice} {RECIPES}")
+
+
+def with_extras(
+    rows: Rows,
+    table: Table,
+    request: Request,
+    used: Collection[Hashable] = (),
+    at: NDArray[np.intp] | None = None,
+    usual: Sequence[str] = CLUSTERS,
+) -> Rows:
+    """Add the columns that were asked for, and a view of those that were not `used`.
+
+    `at` is each rating's row, if not one for one. `usual` names the likely clusters.
+    """
+
+    def unread(ratings: NDArray[np.intp]) -> dict[Hashable, Column]:
+        part = replace(table, frame=table.frame.iloc[ratings if at is None else at[ratings]])
+        names = table.frame.columns.drop_duplicates(keep=False)
+        return {name: part.column(name) for name in names if name not in used}
+
+    def column(role: str, name: Hashable) -> Column:
+        spellings = (name, *(f"{prefix}{name}" for prefix in _PREFIXES))
+        name = next((each for each in spellings if table.find(each) is not None), name)
+        found = table.column(named_column(table, role, name))
+        return found if at is None else found.take(at)
+
+    if request.cluster is None:
+        taken = table.columns_of(request.question, request.rater, *request.ignore)
+        single = table.frame.columns.drop_duplicates(keep=False)
+        bare = {key(_PREFIX.sub("", str(name))): name for name in single if name not in taken}
+        clusters = [bare[name] for name in usual if name in bare]
+        kept = {key(name): name for name in request.covariates}
+        clusters = [kept.get(key(_PREFIX.sub("", str(name))), name) for name in clusters]
+    elif isinstance(request.cluster, tuple):
+        clusters = [",".join(map(str, request.cluster))]
+    else:
+        clusters = [] if is_off(request.cluster) else [request.cluster]
+    return replace(
+        rows,
+        clusters={name: column("cluster", name) for name in clusters},
+        cluster_is_named=request.cluster is not None,
+        probabilities={
+            of: column("probability" if of is None else "probabilities", name)
+            for of, name in request.probabilities.items()
+        },
+        unread=unread,
+        question=None if request.question is None else column("question", request.question),
+        covariates={name: column("covariates", name) for name in request.covariates},
+    )

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from bayescal.core.errors import DataError
-from bayescal.core.wording import listed, option, quoted
+from bayescal.core.wording import listed, option
 from bayescal.data.coding.column import Column, as_text, objects
 from bayescal.data.coding.log import RECIPES
 from bayescal.data.coding.numbers import cell_numbers, looks_numeric, to_number
-from bayescal.data.coding.outcomes import SIDES, Words, holds_verdicts, is_marked, marked, own_words
+from bayescal.data.coding.pairs import SIDES, Words, holds_verdicts, is_marked, marked, own_words
 from bayescal.data.comparisons import OUTCOMES
 from bayescal.io.layouts.names import HEADER, ask, named_column, usual, words_of
 from bayescal.io.questions import entries_of
@@ -96,7 +96,7 @@ class Layout:
         return role in self.names
 
     def make(self, table: Table, spent: Sequence[Hashable], note: str, **cells: Any) -> None:
-        """Go on with `table`, and with new columns for these roles. `note` has a place for `spent`."""
+        """Go on with `table` and new columns for these roles. `note` has a place for `spent`."""
         self.spent = spent
         self.table = table.with_columns({f"({role})": each for role, each in cells.items()})
         self.names |= {role: f"({role})" for role in cells}
@@ -236,7 +236,9 @@ def _from_judges(layout: Layout, judges: list[Hashable]) -> bool:
     if "rater" in layout.names:
         raise DataError(f"With a column of raters, {option('winner')} names one column.")
     table, judge, cells = layout.table.melted(judges)
-    layout.make(table, judges, "Read each of {} as one rater's verdicts.", rater=judge, winner=cells)
+    layout.make(
+        table, judges, "Read each of {} as one rater's verdicts.", rater=judge, winner=cells
+    )
     return True
 
 
@@ -332,7 +334,9 @@ def _find_rankings(layout: Layout, *, named: bool) -> bool:
     places = [(at, *place) for at, code in enumerate(column.codes) for place in parsed[code]]
     row, item, rank = map(objects, zip(*places, strict=True) if places else [()] * 3)
     note = "Read each cell of {} as a ranking, best first."
-    layout.make(layout.table.take(row.astype(int)), [whole], note, item=item, rank=rank, ranking=row)
+    layout.make(
+        layout.table.take(row.astype(int)), [whole], note, item=item, rank=rank, ranking=row
+    )
     return True
 
 

@@ -1,13 +1,15 @@
 """Which columns of a wide table hold ratings, and which only describe or sum up its rows.
 
-A column is left out if its name or its words say that it holds none. If only its pattern does,
-the table is refused, unless the user has said which side the items are on.
+A column is left out if its name or its words say that it holds none. If only a pattern that
+independent ratings do not show says so, the table is refused, unless its layout was given. In a
+matrix of cells, a blank is NaN.
 """
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache
+from itertools import combinations
 
 import numpy as np
 
@@ -17,7 +19,6 @@ from bayescal.core.wording import listed, option, quoted
 from bayescal.data.coding.column import Column, meaning
 from bayescal.data.coding.log import RECIPES
 from bayescal.data.coding.numbers import looks_numeric, to_number
-from bayescal.io.layouts import patterns
 from bayescal.io.layouts.names import CLUSTERS, SUMMARIES, could_be, surely_is, words_of
 from bayescal.io.request import Request
 from bayescal.io.table import Table, is_unnamed, key
@@ -38,6 +39,8 @@ NOT_RATINGS = (SUMMARIES | _RESULTS | _BACKGROUND | set(CLUSTERS)) | {
     *("range", "spread", "minimum", "maximum", "batch", "fold", "split", "pages", "length"),
 }
 _CELLS_JUDGED = 1_000_000
+_MOST_ROWS, _MOST_COLUMNS = 1000, 30  # for the searches whose cost grows faster than the table
+_SCALE_TOPS = np.array([3, 4, 5, 7, 10, 100])
 
 
 def rating_columns(table: Table, names: list[Hashable], side: str, request: Request) -> Columns:
@@ -142,11 +145,11 @@ def _may_rate(name: Hashable, column: Column, fitting: Columns, request: Request
         own, others = numbers[:, -1], numbers[:, :-1]
         inside = (own >= np.nanmin(others) - 1) & (own <= np.nanmax(others) + 1)
         averages = bool(words_of(name) & (SUMMARIES | _RESULTS) and (own % 1 > 0).any())
-        averages = averages or patterns.exact_summary(numbers, last_only=True) is not None
+        averages = averages or exact_summary(numbers, last_only=True) is not None
         return bool(inside.any() and (inside | np.isnan(own)).all() and not averages)
     answers = {meaning(value) for other in fitting.values() for value in other.values}
     codes = matrix([*fitting.values(), column], as_codes=True)
-    follows = patterns.worked_out(codes[:, -1], codes[:, :-1], 1, ordered=False)
+    follows = worked_out(codes[:, -1], codes[:, :-1], 1, ordered=False)
     valid = np.mean([meaning(value) in answers for value in column.values]) > 0.5
     return bool(valid and not (follows and words_of(name) & _RESULTS))
 
@@ -172,6 +175,9 @@ def _fitting(columns: Columns, side: str, request: Request) -> Columns:
             return name in numeric or (len(answers[name]) == 1 and bool(column.blank.any()))
         if side == "rater" and len(answers[name]) < len(column.codes):
             return True  # an item may have classes that no other has; names would all differ
+        abstains = column.holds(lambda value: meaning(value) in answers[name]).mean() < 0.8
+        if len(answers[name]) == 1 and abstains and len(numeric) > len(columns) / 2:
+            return name in numeric  # a rule may be the only one to name its class
         common = column.holds(lambda value: meaning(value) in shared).sum()
         return bool(common and (len(answers[name]) <= 20 or common >= column.counts().sum() / 5))
 
@@ -205,8 +211,8 @@ def _refuse_vote_counts(columns: Columns, named: list[Hashable], request: Reques
     if len(numeric) < (fewest := 2 if request.kind == "label" else 3):
         return
     numbers, plain = matrix(numeric.values()), [name not in named for name in numeric]
-    run = patterns.shares_of_a_total(numbers, fewest)
-    if run or (sum(plain) > 1 and patterns.oppose(numbers[:, plain])):
+    run = shares_of_a_total(numbers, fewest)
+    if run or (sum(plain) > 1 and oppose(numbers[:, plain])):
         found = (
             f"The columns {listed(list(numeric)[run or slice(None)])} share out a total, as vote "
             f"counts do. Such columns do not say who voted, so give each vote a row. {RECIPES[:-1]}"
@@ -244,13 +250,13 @@ def _stray_columns(
     """Return the columns that two signs speak against, and those that one does."""
     names = np.fromiter(columns, dtype=object)
     numbers, codes = matrix(columns.values()), matrix(columns.values(), as_codes=True)
-    same, far = patterns.constant(codes), patterns.above_the_rest(numbers, 5, 3)
+    same, far = constant(codes), above_the_rest(numbers, 5, 3)
     # Items differ more than raters do.
-    unlike = far | patterns.above_the_rest(numbers, 0.5 if side == "item" else 2, 8)
-    unlike |= patterns.off_the_scale(numbers) | patterns.by_design(numbers)
+    unlike = far | above_the_rest(numbers, 0.5 if side == "item" else 2, 8)
+    unlike |= off_the_scale(numbers) | by_design(numbers)
     if request.kind == "label":
         full = np.isnan(codes).mean(axis=0) < 0.2  # unlike a rule that names one class or abstains
-        unlike |= full & patterns.own_answers(codes, 0.5 if side == "item" else 0.0)
+        unlike |= full & own_answers(codes, 0.5 if side == "item" else 0.0)
     elif (fractional := (numbers * 4 % 1 > 0).any(axis=0)).sum() == 1 and len(names) > 3:
         unlike |= fractional & ~(numbers > 1).any(axis=0)
     personal = np.array([bool(words_of(name) & _ABOUT) for name in names])
@@ -282,12 +288,12 @@ def _refuse_summaries(columns: Columns, side: str, request: Request) -> None:
     """Stop at a column, or a last row, that was worked out from others."""
     names, scores = list(columns), request.kind == "score"
     numbers = matrix(columns.values())
-    at = patterns.exact_summary(numbers) if scores or side == "item" else None
+    at = exact_summary(numbers) if scores or side == "item" else None
     # Where classes are 0 and 1, a sum of rare 1s is itself mostly a class.
     if at is not None and (scores or not np.isin(np.nan_to_num(numbers[:, at]), [0, 1]).all()):
         found = f"The column {quoted(names[at])} is the mean or the sum of others"
         stop(found, [names[at]], side, request)
-    elif scores and patterns.exact_summary(numbers.T, last_only=True) is not None:
+    elif scores and exact_summary(numbers.T, last_only=True) is not None:
         found = f"The last row is the mean or the sum of the others. Name it in {option('ignore')}"
         stop(found, (), side, request)
     elif side == "item" and len(names) > 2 and (result := _result_among(columns, request)):
@@ -300,7 +306,7 @@ def _result_among(columns: Columns, request: Request) -> tuple[Hashable, str] | 
     names, width, numbers = list(columns), len(columns), matrix(columns.values())
     ordered = request.kind == "score" and not np.isnan(numbers).all()
     cells = numbers if ordered else matrix(columns.values(), as_codes=True)
-    varying = np.flatnonzero(~patterns.constant(cells))
+    varying = np.flatnonzero(~constant(cells))
     odd = _odd_names(names, np.ones(width, dtype=bool))
     wordy = [any(could_be(request.kind, word) for word in words_of(name)) for name in names]
     # Results tend to come last, or else first, and to be named unlike the raters.
@@ -311,6 +317,164 @@ def _result_among(columns: Columns, request: Request) -> tuple[Hashable, str] | 
         # One result may be followed by more, so it is compared with the columns before it too.
         for others in varying[varying != at], varying[(varying < at) & (at > 2)]:
             own, rest = cells[:, at], cells[:, others]
-            if what := patterns.worked_out(own, rest, bar, ordered=ordered):
+            if what := worked_out(own, rest, bar, ordered=ordered):
                 return names[at], what
     return None
+
+
+def exact_summary(numbers: Floats, *, last_only: bool = False) -> int | None:
+    """Find a column that is the mean or the sum of the others, or a weighted sum of some."""
+    used = np.flatnonzero(~constant(numbers) | last_only)
+    numbers = numbers[:, used]
+    filled = ~np.isnan(numbers)
+    sums, counts = np.nansum(numbers, axis=1), filled.sum(axis=1)
+    for at in range(len(used))[-1 if last_only else 0 :]:
+        rows = filled[:, at] & (counts > 2)
+        own = numbers[rows, at]
+        total = sums[rows] - own
+        mean = total / (counts[rows] - 1)
+        if len(own) < 3 or not (spread := np.nanstd(numbers[rows], axis=1).mean()):
+            continue
+        # Whole numbers can agree by chance; fractions, or many rows, hardly do.
+        telling = len(own) >= 8 or np.count_nonzero(mean % 1) >= 2 or (own > 1.9 * mean).sum() >= 5
+        tolerance = min(0.051, spread / 4)
+        if telling and any(np.allclose(own, to, rtol=0, atol=tolerance) for to in (mean, total)):
+            return int(used[at])
+    full = np.flatnonzero(filled.mean(axis=0) > 0.5)
+    whole = numbers[:, full][filled[:, full].all(axis=1)][:_MOST_ROWS]
+    if last_only or not 3 <= len(full) <= min(_MOST_COLUMNS, len(np.unique(whole, axis=0)) - 4):
+        return None
+    for at in reversed(range(len(full))):
+        others = np.delete(whole, at, axis=1)
+        weights = np.linalg.lstsq(others, whole[:, at])[0]
+        fits = np.abs(others @ weights - whole[:, at]).max() < min(0.07, whole[:, at].std() / 10)
+        if fits and weights.min() > -0.02 and np.count_nonzero(weights > 0.05) > 1:
+            return int(used[full[at]])
+    return None
+
+
+def worked_out(own: Floats, others: Floats, bar: float, *, ordered: bool) -> str | None:
+    """Name what `own` always is of the `others`, if a rater's chance of that is below `bar`."""
+    rows = np.flatnonzero(~np.isnan(own) & ((~np.isnan(others)).sum(axis=1) > 1))[:_MOST_ROWS]
+    if len(rows) < max(6, min(len(own), _MOST_ROWS) * 0.75) or not np.ptp(own[rows]):
+        return None
+    own, others = own[rows], others[rows, :_MOST_COLUMNS]
+    # In each row, a rater would give this value about as often as the others do.
+    near = np.abs(others - own[:, None]) <= (np.nanstd(others) / 4 if ordered else 0)
+    chance = (near.sum(axis=1) + 0.5) / ((~np.isnan(others)).sum(axis=1) + 0.5)
+    for name, values, tolerance in _statistics(others, ordered=ordered):
+        decided = ~np.isnan(values)
+        if (np.abs(own - values) <= tolerance)[decided].all() and chance[decided].prod() < bar:
+            return name
+    return None
+
+
+def _statistics(cells: Floats, *, ordered: bool) -> Iterator[tuple[str, Floats, float]]:
+    votes = (cells[:, :, None] == cells[:, None, :]).sum(axis=2)
+    top = votes.max(axis=1)
+    tied = (votes == top[:, None]).sum(axis=1) > top
+    if not ordered:
+        yield "majority", np.where(tied, np.nan, cells[range(len(cells)), votes.argmax(axis=1)]), 0
+        return
+    low, high = np.nanmin(cells, axis=1), np.nanmax(cells, axis=1)
+    step = 0.5 if np.nanmax(cells % 1) == 0 else 0
+    yield from (("median", np.nanmedian(cells, 1), 0), ("average", np.nanmean(cells, 1), step))
+    yield from (("highest", high, 0), ("lowest", low, 0), ("range", high - low, 1e-9))
+    yield from (("agreement", 1.0 * (high == low), 0), ("disagreement", 1.0 * (high > low), 0))
+    for ddof in 0, 1:
+        yield "standard deviation", np.nanstd(cells, axis=1, ddof=ddof), 0.051
+
+
+def shares_of_a_total(numbers: Floats, fewest: int) -> slice | None:
+    """Find adjacent columns that divide a total among them, as the votes for each class do."""
+    width = numbers.shape[1]
+    runs = combinations(range(width + 1), 2) if width <= _MOST_COLUMNS else [(0, width)]
+    numbers = numbers[:_MOST_ROWS]
+    for run in (slice(*ends) for ends in runs if len(numbers) >= 6):
+        part = numbers[:, run]
+        # Among many columns of few rows and values, some do so by chance.
+        telling = part.shape[1] == width or len(part) * np.log2(len(np.unique(part))) >= 12
+        if telling and np.count_nonzero(part.var(axis=0) > 0) >= fewest and part.min() >= 0:
+            total, apart = part.sum(axis=1), part.var(axis=0).sum()
+            stated = (numbers == total[:, None]).all(axis=0).any()
+            if total.var() < (apart if stated else 1e-3 * apart) and part[:, 0].var() > 0:
+                return run
+    return None
+
+
+def oppose(numbers: Floats) -> bool:
+    """Tell whether the columns tend to fall as each other rises, where raters rise together."""
+    if numbers.min() != 0 or numbers.max() <= 1 or len(numbers) < 6:
+        return False
+    together, apart = numbers.sum(axis=1).var(), numbers.var(axis=0).sum()
+    # Counts thin out from 0 upward, and every item has some vote.
+    few = (numbers <= numbers.max() / 8).mean(axis=0)
+    skewed = numbers.max() >= 4 and few.mean() >= 1 / 3 and few.min() >= 0.2
+    if skewed and numbers.any(axis=1).all():
+        return bool(together < apart)
+    return bool(len(numbers) >= 10 and together < 0.5 * apart)
+
+
+def constant(cells: Floats) -> Mask:
+    """Mark the columns that hold one value, in every row of three or more."""
+    return (cells == cells[0]).all(axis=0) & (len(cells) >= 3)
+
+
+def above_the_rest(numbers: Floats, ranges: float, fewest: int) -> Mask:
+    """Mark the columns of `fewest` numbers or more that lie so many `ranges` above most others."""
+    counts = np.count_nonzero(~np.isnan(numbers), axis=0)
+    used = np.flatnonzero(counts)
+    middle = np.nanmedian(numbers[:, used], axis=0)
+    order, middle = used[np.argsort(middle)], np.sort(middle)
+    low = np.minimum.accumulate(np.nanmin(numbers[:, order], axis=0))[:-1]
+    high = np.maximum.accumulate(np.nanmax(numbers[:, order], axis=0))[:-1]
+    varying = np.cumsum(~constant(numbers)[order])
+    below = (np.arange(len(low)) > 0) & (varying[:-1] >= varying[-1:] / 2)
+    gaps = np.flatnonzero(below & (high > low) & (middle[1:] > high + ranges * (high - low)))
+    marked = np.isin(np.arange(len(counts)), order[gaps[0] + 1 :] if len(gaps) else [])
+    return marked & (counts >= fewest)
+
+
+def off_the_scale(numbers: Floats) -> Mask:
+    """Mark a column that is mostly above a usual scale's top, which the others keep to."""
+    marked = np.zeros(numbers.shape[1], dtype=bool)
+    tops = np.fmax.reduce(numbers, axis=0, initial=-np.inf)
+    at = int(tops.argmax())
+    own, rest = numbers[~np.isnan(numbers[:, at]), at], np.delete(tops, at)
+    if len(own) >= 6 and len(rest) >= 2:
+        top = _SCALE_TOPS[(rest.max() > 0.7 * _SCALE_TOPS) & (rest.max() <= _SCALE_TOPS)]
+        marked[at] = len(top) and (own > top[0]).mean() >= 0.4 and own.max() >= 1.6 * top[0]
+    return marked
+
+
+def by_design(numbers: Floats) -> Mask:
+    """Mark the columns that run in a cycle, or split the rows in two where others grade them."""
+    count = len(numbers)
+    distinct = 1 + (np.diff(np.sort(numbers, axis=0), axis=0) > 0).sum(axis=0)
+    marked = np.zeros(len(distinct), dtype=bool)
+    for period in range(2, min(count // 2, count - 8, 10) + 1):
+        marked |= (distinct == period) & (numbers[period:] == numbers[:-period]).all(axis=0)
+    if count >= 10 and np.median(distinct) >= 4:
+        lower = (numbers == np.fmin.reduce(numbers, axis=0)).mean(axis=0)
+        marked |= (distinct == 2) & (abs(lower - 0.5) < 0.35) & (numbers <= 2).all(axis=0)
+    return marked & (marked.mean() < 0.5)
+
+
+def disagreement(cells: Floats, *, ordered: bool) -> float:
+    """Measure how much two cells of one row differ, on average."""
+    gaps = np.concatenate([(cells[:, n:] - cells[:, :-n]).ravel() for n in (1, 2, 3)])
+    gaps = gaps[~np.isnan(gaps)]
+    return float(np.mean(gaps**2 if ordered else gaps != 0)) if len(gaps) >= 30 else np.nan
+
+
+def own_answers(codes: Floats, most_shared: float) -> Mask:
+    """Mark the few columns whose answers the main group of columns does not give."""
+    cells = np.nan_to_num(codes, nan=-1).astype(int)
+    gives = np.zeros((cells.shape[1], cells.max() + 2), dtype=bool)
+    gives[np.arange(cells.shape[1]), cells] = True
+    gives[:, -1] = False
+    typical = gives[np.argmax(gives @ gives.sum(axis=0) / np.maximum(gives.sum(axis=1), 1))]
+    shared = gives[gives @ typical].sum(axis=0) > 1
+    counts = np.count_nonzero(cells >= 0, axis=0)
+    own = (shared[cells].sum(axis=0) <= most_shared * counts) & (counts >= 6)
+    return own & (own.mean() <= 0.5)

@@ -1,4 +1,4 @@
-"""Amazon Mechanical Turk's batch results."""
+"""The results of crowd platforms: Mechanical Turk and Toloka."""
 
 import json
 import re
@@ -12,10 +12,10 @@ import numpy as np
 from bayescal.core.errors import DataError
 from bayescal.core.types import Mask
 from bayescal.core.wording import listed, option, quoted
-from bayescal.data.coding.column import objects
+from bayescal.data.coding.column import Column, objects
 from bayescal.data.coding.rows import Rows
-from bayescal.io.exports.form import id_column, read_form, unstacked
-from bayescal.io.formats.sources import Source
+from bayescal.io.exports.form import id_column, pick_questions, prefixed, read_form, unstacked
+from bayescal.io.formats import Source
 from bayescal.io.layouts.names import surely_is
 from bayescal.io.request import Request
 from bayescal.io.table import Table, key, n_combinations, parts_of
@@ -23,27 +23,23 @@ from bayescal.io.table import Table, key, n_combinations, parts_of
 _PACKED = "Answer.taskAnswers"
 _SLOT = "place in the HIT"
 _NUMBERED = re.compile(r"(.*?)[-_. \[]?(\d{1,6})\]?(\D*)")
+_WORKER = "ASSIGNMENT:worker_id"
+_TASK = "ASSIGNMENT:task_id"
 
 
-def recognises(source: Source) -> bool:
+def is_mturk(source: Source) -> bool:
     """Tell whether these are Mechanical Turk's results."""
-    return any(table.has("WorkerId") and _starting(table, "Answer") for table in source.sheets)
+    return any(table.has("WorkerId") and prefixed(table, "Answer.") for table in source.sheets)
 
 
-def _starting(table: Table, prefix: str) -> dict[Hashable, str]:
-    """Give the rest of the name of each column that starts with `prefix` and a dot."""
-    found = {name: re.fullmatch(rf"{prefix}\.(.+)", str(name), re.I) for name in table.names}
-    return {name: match[1] for name, match in found.items() if match}
-
-
-def read(source: Source, request: Request) -> Rows:
+def read_mturk(source: Source, request: Request) -> Rows:
     """Read one rating from each assignment that was not rejected."""
     table = source.table(request)
     table.require(["WorkerId"], "A Mechanical Turk export")
     table = _with_radio_groups(_unpacked(table), request)
     if slots := _slots(table, request):
         table = unstacked(table, slots, _SLOT)
-    inputs, answers = _starting(table, "Input"), _starting(table, "Answer")
+    inputs, answers = prefixed(table, "Input."), prefixed(table, "Answer.")
     if slots:
         own = next(iter(slots.values()))
         slotted = [name for name in inputs if str(name) in own]
@@ -71,8 +67,8 @@ def read(source: Source, request: Request) -> Rows:
         table,
         request,
         {name: text.removesuffix(".label") for name, text in answers.items()},
-        item=id_column(table, request, "item", default),
-        rater=id_column(table, request, "rater", "WorkerId"),
+        default,
+        "WorkerId",
     )
     rejected = table.column("AssignmentStatus").holds(lambda status: key(status) == "rejected")
     return (
@@ -84,7 +80,7 @@ def _slots(table: Table, request: Request) -> dict[str, dict[str, Hashable]]:
     """Group the numbered columns of a HIT that holds several items; give none if it holds one."""
     series: dict[str, dict[str, Hashable]] = defaultdict(dict)
     for prefix in "Input", "Answer":
-        for name, text in _starting(table, prefix).items():
+        for name, text in prefixed(table, f"{prefix}.").items():
             if found := _NUMBERED.fullmatch(text.removesuffix(".label")):
                 stem = (found[1] + found[3]).strip("_-. ") or prefix.lower()
                 series[f"{prefix}.{stem}"][str(int(found[2]))] = name
@@ -95,7 +91,7 @@ def _slots(table: Table, request: Request) -> dict[str, dict[str, Hashable]]:
         numbers = [columns.keys() for stem, columns in answers.items() if key(stem) in asked]
         if not numbers and not table.columns_of(request.value, f"Answer.{request.value}"):
             numbers = [c.keys() for stem, c in answers.items() if asked[0] in key(stem)]
-    elif any(surely_is(request.kind, text) for text in _starting(table, "Answer").values()):
+    elif any(surely_is(request.kind, text) for text in prefixed(table, "Answer.").values()):
         numbers = []
     else:
         numbers = [c.keys() for c in answers.values() if any(c.keys() <= own for own in inputs)]
@@ -140,7 +136,7 @@ def _flat(name: str, answer: Any) -> list[tuple[str, Any]]:
 def _with_radio_groups(table: Table, request: Request) -> Table:
     """Join columns such as ``Answer.animal.otter`` that hold true or false into one answer."""
     groups: dict[str, dict[str, Hashable]] = defaultdict(dict)
-    for name, text in _starting(table, "Answer").items():
+    for name, text in prefixed(table, "Answer.").items():
         question, dot, choice = text.partition(".")
         if dot and set(map(key, table.column(name).values)) <= {"true", "false"}:
             groups[question][choice] = name
@@ -162,3 +158,49 @@ def _with_radio_groups(table: Table, request: Request) -> Table:
     return table.without(n for group in groups.values() for n in group.values()).with_columns(
         joined
     )
+
+
+def is_toloka(source: Source) -> bool:
+    """Tell whether these are Toloka's assignments."""
+    return any(table.has(_WORKER) and prefixed(table, "OUTPUT:") for table in source.sheets)
+
+
+def read_toloka(source: Source, request: Request) -> Rows:
+    """Read one rating from each approved or submitted task that was not for training."""
+    table = source.table(request)
+    table.require([_WORKER], "A Toloka export")
+    questions = prefixed(table, "OUTPUT:")
+    rows = read_form("a Toloka", table, request, questions, _items(table, request), _WORKER)
+    status = table.column("ASSIGNMENT:status").map(key)
+    kept = {"approved", "submitted", "accepted", *["rejected"] * request.keep_rejected}
+    excluded = {
+        f"assignment is {name}": status.holds(name.__eq__)
+        for name in sorted(set(status.values) - kept)
+    }
+    training = np.zeros(len(table.frame), dtype=bool)
+    for name in prefixed(table, "HINT:"):
+        training |= ~table.column(name).blank if key(name) != "hintdefaultlanguage" else False
+    value, _ = pick_questions(table, request, questions)
+    gold = table.column(f"GOLDEN:{questions.get(value)}")
+    gold = replace(gold, codes=np.where(training, -1, gold.codes))
+    return replace(
+        rows,
+        gold=None if gold.blank.all() else gold,
+        excluded=excluded | {"training task": training},
+    )
+
+
+def _items(table: Table, request: Request) -> Column:
+    """Identify a task by its inputs, which stay the same when it is posted to another pool."""
+    inputs = sorted(prefixed(table, "INPUT:"), key=str)
+    if table.has(named := tuple(f"INPUT:{part}" for part in parts_of(request.item))):
+        return table.column(named)
+    if request.item is not None or not inputs:
+        return id_column(table, request, "item", _TASK)
+    if len(inputs) == 1:
+        return table.column(inputs[0])
+    if table.has(_TASK):
+        return table.column(_TASK)
+    parts = zip(*(table.column(name).cells() for name in inputs), strict=True)
+    joined = [" | ".join("" if cell is None else str(cell) for cell in row) for row in parts]
+    return table.with_columns({"inputs": joined}).column("inputs")

@@ -1,4 +1,4 @@
-"""Google Forms' grids: one row for each respondent, and columns headed ``Question [Row]``."""
+"""The responses to surveys, with a row for each respondent: Qualtrics and Google Forms."""
 
 import re
 from collections import Counter, defaultdict
@@ -11,21 +11,116 @@ from numpy.typing import NDArray
 
 from bayescal.core.errors import DataError
 from bayescal.core.wording import counted, listed, option, quoted
-from bayescal.data.coding.column import Column
+from bayescal.data.coding.column import Column, meaning
 from bayescal.data.coding.log import RECIPES
 from bayescal.data.coding.rows import Rows
 from bayescal.io.exports.form import id_column, read_form, unstacked
-from bayescal.io.formats.sources import Source
+from bayescal.io.formats import Source
+from bayescal.io.layouts import read_table
 from bayescal.io.layouts.names import could_be, surely_is, usual
 from bayescal.io.request import Request
 from bayescal.io.table import Table, key
 
+_BOOKKEEPING = re.compile(
+    r"(start|end|recorded)date|status|ipaddress|progress|durationinseconds|finished|responseid"
+    r"|recipient(lastname|firstname|email)|external(data)?reference|location(latitude|longitude)"
+    r"|distributionchannel|userlanguage|qrecaptchascore|sc\d+"
+    r"|.*(firstclick|lastclick|pagesubmit|clickcount)"
+)
+_TEXT_OR_ORDER = re.compile(r".*_(TEXT|DO(_.*)?)|Q_[A-Z][A-Za-z_]{3,}")
 _HEADING = re.compile(r"(.*?) ?\[((?:[^\[\]]|\[[^\[\]]*\])+)\]", re.DOTALL)
 _TIME = re.compile(r"\d+[-/.]\d+[-/.]\d+,?[ T]\d+[:.]\d\d")
 _ROW = "grid row"
 
 
-def recognises(source: Source) -> bool:
+def is_qualtrics(source: Source) -> bool:
+    """Tell whether these are Qualtrics's responses."""
+    return any(
+        table.has("StartDate", "EndDate", "ResponseId") or _header_rows(table)
+        for table in source.sheets
+    )
+
+
+def _header_rows(table: Table) -> int:
+    """Count the rows of wordings and of import ids. A workbook has the wordings alone."""
+    marks = ("ResponseID", '{"ImportId"')
+    rows = table.frame.iloc[:2, :20].to_numpy(dtype=object).tolist()
+    cells = ([str(cell).replace(" ", "") for cell in row] for row in rows)
+    found = [n for n, row in enumerate(cells, 1) if any(cell.startswith(marks) for cell in row)]
+    if table.has("StartDate", "ResponseId"):  # wordings may be in any language, but are no dates
+        start = table.take(np.arange(len(rows))).column("StartDate")
+        dated = start.holds(lambda cell: re.search(r"\d", str(cell))) | start.blank
+        found += [n for n, is_dated in enumerate(dated, 1) if not is_dated]
+    return max(found, default=0)
+
+
+def _is_trial(status: object) -> bool:
+    """Read a status as words, or as the sum of 1 for a preview, 2 for a test and 8 for spam."""
+    text = meaning(status)
+    return bool(int(text) & 11 if text.isdecimal() else re.search("preview|test|spam", text))
+
+
+def _embedded(table: Table) -> list[Hashable]:
+    """List the columns that the header's further rows show to be no questions."""
+    top = table.frame.iloc[: _header_rows(table)].astype(str)
+    ids = [{*re.findall(r'"ImportId": ?"(.*?)"', " ".join(cells))} for _, cells in top.items()]
+    asked = [any(id_.startswith(("QID", *"123456789")) for id_ in each) for each in ids]
+    if not any(asked) and len(top):  # data has its name in place of a wording
+        asked = [str(n) != text or text[:1] == "Q" for n, text in top.iloc[0].items()]
+    return [name for name, is_asked in zip(top, asked, strict=True) if any(asked) and not is_asked]
+
+
+def read_qualtrics(source: Source, request: Request) -> Rows:
+    """Read each respondent as a rater and each question as an item, unless told otherwise."""
+    table = source.table(request)
+    if not is_qualtrics(source):
+        raise DataError(f"A Qualtrics export has the column 'ResponseId'. {table.found()}")
+    header = np.arange(len(table.frame)) < _header_rows(table)
+    trial = table.column("Status").holds(_is_trial)
+    trial |= table.column("DistributionChannel").holds(lambda way: key(way) in ("preview", "test"))
+    trial, embedded = trial & ~header, _embedded(table)
+    request.log.drop("a further row of the header", header.sum())
+    request.log.drop("a preview, a test or spam", trial.sum())
+    table = table.where(~header & ~trial)
+    request.log.notes.append("Read a Qualtrics export, without the survey's bookkeeping.")
+    if partial := int(table.column("Finished").holds(lambda v: key(v) in ("0", "false")).sum()):
+        request.log.notes.append(f"Kept the answers of {counted(partial, 'unfinished response')}.")
+
+    if request.rater is None:
+        request = replace(request, rater=_qualtrics_respondent(table))
+    if request.layout is None and request.value is None:
+        request = replace(request, layout="items-in-columns")
+    wanted = table.columns_of(request.item, request.rater, request.value, *request.reserved)
+    unwanted = [
+        name
+        for name in table.names
+        if (_BOOKKEEPING.fullmatch(key(name)) or _TEXT_OR_ORDER.fullmatch(str(name)))
+        and name not in wanted
+    ]
+    embedded = [name for name in embedded if name not in (*wanted, *unwanted)]
+    if embedded and request.layout == "items-in-columns":
+        embedded = [name for name in embedded if not usual("expertise", [name])]
+        request.log.notes.append(f"Left out the embedded data {listed(embedded)}.")
+        unwanted += embedded
+    # A question that was seen and not answered.
+    unanswered = table.frame.isin(["-99", -99])
+    request.log.drop("-99 means no answer", unanswered.drop(columns=unwanted).to_numpy().sum())
+    return read_table(replace(table, frame=table.frame.mask(unanswered)).without(unwanted), request)
+
+
+def _qualtrics_respondent(table: Table) -> Hashable:
+    """Prefer an id that the survey asked for, where every response has one."""
+    columns = {name: table.column(name) for name in usual("rater", table.names)}
+    asked = [
+        name
+        for name, column in columns.items()
+        if not column.blank.any()
+        and (surely_is("rater", name) or len(column.values) > 0.75 * len(column.codes))
+    ]
+    return asked[0] if asked else table.find("ResponseId")
+
+
+def is_googleforms(source: Source) -> bool:
     """Tell whether these are the answers to a form with a grid."""
     return any(_cells(table) and _time_column(table) is not None for table in source.sheets)
 
@@ -48,7 +143,7 @@ def _time_column(table: Table) -> Hashable | None:
     return table.find("Timestamp") or (first if timed else None)
 
 
-def read(source: Source, request: Request) -> Rows | None:
+def read_googleforms(source: Source, request: Request) -> Rows | None:
     """Read one rating from each row of a grid; None if the form was filled in once per item."""
     table = source.table(request)
     if not (cells := _cells(table)):
@@ -67,7 +162,7 @@ def read(source: Source, request: Request) -> Rows | None:
     if key(request.value) in {key(row) for _, row in cells.values()}:  # each item has a grid
         cells = {name: (row, question) for name, (question, row) in cells.items()}
 
-    request = replace(request, rater=request.rater or _respondent(table, others))
+    request = replace(request, rater=request.rater or _googleforms_respondent(table, others))
     if request.rater is None:
         request.log.notes.append("The form is anonymous, so each response is one rater.")
         table = table.with_columns({"response": np.arange(1, len(table.frame) + 1)})
@@ -83,12 +178,12 @@ def read(source: Source, request: Request) -> Rows | None:
         table,
         request,
         {question: question for question, _ in cells.values()},
-        item=table.column(_ROW),
-        rater=id_column(table, request, "rater", None),
+        table.column(_ROW),
+        None,
     )
 
 
-def _respondent(table: Table, names: list[Hashable]) -> Hashable | None:
+def _googleforms_respondent(table: Table, names: list[Hashable]) -> Hashable | None:
     emails = [n for n in names if table.column(n).holds(lambda cell: "@" in str(cell)).all()]
     people = [n for n in names if could_be("rater", n) or re.search(r"\bname\b", str(n), re.I)]
     return next(iter(emails or usual("rater", names) or people), None)
