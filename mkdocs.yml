@@ -53,7 +53,7 @@ nav:
       - docs/guides/evaluation.md
       - docs/guides/review-panel.md
       - docs/guides/statistics.md
-  - Getting data in: [docs/data.md, docs/exports.md, docs/datasets.md, docs/cli.md]
+  - Getting data in: [docs/data.md, docs/exports.md, docs/recipes.md, docs/datasets.md, docs/cli.md]
   - Labels: [docs/labels.md, docs/gold.md, docs/questions.md, docs/agreement.md]
   - Scores and comparisons:
       - docs/scores.md

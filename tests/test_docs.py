@@ -38,8 +38,7 @@ def test_the_readme_runs_on_the_demos_files(tmp_path, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
-    # data.md reads files of the user's own.
-    [page for page in PAGES[1:] if code_of(page) and page.name != "data.md"],
+    [page for page in PAGES[1:] if code_of(page)],
     ids=lambda page: page.stem,
 )
 def test_the_manuals_code_runs(page, tmp_path, monkeypatch, request):

@@ -368,7 +368,7 @@ class Ratings:
                 stated = pd.Index(pd.array(stated.tolist()))  # so that 3 does not become 3.0
             columns["expertise"] = stated.array.take(self.expertise.codes, allow_fill=True)
         columns |= {name: plain(self._at_ratings(name)) for name in self.covariates}
-        frame = pd.DataFrame({**columns, **further})
+        frame = pd.DataFrame(columns).assign(**further)
         if self.row is None:
             return frame
         return frame.iloc[np.argsort(self.row)].reset_index(drop=True)

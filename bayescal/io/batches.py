@@ -134,12 +134,14 @@ def join(old: Labels, source: Any, **options: Any) -> Labels:
         covariates=list(dict.fromkeys([*old.covariates, *new.covariates])),
         cluster=False if old.cluster is None else old.cluster,
         probabilities=columns or None,
+        missing=(),
         duplicates=kept.get("duplicates"),
         gold=_gold(old, new) or None,
         gold_is_random=is_random,
         gold_chance=_chances(old, new),
         reference=list(dict.fromkeys(name for names in references for name in names)) or None,
-        **{name: _table(name, old, new, given) for name, given in tables.items()},
+        features=_table("features", old, new, tables["features"]),
+        classifier=_table("classifier", old, new, tables["classifier"]),
     )
     if doubt:
         warn(doubt, DataWarning)

@@ -13,7 +13,7 @@ from bayescal.core.wording import counted, listed, option, quoted
 from bayescal.data import Labels
 from bayescal.data.coding.log import Log
 from bayescal.data.coding.probabilities import classes_named, of_every_class
-from bayescal.data.ids import locate, spelled_like
+from bayescal.data.ids import id_text, locate, spelled_like
 from bayescal.io.formats import open_source
 from bayescal.io.layouts.names import could_be, surely_is
 from bayescal.io.request import Request
@@ -37,17 +37,16 @@ def with_features(labels: Labels, features: Any, classifier: Any, request: Reque
 def read_by_item(name: str, source: Any, items: pd.Index, request: Request) -> pd.DataFrame:
     """Read finite numbers by id: `items` first, then the others. What is in order is not copied."""
     frame = _indexed(name, source, items, request)
-    if frame.index.hasnans or not frame.index.is_unique:
-        odd = frame.index[frame.index.isna() | frame.index.duplicated()]
+    ids = frame.index if frame.index.inferred_type != "mixed-integer" else frame.index.map(id_text)
+    if len(odd := frame.index[frame.index.isna() | ids.duplicated()]):
         raise DataError(f"{option(name)} has ids that are blank or repeated: {listed(odd)}.")
     found = locate(frame.index, items)
     if len(absent := items[found < 0]):
         numbered = " Its rows are only numbered: give it the ids as its index or a column 'item'."
+        advice = numbered if isinstance(frame.index, pd.RangeIndex) else ""
         raise DataError(
             f"{option(name)} has no row for {counted(len(absent), 'labelled item')}: "
-            f"{listed(absent, 5)}. Its ids are {listed(frame.index, 3)}."
-            + numbered
-            * isinstance(frame.index, pd.RangeIndex)
+            f"{listed(absent, 5)}. Its ids are {listed(frame.index, 3) or 'none'}.{advice}"
         )
     rest = np.setdiff1d(np.arange(len(frame)), found)
     frame, order = _numeric(name, frame), np.r_[found, rest]
@@ -113,7 +112,8 @@ def _is_saved_index(name: Hashable) -> bool:
 
 def _numeric(name: str, frame: pd.DataFrame) -> pd.DataFrame:
     if frame.shape[1] == 1 and isinstance(frame.iloc[0, 0], list | np.ndarray):
-        frame = pd.DataFrame(frame.iloc[:, 0].tolist(), frame.index)  # a column of embeddings
+        embeddings = [cell if np.ndim(cell) else [] for cell in frame.iloc[:, 0]]
+        frame = pd.DataFrame(embeddings, frame.index)
     if not frame.shape[1] or not frame.columns.is_unique:
         raise DataError(f"{option(name)} needs columns of numbers, each with a name of its own.")
     if not all(dtype in (np.float32, np.float64) for dtype in frame.dtypes):

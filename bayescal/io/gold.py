@@ -204,7 +204,7 @@ def gold_of(data: Labels | Scores) -> dict[Any, Any]:
 
 def read_chances(given: Any, items: pd.Index, request: Request) -> pd.Series:
     """Return the chance with which each item was drawn for gold, by id."""
-    if isinstance(given, Real):
+    if isinstance(given, Real) and not isinstance(given, bool):
         return pd.Series(float(given), items)
     if isinstance(given, Mapping | pd.Series):
         given = pd.DataFrame(list(given.items()), columns=["item", "chance"])

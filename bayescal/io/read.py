@@ -351,8 +351,8 @@ def _read[Data: (Labels, Scores)](
     if gold is None and earlier is not None and recodes:
         gold = gold_of(earlier) or None
     if gold is not None:
-        several = isinstance(data, Labels) and data.questions is not None
-        known = read_gold(gold, request, list(data.questions) if several else [])
+        asked = data.questions if kind is Labels else None
+        known = read_gold(gold, request, [] if asked is None else list(asked))
     data = _with_truth(data, earlier, known, given, request)
     if isinstance(data, Labels):
         tables = {n: getattr(earlier, n, None) if given[n] is None else given[n] for n in TABLES}

@@ -119,8 +119,7 @@ def _conditions(given: Any) -> dict[Hashable, list[Any]]:
         return {name.strip(): values.split("|") for name, _, values in pairs}
     if given is not None and not isinstance(given, Mapping):
         raise DataError(f"{option('where')} must be like 'valid=true', not {quoted(given)}.")
-    pairs = (given or {}).items()
-    return {n: list(v) if isinstance(v, list | tuple | set) else [v] for n, v in pairs}
+    return {n: [*v] if isinstance(v, list | tuple | set) else [v] for n, v in (given or {}).items()}
 
 
 def _separator(given: Any) -> str | None:

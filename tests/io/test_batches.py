@@ -27,6 +27,12 @@ def test_corrections_replace_old_answers_also_after_saving():
         assert len(join(bc.read_labels(first), table([2], ["a"]))) == 4
 
 
+def test_corrections_that_are_kept_are_not_taken_for_logged_events():
+    old = bc.read_labels(table(range(40), ["a", "b"] * 20))
+    with pytest.warns(bc.DataWarning, match="10 repeated ratings"):
+        assert len(join(old, table(range(0, 20, 2), "b"))) == 50
+
+
 def test_a_batch_is_read_with_the_first_ones_options(tmp_path):
     frame = pd.DataFrame({"pic": [1, 2, 3], "who": "ana", "label": "z", "said": ["a", "b", "?"]})
     old = bc.read_labels(frame, item="pic", rater="who", label="said", missing=["?"])

@@ -172,7 +172,7 @@ def test_a_long_ranking_pairs_every_item_equally_often():
         ("left,right,winner/x,y,x/y,z,x", {}, "'x' in row 3, column 'winner' is neither 'y' nor"),
         ("left,right,winner/x,y,1/y,z,2", {}, "--outcomes"),
         ("left,right,winner/x,y,0.9/y,z,0.2", {}, "probability.*--outcomes"),
-        ("left,right,winner/x,y,2/y,z,4", {"outcomes": [1, 2, 3, 4, 5]}, "look like a scale"),
+        ("left,right,winner/x,y,2/y,z,4", {"outcomes": [1, 2, 3, 4, 5]}, r"scale.*'1\|2,4\|5,3'"),
         ("left,right,winner/x,y,A/y,z,B", {"outcomes": "A,tie,B"}, "look like a scale"),
         ("left,right,winner,gpt/x,y,a,a/y,z,b,b/x,z,a,b", {}, "any of 'winner', 'gpt'"),
         ("left_1,right_1,pick_1,left_2,right_2,pick_2/x,y,x,y,z,z", {}, "recipes"),

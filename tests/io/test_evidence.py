@@ -78,6 +78,12 @@ def test_each_sides_covariate_stays_with_its_item(items, lengths, options):
         assert each.cluster == "prompt"
 
 
+def test_sides_of_whole_numbers_and_of_fractions_are_numbers():
+    frame = pd.DataFrame({"left": "x", "right": "y", "winner": "x", "left_n": [1.5, None]})
+    left, right = bc.read_comparisons(frame.assign(right_n=[2, 3]), covariates="n").sides("n")
+    assert left.dtype == right.dtype == float
+
+
 def test_a_ranked_items_own_covariate_becomes_a_sides():
     frame = pd.DataFrame({"item": list("yxxy"), "rank": [1, 2] * 2, "prompt": [1, 1, 2, 2]})
     frame["length"] = [20, 10, 11, 21]
@@ -152,6 +158,8 @@ def test_features_in_order_are_not_copied():
         (FEATURES.mask(FEATURES == 3), "NaN .* 'x' for '3'"),
         (FEATURES.assign(title="Tidy Sheds"), "'title' has the text"),
         (pd.concat([FEATURES, FEATURES[:1]]), "repeated: '5'"),
+        (pd.concat([FEATURES, FEATURES[:1].set_axis([5])]), "repeated: 5"),
+        (pd.DataFrame({"e": [[1, 2], None, [3, 4], [5, 6]]}, [1, 2, 3, 4]), "blank.* for 2"),
         (np.ones((4, 2)), "needs ids"),
     ],
 )

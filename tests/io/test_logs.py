@@ -6,6 +6,7 @@ import json
 import pytest
 
 import bayescal as bc
+from bayescal.io.batches import join
 from tests.io.test_exports import SAMPLES, loaded
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -21,15 +22,24 @@ def answers(data, item):
 @pytest.mark.parametrize("name", ["inspect_log.json", "inspect_log.eval"])
 def test_inspect_gives_each_vote_and_counts_what_failed(name):
     labels = bc.read_labels(SAMPLES / name)
-    assert list(labels.items) == ["1|1", "1|2", "2|1", "2|2"]
-    assert answers(labels, "2|1") == {"model_graded_fact": "I", "model_graded_qa": "C"} | PANEL
+    assert list(labels.items) == [f"{n}|mockllm/m|{epoch}" for n in (1, 2) for epoch in (1, 2)]
+    assert (
+        answers(labels, "2|mockllm/m|1")
+        == {"model_graded_fact": "I", "model_graded_qa": "C"} | PANEL
+    )
     assert labels.clusters("item").tolist() == [0, 0, 1, 1]
     assert labels.reading.dropped == {
         "a sample that failed or was not scored": 2,
         "the grader failed": 4,
         "a grade of another question": 8,
     }
-    assert sorted(answers(bc.read_scores(SAMPLES / name), "1|1").values()) == [0, 0, 0, 1, 1]
+    assert sorted(answers(bc.read_scores(SAMPLES / name), "1|mockllm/m|1").values()) == [
+        0,
+        0,
+        0,
+        1,
+        1,
+    ]
     assert bc.read_scores(SAMPLES / name, criteria=["a", "b"]).by_review[0].tolist() == [1, 0.5]
 
 
@@ -50,7 +60,14 @@ def test_a_second_run_gives_new_answers_and_one_class_is_enough():
     samples = [{"id": n, "epoch": 1, "scores": {"judge": {"value": "C"}}} for n in (1, 2)]
     logs = [{"eval": {"model": "m", "eval_id": run}, "samples": samples} for run in "pq"]
     labels = bc.read_labels(logs)
-    assert (list(labels.items), list(labels.classes)) == (["1|p", "1|q", "2|p", "2|q"], ["I", "C"])
+    assert list(labels.items) == ["1|m|1|p", "1|m|1|q", "2|m|1|p", "2|m|1|q"]
+    assert list(labels.classes) == ["I", "C"]
+
+
+def test_a_later_log_of_another_model_adds_items():
+    log = loaded("inspect_log.json")
+    joined = join(bc.read_labels(log), log | {"eval": log["eval"] | {"model": "lab/new"}})
+    assert (joined.n_items, joined.reading.repeats, joined.clusters().max()) == (8, 0, 1)
 
 
 def check(judge, passed, metric="polite", **more):
@@ -84,8 +101,8 @@ def test_promptfoo_counts_each_grade_once_and_a_failed_one_as_missing():
         [],
     )
     labels, scores = bc.read_labels(log), bc.read_scores(log)
-    assert answers(labels, "0") == {"a": "True", "usual": "False"}
-    assert answers(scores, "1") == {"usual": 0.9}
+    assert answers(labels, "0|0|lab:heron") == {"a": "True", "usual": "False"}
+    assert answers(scores, "1|0|lab:heron") == {"usual": 0.9}
     assert (len(labels), sum(labels.reading.dropped.values())) == (4, 2)
     assert labels.clusters("item").tolist() == [0, 0, 1]
     assert set(labels.covariate("model")) == {"lab:heron"}
@@ -94,6 +111,6 @@ def test_promptfoo_counts_each_grade_once_and_a_failed_one_as_missing():
 def test_promptfoos_metrics_are_questions():
     log = promptfoo(*([check("a", n > 0), check("a", n < 1, "brief")] for n in range(3)))
     assert list(bc.read_labels(log).questions) == ["brief", "polite"]
-    assert answers(bc.read_labels(log, label="brief"), "0") == {"a": "True"}
+    assert answers(bc.read_labels(log, label="brief"), "0|0|lab:heron") == {"a": "True"}
     with pytest.raises(bc.DataError, match=r"no question 'kind'.*'polite', 'brief'"):
         bc.read_labels(log, label="kind")

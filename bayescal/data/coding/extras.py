@@ -36,6 +36,8 @@ def code_covariate(
     column = column.compact()
     if from_file:
         column = _as_numbers(column, {*NO_NUMBER, *map(meaning, missing)}, decimal) or column
+    if pd.api.types.infer_dtype(column.values) == "mixed-integer-float":
+        column = column.map(float)
     return _categorical(column, column.order).set_ordered(column.order is not None)
 
 
@@ -44,17 +46,16 @@ def is_cluster(column: Column, item: Codes | None, *, nested: bool) -> bool:
 
     With `nested`, each item must lie within one group.
     """
-    stated = ~column.blank
-    groups = np.count_nonzero(column.counts())
-    if item is None or by_group(column.codes[stated], item[stated], item.max() + 1)[1].any():
-        return not nested and 1 < groups < stated.sum()
-    return 1 < groups < np.count_nonzero(np.bincount(item[stated]))
+    stated, groups = ~column.blank, np.count_nonzero(column.counts())
+    if item is None or by_group(column.codes[stated], item[stated], int(item.max()) + 1)[1].any():
+        return not nested and bool(1 < groups < stated.sum())
+    return bool(1 < groups < np.count_nonzero(np.bincount(item[stated])))
 
 
 def filled_by_item(column: Column, item: Codes) -> Column:
     """Fill in the blanks of a column that an item states in some of its rows only."""
     stated = ~column.blank
-    codes, differs = by_group(column.codes[stated], item[stated], item.max() + 1)
+    codes, differs = by_group(column.codes[stated], item[stated], int(item.max()) + 1)
     return column if differs.any() else replace(column, codes=codes[item])
 
 

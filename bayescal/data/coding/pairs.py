@@ -11,7 +11,7 @@ import pandas as pd
 from bayescal.core.errors import DataError
 from bayescal.core.types import Codes, Mask
 from bayescal.core.wording import counted, listed, option, quoted
-from bayescal.data.coding.column import Column, meaning
+from bayescal.data.coding.column import Column, as_text, meaning
 from bayescal.data.coding.log import RECIPES, Log
 from bayescal.data.coding.numbers import cell_numbers, to_number
 from bayescal.data.coding.rows import (
@@ -193,10 +193,13 @@ def own_words(outcomes: Any) -> Words | None:
     ties = [word for word in words if words[word] == TIE]
     odd = [w for w in ties if said[w] != TIE and not _UNDECIDED & set(_tokens(w))]
     if (len(groups) > 3 and len(odd) > 1) or any(said[w] == TIE and w not in ties for w in words):
+        half = len(flat) // 2
+        thirds = filter(None, (flat[:half], flat[-half:], flat[half:-half]))
+        grouped = ",".join("|".join(map(as_text, third)) for third in thirds)
         raise DataError(
             f"{option('outcomes')} takes the left's word, the right's, and then ties, but "
-            f"{listed(flat, 20)} look like a scale. Give three groups, with | between the words of "
-            "each: 'much better|better,worse|much worse,same'."
+            f"{listed(flat, 20)} look like a scale. If it runs from the left's win to the right's, "
+            f"set {option('outcomes')} to {grouped!r}."
         )
     return words
 

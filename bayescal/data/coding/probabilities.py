@@ -27,7 +27,7 @@ def classes_named(names: Sequence[Hashable], known: Sequence[Any]) -> list[Any]:
     texts = list(map(str, names))
     shared = re.sub(r"[^\W_]*$", "", os.path.commonprefix(texts))  # noqa: RUF071
     bare = [_AFFIXES.sub("", name) if isinstance(name, str) else name for name in names]
-    readings = [list(names), bare, [text.removeprefix(shared) for text in texts]]
+    readings: list[Sequence[Any]] = [names, bare, [text.removeprefix(shared) for text in texts]]
     best = max(readings, key=lambda reading: (match(reading, known) >= 0).sum())
     if (found := match(best, known)).max() < 0:
         return bare
@@ -78,7 +78,7 @@ def of_every_class(
     """Arrange columns of probabilities by class. Of two classes, one column is enough."""
     found = match(list(numbers), classes.tolist())
     if len(found) == 1 and len(classes) == 2 and found[0] >= 0:
-        chance = _single(*numbers.values(), place, log)
+        chance = _single(next(iter(numbers.values())), place, log)
         return np.column_stack([chance, 1 - chance][:: 1 - 2 * found[0]])
     if sorted(found) != list(range(len(classes))):
         raise DataError(

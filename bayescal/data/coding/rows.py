@@ -288,7 +288,9 @@ def refuse_several(column: Column, role: str) -> None:
         if isinstance(cell, Several) or (is_value and isinstance(cell, str) and _JSON.match(cell)):
             advice = f"For multiple choices, set {option('multilabel')}. " * (role == "label")
             if fields := re.findall(r'"(\w+)":', cell):
-                asked = f", and likewise name the {option('question')}" * cell.startswith("[")
+                asked = f", and likewise name the {option('question')}" * (
+                    len(set(fields)) < len(fields)
+                )
                 advice = (
                     f"In {option(role)}, add a dot and one of {listed(dict.fromkeys(fields))} to "
                     f"the name of the column{asked}. "
@@ -388,10 +390,12 @@ def _pair_means(pair: Codes, score: NDArray[np.float64]) -> NDArray[np.float64]:
     return (np.bincount(group[order], score[order]) / np.bincount(group))[group]
 
 
-def _events(value: Column, pair: Codes) -> list[Any]:
+def _events(value: Column, repeated: Codes, pair: Codes) -> list[Any]:
     """Find the few values, such as a platform's events, but for which next to nothing repeats."""
+    everywhere, value = value.counts(), value.take(repeated)
+    never_alone = value.counts() >= 0.9 * everywhere
     pair, kept, events = pd.factorize(pair)[0], np.ones(len(pair), dtype=bool), list[int]()
-    for at in np.argsort(-value.counts())[:20]:
+    for at in filter(never_alone.__getitem__, np.argsort(-value.counts())[:20]):
         own, others = np.unique(pair[value.codes == at]), kept & (value.codes != at)
         if len(own) >= 6 and len(events) < 3 and np.isin(own, pair[others]).mean() >= 0.9:
             kept, events = others, [*events, at]
@@ -422,7 +426,7 @@ def _report_repeats(
     if not incidental:
         advice = f"If they answer one and the same question, set {option('duplicates')} to 'keep'."
     pair = np.cumsum(~np.isin(tied, again))
-    if by_default and policy == "keep" and (events := _events(rows.value.take(row[tied]), pair)):
+    if by_default and policy == "keep" and (events := _events(rows.value, row[tied], pair)):
         raise DataError(
             f"{found} Without {listed(events)} hardly any would repeat. If that is a logged event, "
             f"set {option('missing')} to {','.join(map(str, events))!r}. {advice}"

@@ -51,8 +51,8 @@ def read_mturk(source: Source, request: Request) -> Rows:
         inputs = {name: text for name, text in inputs.items() if name in (*slotted, *shared)}
         answers = {name: text for name, text in answers.items() if str(name) in own}
     if request.item is not None:
-        parts = [table.find(f"Input.{part}") or part for part in parts_of(request.item)]
-        request = replace(request, item=parts[0] if len(parts) == 1 else tuple(parts))
+        named = [table.find(f"Input.{part}") or part for part in parts_of(request.item)]
+        request = replace(request, item=named[0] if len(named) == 1 else tuple(named))
     default: Hashable = next(iter(inputs)) if len(inputs) == 1 else "HITId"
     if slots and len(inputs) != 1:  # an item may recur in other HITs, at other places
         whole = tuple(name for name in inputs if not table.column(name).blank.any())

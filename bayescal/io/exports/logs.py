@@ -19,7 +19,7 @@ from bayescal.io.request import Request
 from bayescal.io.table import FILE, Table, dug, key
 
 FORMATS = ("inspect", "promptfoo")
-# What tells answers apart. Those that never change are left out of the item's id.
+# What tells answers apart. The task and the run are part of an id only where they vary.
 _ANSWER = ("task", "id", "prompt", "model", "epoch", "run")
 _NUMBERS = {"c": 1, "p": 0.5, "i": 0, "n": 0, "true": 1, "false": 0, "yes": 1, "no": 0}
 
@@ -35,14 +35,15 @@ def read_logs(source: Source, request: Request) -> tuple[Source, Request]:
     frame[request.kind] = _in_one_vocabulary(frame.pop("grade"), request.kind)
     if frame.groupby(["task", "model"], dropna=False)["run"].nunique().max() < 2:
         frame["run"] = None
-    varying = [name for name in _ANSWER if name == "id" or frame[name].nunique() > 1]
-    frame["item"] = _joined(frame, varying)
+    varying = [name for name in _ANSWER if frame[name].nunique() > 1]
+    parts = [n for n in _ANSWER if n in varying or (n not in ("task", "run") and frame[n].count())]
+    frame["item"] = _joined(frame, parts)
     frame["sample"] = _joined(frame, ["task"] * ("task" in varying) + ["sample"])
     regraded = frame.groupby("scorer")["grader"].transform("nunique") > 1
     frame["rater"] = frame["scorer"].mask(regraded, _joined(frame, ["scorer", "grader"]))
     several = frame["question"].nunique() > 1
     tool = "Inspect" if logs[0][0] == "inspect" else "promptfoo"
-    request.log.notes.append(f"Read the grades of {tool}, with items named by {listed(varying)}.")
+    request.log.notes.append(f"Read the grades of {tool}, with items named by {listed(parts)}.")
 
     kept = ["model", *(name for name in ("task", "prompt") if name in varying)]
     grouped = frame["sample"].nunique() < frame["item"].nunique()
@@ -129,9 +130,9 @@ def _model(given: Any) -> str | None:
 def _inspect(log: Record, request: Request, several: bool) -> Iterator[Record]:
     about = object_in(log.get("eval"), "A log's 'eval'")
     models, uses = {}, Counter[str]()
-    for scorer in objects_in(about.get("scorers"), "A log's 'scorers'"):
-        name = str(scorer.get("name")).rpartition("/")[2]
-        models[f"{name}{uses[name] or ''}"] = dug(scorer, "options.model")
+    for entry in objects_in(about.get("scorers"), "A log's 'scorers'"):
+        name = str(entry.get("name")).rpartition("/")[2]
+        models[f"{name}{uses[name] or ''}"] = dug(entry, "options.model")
         uses[name] += 1
     if log.get("status", "success") != "success":
         request.log.doubts.append(

@@ -112,13 +112,13 @@ def exploded(table: Table, request: Request) -> Table:
             continue
         lists = [cell if isinstance(cell, list) else [] for cell in map(parsed, table.frame[name])]
         inner = [entry if isinstance(entry, dict) else {} for cell in lists for entry in cell]
-        names = dict.fromkeys(field for entry in inner for field in entry)
+        names = list(dict.fromkeys(field for entry in inner for field in entry))
         # A record's own id stands, but its own answer gives way to the raters'.
         names = [n for n in names if not (rated or (table.has(n) and could_be("item", n)))]
         columns = {field: objects(entry.get(field) for entry in inner) for field in names}
         rows = np.repeat(np.arange(len(lists)), list(map(len, lists)))
         request.log.notes.append(f"Read a row from each entry of {name!r}.")
-        return table.take(rows).with_columns(columns | {name: objects(inner)})
+        return table.take(rows).with_columns(columns | {str(name): objects(inner)})
     return table
 
 

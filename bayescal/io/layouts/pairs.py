@@ -258,7 +258,9 @@ def _from_numbers(layout: Layout, stem: str, *names: Hashable) -> bool:
                 layout.make(table, names, "Read {} as marks of the winner.", winner=winner)
                 return True
             if stem == "winner":
-                raise DataError(f"Two outcomes are marked by {columns[0].locate(once.argmin())}.")
+                raise DataError(
+                    f"Two outcomes are marked by {columns[0].locate(int(once.argmin()))}."
+                )
         table = table.take(np.arange(len(table.frame)).repeat(3))
         counts = np.column_stack([np.where(c.blank, 0, c.cells()) for c in columns]).ravel()
         winner = np.resize(outcomes[:3], len(counts))

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -55,7 +56,8 @@ def rating_columns(table: Table, names: list[Hashable], side: str, request: Requ
             f"Several columns are named {listed(unclear, 40)}. List in {option('ignore')} those "
             "that hold no ratings, and give the others a name each."
         )
-    columns = {name: table.column(name) for name in names if name not in repeated}
+    whole = {name: table.column(name) for name in names if name not in repeated}
+    columns = {name: column.without_words(request.missing) for name, column in whole.items()}
     unnamed = {name: columns.pop(name) for name in list(columns) if is_unnamed(name)}
     if side == "item":
         _refuse_vote_counts(columns, named, request)
@@ -63,7 +65,7 @@ def rating_columns(table: Table, names: list[Hashable], side: str, request: Requ
     fitting = _fitting(plain, side, request)
     remarks = [name for name in plain if name not in fitting and words_of(name) & _REMARKS]
     if len(fitting) < (1 if request.layout else 2):
-        return plain if request.layout else {}
+        return {name: whole[name] for name in plain} if request.layout else {}
     _refuse_nameless(fitting, unnamed, request)
 
     others = plain | {name: c for name, c in unnamed.items() if name != table.names[0]}
@@ -91,7 +93,7 @@ def rating_columns(table: Table, names: list[Hashable], side: str, request: Requ
                 f"list them in {option('ignore')}; if not, list every {role}'s column in "
                 f"{option(role)}, with {option('layout')} {layout!r}."
             )
-    return {name: c for name, c in plain.items() if name in fitting or not len(c.values)}
+    return {name: whole[name] for name, c in plain.items() if name in fitting or not len(c.values)}
 
 
 def _across(side: str) -> tuple[str, str]:
@@ -102,7 +104,8 @@ def stop(found: str, columns: Sequence[Hashable], side: str, request: Request) -
     """Refuse what is likely to be misread or, if the layout was given, warn of it."""
     role, layout = _across(side)
     if columns:
-        found += f". To leave them out, set {option('ignore')} to {','.join(map(str, columns))!r}"
+        ignored = ",".join(map(str, [*request.ignore, *columns]))
+        found += f". To leave them out, set {option('ignore')} to {ignored!r}"
     if request.layout in ("items-in-rows", "items-in-columns"):
         request.log.doubts.append(f"{found}. They were read as {role}s.")
         return
@@ -156,8 +159,7 @@ def _may_rate(name: Hashable, column: Column, fitting: Columns, request: Request
 
 def _fitting(columns: Columns, side: str, request: Request) -> Columns:
     """Keep the columns that hold numbers or, where answers are words, the words that others do."""
-    missing = set(map(meaning, request.missing))
-    answers = {name: set(map(meaning, c.values)) - missing for name, c in columns.items()}
+    answers = {name: set(map(meaning, c.values)) for name, c in columns.items()}
     numeric = {name for name, given in answers.items() if any(map(looks_numeric, given))}
     users = Counter(answer for given in answers.values() for answer in given)
     shared = {answer for answer, n in users.items() if n > 1} | set(map(meaning, request.order))
@@ -175,8 +177,11 @@ def _fitting(columns: Columns, side: str, request: Request) -> Columns:
             return name in numeric or (len(answers[name]) == 1 and bool(column.blank.any()))
         if side == "rater" and len(answers[name]) < len(column.codes):
             return True  # an item may have classes that no other has; names would all differ
-        abstains = column.holds(lambda value: meaning(value) in answers[name]).mean() < 0.8
-        if len(answers[name]) == 1 and abstains and len(numeric) > len(columns) / 2:
+        if (
+            len(answers[name]) == 1
+            and column.blank.mean() > 0.2
+            and len(numeric) > len(columns) / 2
+        ):
             return name in numeric  # a rule may be the only one to name its class
         common = column.holds(lambda value: meaning(value) in shared).sum()
         return bool(common and (len(answers[name]) <= 20 or common >= column.counts().sum() / 5))
@@ -223,7 +228,7 @@ def _refuse_vote_counts(columns: Columns, named: list[Hashable], request: Reques
 def _refuse_grid(names: list[Hashable], request: Request) -> None:
     """Stop at names such as ``rude_1, rude_2, spam_1, spam_2``, which cross two things."""
     for cut in r"(.+?)[\W_]*(\d+)", r"(.+)[\W_]+(.+)", r"(.+?)[\W_]+(.+)", r"(.+[a-z])([A-Z].*)":
-        parts = [found.groups() for name in names if (found := re.fullmatch(cut, str(name)))]
+        parts = [split.groups() for name in names if (split := re.fullmatch(cut, str(name)))]
         first, second = (Counter(part[at] for part in parts) for at in range(2))
         crossed = len(parts) >= 0.8 * max(len(names), len(first) * len(second), 5)
         if crossed and min(len(first), len(second), *first.values(), *second.values()) > 1:
@@ -256,7 +261,7 @@ def _stray_columns(
     unlike |= off_the_scale(numbers) | by_design(numbers)
     if request.kind == "label":
         full = np.isnan(codes).mean(axis=0) < 0.2  # unlike a rule that names one class or abstains
-        unlike |= full & own_answers(codes, 0.5 if side == "item" else 0.0)
+        unlike = full & (unlike | own_answers(codes, 0.5 if side == "item" else 0.0))
     elif (fractional := (numbers * 4 % 1 > 0).any(axis=0)).sum() == 1 and len(names) > 3:
         unlike |= fractional & ~(numbers > 1).any(axis=0)
     personal = np.array([bool(words_of(name) & _ABOUT) for name in names])
@@ -369,7 +374,7 @@ def worked_out(own: Floats, others: Floats, bar: float, *, ordered: bool) -> str
     return None
 
 
-def _statistics(cells: Floats, *, ordered: bool) -> Iterator[tuple[str, Floats, float]]:
+def _statistics(cells: Floats, *, ordered: bool) -> Iterator[tuple[str, Any, float]]:
     votes = (cells[:, :, None] == cells[:, None, :]).sum(axis=2)
     top = votes.max(axis=1)
     tied = (votes == top[:, None]).sum(axis=1) > top
