@@ -192,6 +192,7 @@ def test_a_long_ranking_pairs_every_item_equally_often():
         ("left,right,winner_left,winner_right/x,y,1,1", {}, "Two outcomes are marked"),
         ("judge,x,y/a,4,2", {}, "from_scores"),
         ("item,rank/x,1/y,top", {}, "'top' in row 3, column 'rank' is not a number"),
+        ("item,rank/x,1/y,inf", {}, "'inf' in row 3, column 'rank' is not a number"),
         ("item,rank/x,1/y,2/x,2/y,1", {}, "ranked a second time"),
         ("judge,ranking/a,x > y > x", {}, "ranked a second time in one ranking, in row 2"),
         ("judge,ranking/a,x > > y", {}, "item id is blank in row 2"),

@@ -321,8 +321,8 @@ def test_a_judge_asked_twice_about_an_item_is_read(rng, name):
 
 
 def test_rules_that_name_one_class_or_abstain_are_raters(rng):
-    fires = rng.random((60, 5)) < 0.3
-    frame = pd.DataFrame(np.where(fires, [0, 0, 1, 1, 2], -1), columns=list("abcde"))
+    fires = rng.random((200, 60)) < 0.3
+    frame = pd.DataFrame(np.where(fires, [0] * 30 + [1] * 29 + [2], -1))
     for source, missing in (frame, [-1]), (frame.mask(~fires), None):
         assert len(bc.read_labels(source, layout="wide", missing=missing)) == fires.sum()
 

@@ -93,7 +93,8 @@ def cell_numbers(
     """Read each cell as a number, with NaN for a blank or a word in `missing`. Refuse text."""
     column = column.compact().without_words(missing)
     numbers = read_numbers(column, decimal)
-    if text := column.values[np.isnan(numbers)].tolist():
+    logarithms = noun == "probability"  # that of zero is a number
+    if text := column.values[np.isnan(numbers) if logarithms else ~np.isfinite(numbers)].tolist():
         raise DataError(
             f"The {noun} {quoted(text[0])} in {column.where(text[0])} is not a number. Correct it "
             f"or, if it means no {noun}, list it in {option('missing')}."

@@ -227,7 +227,7 @@ def _refuse_vote_counts(columns: Columns, named: list[Hashable], request: Reques
 
 def _refuse_grid(names: list[Hashable], request: Request) -> None:
     """Stop at names such as ``rude_1, rude_2, spam_1, spam_2``, which cross two things."""
-    for cut in r"(.+?)[\W_]*(\d+)", r"(.+)[\W_]+(.+)", r"(.+?)[\W_]+(.+)", r"(.+[a-z])([A-Z].*)":
+    for cut in r"(.*?\D)[\W_]*(\d+)", r"(.+)[\W_]+(.+)", r"(.+?)[\W_]+(.+)", r"(.+[a-z])([A-Z].*)":
         parts = [split.groups() for name in names if (split := re.fullmatch(cut, str(name)))]
         first, second = (Counter(part[at] for part in parts) for at in range(2))
         crossed = len(parts) >= 0.8 * max(len(names), len(first) * len(second), 5)
