@@ -58,7 +58,7 @@ def _ranking(fit: BayesianComparisonFit, view: View) -> Ranking:
         evidence = replace(evidence, draws=draws, merit=merit, plain=plain, worthless=worthless)
         items = items.assign(quality=merit, **fit._interval(draws))
         if elo is not None:
-            points = elo["rating"].std(ddof=0) / (merit.std() or 1)
+            points = fit._elo_points(view.rating_shown)
             elo = elo["rating"].mean() + points * items[["quality", "lower", "upper"]]
             elo = elo.rename(columns={"quality": "rating"})
 
@@ -77,7 +77,7 @@ def _ranking(fit: BayesianComparisonFit, view: View) -> Ranking:
 def _elo(fit: BayesianComparisonFit) -> pd.DataFrame | None:
     try:
         return fit.elo()
-    except (DataError, AttributeError):  # the model's qualities are not log-odds
+    except DataError:  # the model's qualities are not log-odds
         return None
 
 
