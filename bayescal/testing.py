@@ -62,7 +62,7 @@ def check_model(model: Model[Any, Any], data: Any, *, seed: Seed = 0, draws: int
     data, seed = model._accept(data), resolve_seed(seed)
     with warnings.catch_warnings(action="ignore", category=BayescalWarning):
         with _blaming("it cannot be fitted"):
-            plain = model._with(gibbs=None, sampler=None).fit(
+            plain = model._with(sampler=None).fit(
                 data, seed=seed, draws=draws, tune=max(draws // 2, 400)
             )
         _check_outputs(plain)
@@ -118,7 +118,7 @@ def _free(fit: BayesianFit, posterior: Posterior) -> Posterior:
 
 def _fit_of(rule: Any, data: Any, posterior: Posterior, seed: int, model: Any = None) -> Any:
     rule = rule._given(posterior.structure)
-    posterior = rule._completed(data, posterior, seed, model)
+    posterior = rule._completed(data, posterior, model)
     return rule._make_fit(data, rule._staged(data, posterior, seed), seed)
 
 
@@ -126,11 +126,7 @@ def _by_definition(fit: BayesianFit) -> BayesianFit:
     """Return the fit of the same draws in which PyMC computes everything."""
     from bayescal.inference.graph import dims_of, evaluate
 
-    model, rule, free = (
-        fit.model,
-        fit.rule._with(gibbs=None, sampler=None),
-        _free(fit, fit.posterior),
-    )
+    model, rule, free = fit.model, fit.rule._with(sampler=None), _free(fit, fit.posterior)
     names = [variable.name for variable in model.deterministics]
     columns = (
         zip(*evaluate(model, model.deterministics, free.points()), strict=True) if names else ()

@@ -1,7 +1,6 @@
 """What all Bayesian models share: priors, terms, the choice of engine, and checks."""
 
 from bayescal.inference.diagnostics import Diagnosis
-from bayescal.inference.engine import Engine
 from bayescal.inference.findings import Finding
 from bayescal.inference.fit import BayesianFit
 from bayescal.inference.model import Model
@@ -13,7 +12,6 @@ from bayescal.inference.structure import Structure
 __all__ = [
     "BayesianFit",
     "Diagnosis",
-    "Engine",
     "Finding",
     "Model",
     "Posterior",

@@ -302,8 +302,6 @@ class BayesianFit(Fit):
     def _derive(self) -> tuple[Arrays, Dims]:
         """Compute `_outputs`: by default, the model's named outputs that the draws lack."""
         posterior, rule, structure = self.posterior, self.rule, self.structure
-        if engine := rule._engine:
-            return engine.outputs(rule, self.data, posterior)
         found: Arrays = {}
         for at, point in enumerate(rule._outputs_at(structure, posterior.points())):
             for name in (k for k in point if k in structure.dims and k not in posterior.draws):

@@ -17,7 +17,6 @@ from bayescal.core.validation import CI_PROB, resolve_seed, tails
 from bayescal.core.wording import listed
 from bayescal.data.ratings import Ratings
 from bayescal.inference.diagnostics import Diagnosis
-from bayescal.inference.engine import Engine
 from bayescal.inference.fit import BayesianFit
 from bayescal.inference.nuts import NUTS_LENGTH, labelled, sample_nuts
 from bayescal.inference.posterior import Posterior
@@ -57,8 +56,6 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
     _structure_type: ClassVar[type[Structure]] = Structure
     #: The variables that the tables read.
     _tabled: ClassVar[tuple[str, ...]] = ("quality", "harshness", "spread")
-    #: The fast engine, if there is one.
-    gibbs: ClassVar[Engine[Any, Any] | None] = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "priors", dict(self.priors or {}))
@@ -167,15 +164,13 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
         asked = {"draws": draws, "tune": tune, "chains": chains, "progressbar": progressbar}
         sampler, sampling = rule._plan(data, resolve_seed(seed), engine, nuts=nuts, **asked)
         model = None
-        if isinstance(sampler, Engine):
-            posterior = sampler.sample(self, data, sampling)
-        elif sampler:
+        if sampler:
             posterior = sampler.sample(structure, self._priors, sampling)
         else:
             model, kept = rule._nuts_model(data)
             posterior = sample_nuts(model, sampling, rule._nuts_start(data), kept)
         posterior = replace(posterior, structure=structure, ci_prob=ci_prob)
-        posterior = rule._completed(data, posterior, sampling.seed, model)
+        posterior = rule._completed(data, posterior, model)
         if not sampler:
             size = sum(values[0, 0].nbytes for values in posterior.draws.values())
             posterior = posterior.thinned(sampling.thinning(size))
@@ -185,7 +180,7 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
                 "Try a simpler model, or the other engine."
             )
         posterior = self._staged(whole, posterior, sampling.seed)
-        fit = self._fit_of_all(whole, posterior, sampling.seed)
+        fit = self._make_fit(whole, posterior, sampling.seed)
         if not (diagnosis := fit._quick_diagnosis).ok:
             warn(diagnosis.explanation, ConvergenceWarning)
         fit._warn_of_doubts()
@@ -218,11 +213,6 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
         return compare_with_prior(self._statistics(data), list(map(self._statistics, replicas)))
 
     @property
-    def _engine(self) -> Any:
-        """The fast engine if its shortcuts hold for this `build`, or else None."""
-        return self.gibbs if self.gibbs and self.gibbs.describes(self) else None
-
-    @property
     def _written_for(self) -> "type[Model[Any, Any]]":
         """The class that names the `sampler`."""
         return next(cls for cls in type(self).__mro__ if "sampler" in vars(cls))
@@ -230,7 +220,7 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
     @property
     def _built_in(self) -> bool:
         """Whether `build` is a built-in one, so that NumPy can stand in for PyMC's graph."""
-        return bool(self._engine or (self.sampler and not self._overrides("build")))
+        return bool(self.sampler) and not self._overrides("build")
 
     def _overrides(self, method: str) -> bool:
         return getattr(type(self), method) is not getattr(self._written_for, method)
@@ -304,8 +294,6 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
 
     def _obstacle(self) -> str | None:
         """Return what keeps the fast sampler from serving, if anything does."""
-        if self.gibbs:
-            return "it has terms" if self._overrides("terms") else self.gibbs.obstacle(self)
         name = type(self).__name__
         if not self.sampler:
             return f"{name} has none"
@@ -331,11 +319,8 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
         sampler: Any = None
         length: dict[str, Any] = dict(NUTS_LENGTH)
         if engine != "nuts" and not obstacle:
-            if self.gibbs:
-                sampler, length = self.gibbs, dict(self.gibbs.length(self, data))
-            else:
-                sampler = resolve_name(str(self.sampler))(data)
-                length = dict(sampler.length(self._structure_for(data)))
+            sampler = resolve_name(str(self.sampler))(data)
+            length = dict(sampler.length(self._structure_for(data)))
         length |= {name: value for name, value in asked.items() if value is not None}
         return sampler, Sampling(**length, seed=seed)
 
@@ -343,17 +328,15 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
         """Return the model that NUTS samples, and which variables to keep if not all."""
         if not self._built_in:
             return self._checked_build(data), None
-        model = self._engine.nuts_model(self, data) if self._engine else self.build(data)
+        model = self.build(data)
         # All else follows from these by `outputs`, and would only slow the compiler.
         terms = [name for part in self.parts if (name := f"{part}_term") in model.named_vars]
         return model, [*(variable.name for variable in model.free_RVs), *terms]
 
     def _completed(
-        self, data: Data, posterior: Posterior, seed: int, model: "pm.Model | None" = None
+        self, data: Data, posterior: Posterior, model: "pm.Model | None" = None
     ) -> Posterior:
         """Add what the fit reads to draws of the free variables, whichever sampler made them."""
-        if self._engine:
-            return self._engine.complete(self, data, posterior, seed)
         structure, draws = posterior.structure, dict(posterior.draws)
         if model is not None:
             posterior = labelled(posterior, model, data)
@@ -413,10 +396,6 @@ class Model[Data: Ratings, Fit: BayesianFit](ABC):
     def _sampled(self, data: Data) -> Data:
         """Return the part of the data that the posterior is given."""
         return data
-
-    def _fit_of_all(self, data: Data, posterior: Posterior, seed: int) -> Fit:
-        """Return the fit of all the data, given the posterior of their `_sampled` part."""
-        return self._make_fit(data, posterior, seed)
 
     def _nuts_start(self, data: Data) -> dict[str, Any]:
         """Return starting values for NUTS, by variable name."""

@@ -1,9 +1,8 @@
 """The protocol of a fast sampler, and running its chains: in threads, and on while slow."""
 
 import math
-from collections.abc import Callable, Collection, Generator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from threading import Event
 from typing import Any, ClassVar, Protocol
 
@@ -83,152 +82,93 @@ class Sampler[State](Protocol):
 
     def sample(self, structure: Any, priors: Mapping[str, Prior], sampling: Sampling) -> Posterior:
         """Run the chains. The `unthinned` variables are also among the summaries, pooled."""
-        chains = [
-            _Chain(self, rng, structure, self.init(structure, priors, rng), sampling.tune)
-            for rng in sampling.streams()
-        ]
-        first = self.position(chains[0].state)
-        size = sum(np.asarray(value).nbytes for value in first.values())
-        step = sampling.thinning(size, self.memory)
-        pace = Pace(visits=self.visits, step=step, unthinned=self.unthinned, budget=self.budget)
-        draws = run_chains(chains, sampling, pace)
-        summaries = self.gathered([chain.state for chain in chains])
+        run = _Run(self, structure, priors, sampling)
+        draws, summaries = run.finish(), self.gathered(run.states)
         for name in self.unthinned:
             summaries[name] = draws[name].reshape(-1, *draws[name].shape[2:])
-            draws[name] = np.ascontiguousarray(draws[name][:, ::step])
-        return Posterior(draws=draws, summaries=summaries, step=step)
+            draws[name] = np.ascontiguousarray(draws[name][:, :: run.step])
+        return Posterior(draws=draws, summaries=summaries, step=run.step)
 
 
-@dataclass(frozen=True)
-class _Chain:
-    sampler: Sampler[Any]
-    rng: np.random.Generator
-    structure: Any
-    state: Any
-    tuning: int
-
-    def tune(self, sweeps: int) -> None:
-        self.sampler.step(self.rng, self.structure, self.state, sweeps, self.tuning)
-
-    def run(self, draws: int, sweeps: int) -> Arrays:
-        return self.sampler.draws(self.rng, self.structure, self.state, draws, sweeps)
+#: A chain's work, which yields the share done after each block of sweeps.
+type Work = Iterator[float]
 
 
-class Chain(Protocol):
-    """A Markov chain that holds all its state, so that it can be stopped and carried on."""
+class _Run:
+    """The chains of one sampler, and their draws shaped ``(chain, draw, ...)``."""
 
-    def tune(self, sweeps: int) -> None:
-        """Make so many sweeps, perhaps none, which may adapt the moves and are discarded."""
+    def __init__(
+        self, sampler: Sampler[Any], structure: Any, priors: Mapping[str, Prior], sampling: Sampling
+    ) -> None:
+        self.sampler, self.structure, self.sampling = sampler, structure, sampling
+        self.streams = sampling.streams()
+        self.states = [sampler.init(structure, priors, rng) for rng in self.streams]
+        first = {name: np.asarray(v) for name, v in sampler.position(self.states[0]).items()}
+        self.step = sampling.thinning(sum(v.nbytes for v in first.values()), sampler.memory)
+        # Unless some variable is wanted at every draw, those between stored ones need not be made.
+        every, self.sweeps = (self.step, 1) if sampler.unthinned else (1, self.step)
+        self.length = math.ceil(sampling.draws / self.sweeps)
+        self.every = {name: 1 if name in sampler.unthinned else every for name in first}
+        self.per_block = max(1, _VISITS_PER_BLOCK // sampler.visits)
+        self.stored: Arrays = {
+            name: np.empty(
+                (sampling.chains, math.ceil(self.length / self.every[name]), *value.shape),
+                value.dtype,
+            )
+            for name, value in first.items()
+        }
 
-    def run(self, draws: int, sweeps: int) -> Arrays:
-        """Make more draws, `sweeps` apart, and return them by variable, shaped ``(draws, ...)``."""
+    def finish(self) -> Arrays:
+        """Tune and run the chains. While they mix slowly, double the run and halve its draws."""
+        sampler, sampling, chains = self.sampler, self.sampling, range(self.sampling.chains)
+        # Compiling here, not in a thread, can be interrupted.
+        sampler.step(self.streams[0], self.structure, self.states[0], 0, sampling.tune)
+        _in_threads([self._tune(chain) for chain in chains], sampling, "Tuning")
+        _in_threads([self._fill(chain, 0, 1) for chain in chains], sampling, "Sampling")
+        total, factor = sampling.chains * sampling.draws, 2
+        while (
+            factor <= min(_MOST_GROWTH, sampler.budget // (sampler.visits * total))
+            and total >= _LEAST_DRAWS_TO_CARRY_ON
+            and mixes_slowly(self.stored, thinned=self.step > 1)
+        ):
+            for values in self.stored.values():
+                values[:, : math.ceil(values.shape[1] / 2)] = values[:, ::2]
+            work = [self._fill(chain, math.ceil(self.length / 2), factor) for chain in chains]
+            _in_threads(work, sampling, "Carrying on")
+            factor *= 2
+        return self.stored
 
+    def _tune(self, chain: int) -> Work:
+        rng, state, tune = self.streams[chain], self.states[chain], self.sampling.tune
+        for done in range(0, tune, self.per_block):
+            self.sampler.step(rng, self.structure, state, min(self.per_block, tune - done), tune)
+            yield done / tune
 
-@dataclass(frozen=True, kw_only=True)
-class Pace:
-    """What a run costs and keeps.
-
-    Attributes
-    ----------
-    visits : int
-        The cost of one sweep, in ratings visited.
-    step : int
-        The thinning: one draw in this many is stored.
-    unthinned : collection of str
-        Variables that are kept at every draw all the same.
-    budget : int
-        A run that mixes slowly doubles its length, as long as it stays within so many visits.
-    """
-
-    visits: int
-    step: int = 1
-    unthinned: Collection[str] = ()
-    budget: int = 10**8
-
-
-def run_chains(chains: Sequence[Chain], sampling: Sampling, pace: Pace) -> Arrays:
-    """Tune and run the chains, and return their draws shaped ``(chain, draw, ...)``.
-
-    While they mix slowly they are carried on for as long again, and every other draw is kept.
-    """
-    # Unless some variable is wanted at every draw, those between stored ones need not be made.
-    every, sweeps = (pace.step, 1) if pace.unthinned else (1, pace.step)
-    length = math.ceil(sampling.draws / sweeps)
-    per_block = max(1, _VISITS_PER_BLOCK // pace.visits)
-    chains[0].tune(0)  # compiling here, not in a thread, can be interrupted
-    first = _in_threads(
-        [_tuned(chain, sampling.tune, sweeps, per_block) for chain in chains], sampling, "Tuning"
-    )
-    steps = {name: 1 if name in pace.unthinned else every for name in first[0]}
-    stored = {
-        name: np.empty(
-            (len(chains), math.ceil(length / steps[name]), *values.shape[1:]), values.dtype
-        )
-        for name, values in first[0].items()
-    }
-
-    def store(chain: int, start: int, block: Arrays) -> None:
-        for name, values in block.items():
-            kept, place = values[-start % steps[name] :: steps[name]], -(-start // steps[name])
-            stored[name][chain, place : place + len(kept)] = kept
-
-    def fill(chain: int, start: int, sweeps: int) -> Work:
-        size = max(1, per_block // sweeps)
-        for place in range(start, length, size):
-            count = min(size, length - place)
-            store(chain, place, chains[chain].run(count, sweeps))
-            yield (place + count - start) / (length - start)
-        return {}
-
-    def fill_all(start: int, sweeps: int, description: str) -> None:
-        work = [fill(chain, start, sweeps) for chain in range(len(chains))]
-        _in_threads(work, sampling, description)
-
-    for chain, block in enumerate(first):
-        store(chain, 0, block)
-    fill_all(1, sweeps, "Sampling")
-    factor = 2
-    while (
-        factor <= min(_MOST_GROWTH, pace.budget // (pace.visits * len(chains) * sampling.draws))
-        and sampling.chains * sampling.draws >= _LEAST_DRAWS_TO_CARRY_ON
-        and mixes_slowly(stored, thinned=pace.step > 1)
-    ):
-        for values in stored.values():
-            values[:, : math.ceil(values.shape[1] / 2)] = values[:, ::2]
-        fill_all(math.ceil(length / 2), factor * sweeps, "Carrying on")
-        factor *= 2
-    return stored
+    def _fill(self, chain: int, start: int, factor: int) -> Work:
+        rng, state, sweeps = self.streams[chain], self.states[chain], factor * self.sweeps
+        size = max(1, self.per_block // sweeps)
+        for place in range(start, self.length, size):
+            count = min(size, self.length - place)
+            block = self.sampler.draws(rng, self.structure, state, count, sweeps)
+            for name, every in self.every.items():
+                kept, first = block[name][-place % every :: every], math.ceil(place / every)
+                self.stored[name][chain, first : first + len(kept)] = kept
+            yield (place + count - start) / (self.length - start)
 
 
-type Work = Generator[float, None, Arrays]
-
-
-def _tuned(chain: Chain, tune: int, sweeps: int, per_block: int) -> Work:
-    """Tune a chain, and return its first draw, which shows what there is to store."""
-    for done in range(0, tune, per_block):
-        chain.tune(min(per_block, tune - done))
-        yield done / tune
-    return chain.run(1, sweeps)
-
-
-def _in_threads(work: list[Work], sampling: Sampling, description: str) -> list[Arrays]:
-    """Run generators that yield the share done after each block, and return their results."""
+def _in_threads(work: list[Work], sampling: Sampling, description: str) -> None:
     stopped, shares = Event(), [0.0] * len(work)
 
-    def finish(chain: int, report: Callable[[int, int], None]) -> Arrays:
-        try:
-            while not stopped.is_set():
-                shares[chain] = next(work[chain])
-                report(round(100 * sum(shares) / len(shares)), 100)
-        except StopIteration as end:
-            return end.value
-        return {}
+    def finish(chain: int, report: Callable[[int, int], None]) -> None:
+        while not stopped.is_set() and (share := next(work[chain], None)) is not None:
+            shares[chain] = share
+            report(round(100 * sum(shares) / len(shares)), 100)
 
     with (
         progress(description, shown=sampling.progressbar) as report,
         ThreadPoolExecutor(sampling.workers) as pool,
     ):
         try:
-            return list(pool.map(finish, range(len(work)), [report] * len(work)))
+            list(pool.map(finish, range(len(work)), [report] * len(work)))
         finally:
             stopped.set()  # on Ctrl-C or an error, the other chains end with their block

@@ -193,7 +193,7 @@ def _decode(
         )
     if old:
         posterior = migrate.posterior(data, model, posterior, header["seed"])
-    fit = model._fit_of_all(data, posterior, header["seed"])
+    fit = model._make_fit(data, posterior, header["seed"])
     fit.reason = header["reason"]
     return fit
 

@@ -1,6 +1,5 @@
 """The model of a saved fit, as its public name, options and priors. No code is stored."""
 
-from copy import copy
 from dataclasses import fields
 from typing import Any, NoReturn
 
@@ -105,5 +104,5 @@ def _stand_in(base: type[Model], stored: dict[str, Any], *, whole: bool) -> type
         # Without `_obstacle`, a refit would go to the fast sampler and ignore the user's code.
         members |= dict.fromkeys(["build", "fit", "_obstacle", *stored["overrides"]], refuse)
         if not stored["overrides_build"]:  # the built-in equations still give the outputs
-            members |= {"gibbs": copy(base.gibbs), "sampler": base.sampler}
+            members["sampler"] = base.sampler
     return type(name, (base,), members | {"__module__": "saved"})

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import bayescal as bc
-from bayescal.inference import BayesianFit, Engine, Model, Posterior
+from bayescal.inference import BayesianFit, Model
+from bayescal.samplers.driver import Sampler
 from tests.support import assert_same_posterior
 
 
@@ -19,21 +20,27 @@ class ToyFit(BayesianFit):
     seed: int
 
 
-class Exact(Engine):
-    def sample(self, model, data, sampling):
-        prior = model._prior("mean")
-        precision = prior["sigma"] ** -2 + len(data)
-        mean = (prior["mu"] * prior["sigma"] ** -2 + data.score.sum()) / precision
-        draws = [rng.normal(mean, precision**-0.5, sampling.draws) for rng in sampling.streams()]
-        return Posterior(draws={"mean": np.array(draws)})
+class Exact(Sampler):
+    visits = 1
 
-    def complete(self, model, data, posterior, seed):
-        return posterior
+    def __init__(self, data):
+        self.data = data
+
+    def init(self, structure, priors, rng):
+        mu, precision = priors["mean"]["mu"], priors["mean"]["sigma"] ** -2
+        total = precision + len(self.data)
+        return {"law": ((mu * precision + self.data.score.sum()) / total, total**-0.5), "mean": 0.0}
+
+    def step(self, rng, structure, state, sweeps, tuning):
+        state["mean"] = rng.normal(*state["law"])
+
+    def position(self, state):
+        return {"mean": state["mean"]}
 
 
 class Toy(Model):
     default_priors: ClassVar = {"mean": bc.Prior("Normal", mu=0, sigma=1)}
-    gibbs = Exact()
+    sampler = f"{__name__}:Exact"
 
     def build(self, data):
         import pymc as pm
@@ -45,7 +52,10 @@ class Toy(Model):
     def _accept(self, data):
         return data
 
-    _check_outputs = _summarized = _replica = None
+    _check_outputs = _replica = None
+
+    def _summarized(self, data, posterior, model):
+        return posterior
 
     def _make_fit(self, data, posterior, seed):
         return ToyFit(data, self, posterior, seed)

@@ -51,13 +51,15 @@ def fitted(job, wins):
 
 def without_monte_carlo_error(fit, other):
     """Give `fit` the other's draws for the items shown, and keep its own for the hidden one."""
-    draws, own = other.quality_draws.copy(), fit.quality_draws
+    draws, own, posterior = other.quality_draws.copy(), fit.quality_draws, fit.posterior
     hidden = fit.data.items == "secret"
     draws[:, hidden] = own[:, hidden]
     if isinstance(fit.data, bc.Comparisons):
         draws = draws - draws.mean(axis=1, keepdims=True, dtype=float)
-    summaries = {**other.posterior.summaries, "quality": draws}
-    return type(fit)(fit.data, fit.rule, replace(fit.posterior, summaries=summaries), fit.seed)
+        # The raters' tastes set the Elo scale.
+        posterior = replace(posterior, draws=other.posterior.draws)
+    posterior = replace(posterior, summaries={**other.posterior.summaries, "quality": draws})
+    return type(fit)(fit.data, fit.rule, posterior, fit.seed)
 
 
 @pytest.mark.parametrize("job", ["scores", "comparisons"])
