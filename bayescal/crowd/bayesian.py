@@ -448,7 +448,7 @@ def _calibration(fit: BayesianLabelFit) -> Arrays:
     data, inputs, stage = fit.data, fit._inputs, {}
     picked = np.full(data.n_items, NO_GOLD) if truth_decides(data) else gold_codes(data)
     if fit.rule._calibrates:
-        stage = calibration.learn_prior(inputs, picked == NO_GOLD, dependence_of(fit))
+        stage = calibration.learn_prior(inputs, dependence_of(fit))
         if (known := picked != NO_GOLD).any():
             unpinned = inputs.proba.copy()
             unpinned[known] = fit._from_labels_alone(known[data.item])

@@ -2,19 +2,17 @@
 
 Real raters share errors that no model of their labels can see. So before any gold, the stage is
 what public data with known answers teach. With e the log odds by which an item's n labels put a
-class behind the leader::
+class behind the leader, and shares that are even but for rare classes::
 
-    model = softmax(-asinh(bend e n ** -discount) / bend)
-    prior = weights ((1 - lean) model + lean (the smoothed vote)), renormalised
-
-The weights keep each class's share between the model's and the vote's, so rare stays rare.
+    model = softmax(log shares - asinh(bend e n ** -discount) / bend)
+    prior = (1 - lean) model + lean (votes + shares) / (n + 1), times what any features say
 
 Gold updates it. Picked gold moves only ``lean``. Random gold, or reference raters, are the outcome
 of a multinomial regression on ``log prior`` and on what the raters said.
 
 A stage is a dict of arrays, which is saved. Either half may be absent. Fits of earlier releases
-also have uneven ``shares`` to centre e on, ``vote_weights``, a ``floor`` and an ``unheard`` row,
-and count ``every_repeat`` as a vote.
+also have ``weights`` and ``vote_weights`` for the classes, a ``floor`` and an ``unheard`` row, and
+count ``every_repeat`` as a vote.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -27,25 +25,29 @@ from scipy import sparse
 
 from bayescal.core.types import Arrays, Codes, Floats, Mask
 from bayescal.crowd.dependence import Dependence
-from bayescal.crowd.votes import cross_count, impressions, leaders, softmax
+from bayescal.crowd.votes import cross_count, impressions, softmax
 from bayescal.data import Labels
 from bayescal.data.coding.numbers import looks_numeric
 from bayescal.gold import correction
 from bayescal.gold.regression import Term
 
 _TINY = np.finfo(float).tiny
-#: Fewer raters than this fit a model of independence whatever they do.
-_LEAST_TESTABLE = 4
+#: Fewer raters than this fit a model of independence whatever they do. The stage then has the
+#: strength at which a very sure model can still overrule two labels to one.
+_LEAST_TESTABLE, _UNTESTED = 4, 0.75
 #: The correlation of errors that earns half of the full doubt.
 _HALF_DOUBT = 0.015
+#: The doubt that earns half of the full strength, and the steepness of the rise. It lies above what
+#: independent raters show by chance, and below the doubt of labels too few to show anything.
+_HALF_STRENGTH, _STEEPNESS = 0.15, 4
 #: The vote's weight is stated for a crowd of so many raters.
 _USUAL_RATERS = 20
-#: A class may have so many more items than the model or the vote gives it.
-_UNSEEN_ITEMS = 1
-_ROUNDS, _SETTLED = 200, 1e-4
+#: Doubt draws a class toward no more than this multiple of its share, so a rare one stays rare.
+_MOST_INFLATION = 2
+_ROUNDS = 200
 #: Against picked gold, the weight that the vote would otherwise get is worth so many answers.
 _LEAN_WEIGHT = 4
-#: Features share the raters' errors, so in full doubt their weight falls as n to this power.
+#: Features share the raters' errors, so at full strength their weight falls as n to this power.
 _FEATURE_DISCOUNT = 0.5
 
 #: Before their logarithm is taken, probabilities are raised by this, spread over the classes.
@@ -78,18 +80,15 @@ class Constants:
     Attributes
     ----------
     discount, bend : float
-        Their values at full strength.
+        Their values in full doubt.
     lean, slope : float
         The log odds of the vote's weight with 20 raters, and their fall per log of the raters.
-    half : float
-        The doubt at which the stage has half of its strength.
     """
 
-    discount: float = 0.44
+    discount: float = 0.7
     bend: float = 0.45
-    lean: float = -1.05
-    slope: float = 1.6
-    half: float = 0.05
+    lean: float = -1.5
+    slope: float = 2.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,27 +165,31 @@ def updated_draws(
 
 
 def learn_prior(
-    inputs: Inputs, free: Mask, dependence: Dependence, constants: Constants | None = None
+    inputs: Inputs, dependence: Dependence, constants: Constants | None = None
 ) -> Arrays:
-    """Return the stage before any gold. It bounds the class shares of the `free` items.
+    """Return the stage before any gold.
 
-    Its ``doubt``, from 0 to 1, is how far the labels show errors that the model lacks. It fades
-    with that, unless the raters are too few, or meet too seldom, to have shown any.
+    Its ``doubt``, from 0 to 1, is how far the labels show errors that the model lacks. Its
+    ``strength`` fades with that, unless the raters are too few, or meet too seldom, to show any.
     """
     usual, labels = constants or Constants(), inputs.labels
     work = np.bincount(labels.rater, inputs.weight)
     raters = work.sum() ** 2 / (work @ work)
     doubt = dependence.chance * dependence.correlation / (dependence.correlation + _HALF_DOUBT)
-    testable = raters >= _LEAST_TESTABLE and dependence.chance > 0
-    strength = doubt / (doubt + usual.half) if testable else 1.0
-    lean = 1 / (1 + np.exp(-usual.lean) * (raters / _USUAL_RATERS) ** usual.slope)
-    found = {"discount": usual.discount, "bend": usual.bend, "lean": lean, "strength": 1.0}
-    found["feature_discount"] = _FEATURE_DISCOUNT
-    stage = {name: np.asarray(strength * value) for name, value in found.items()}
-    stage["doubt"] = np.asarray(doubt)
-    return _bounded(
-        stage | {"shares": np.full(labels.n_classes, 1 / labels.n_classes)}, inputs, free
-    )
+    testable = raters >= _LEAST_TESTABLE and doubt > 0
+    strength = 1 / (1 + (_HALF_STRENGTH / doubt) ** _STEEPNESS) if testable else _UNTESTED
+    use = (inputs.votes.sum(axis=0) + 1) / inputs.n.sum()
+    shares = np.minimum(_MOST_INFLATION * use, 1 / labels.n_classes)
+    stage = {
+        "doubt": doubt,
+        "strength": strength,
+        "discount": doubt * usual.discount,
+        "bend": doubt * usual.bend,
+        "lean": strength / (1 + np.exp(-usual.lean) * (raters / _USUAL_RATERS) ** usual.slope),
+        "shares": shares / shares.sum(),
+        "feature_discount": strength * _FEATURE_DISCOUNT,
+    }
+    return {name: np.asarray(value) for name, value in stage.items()}
 
 
 def update_lean(stage: Arrays, inputs: Inputs, gold: Codes) -> Arrays:
@@ -200,7 +203,7 @@ def update_lean(stage: Arrays, inputs: Inputs, gold: Codes) -> Arrays:
     for _ in range(_ROUNDS):  # EM for the weight of a mixture
         credit = lean * vote / (model + lean * (vote - model) + _TINY)
         lean = (credit.sum() + _LEAN_WEIGHT * stage["lean"]) / (len(credit) + _LEAN_WEIGHT)
-    return _bounded(stage | {"lean": np.asarray(lean)}, inputs, gold < 0)
+    return stage | {"lean": np.asarray(lean)}
 
 
 def update(
@@ -226,63 +229,26 @@ def update(
     )
 
 
-def _with_features(stage: Arrays, inputs: Inputs) -> Floats:
-    if inputs.features is None:
-        return inputs.proba
-    weight = np.maximum(inputs.n, 1) ** -stage.get("feature_discount", np.zeros(1))
-    return softmax(np.log(np.maximum(inputs.proba, _TINY)) + weight * inputs.features)
-
-
-def _vote(inputs: Inputs, shares: Floats) -> Floats:
-    """Return the shares of the vote, with one more label that follows the item's prior."""
-    if inputs.features is not None:
-        shares = softmax(np.log(shares) + inputs.features)
-    return (inputs.soft_votes + shares) / (inputs.n + 1)
-
-
 def _views(stage: Arrays, inputs: Inputs) -> tuple[Floats, Floats]:
     """Return the model's probabilities with their evidence discounted, and the smoothed vote."""
-    shares, bend = stage["shares"], max(float(stage["bend"]), 1e-12)
-    evidence = np.log(np.maximum(_with_features(stage, inputs), _TINY) / shares)
+    centre, bend = np.log(stage["shares"]), max(float(stage["bend"]), 1e-12)
+    evidence = np.log(np.maximum(inputs.proba, _TINY)) - centre
     behind = evidence.max(axis=1, keepdims=True) - evidence
     behind *= np.maximum(inputs.n, 1) ** -stage["discount"]
-    model = softmax(np.log(shares) - np.arcsinh(bend * behind) / bend)
-    return model, _reweighted(_vote(inputs, shares), stage.get("vote_weights", 1.0))
-
-
-def _blend(stage: Arrays, inputs: Inputs) -> Floats:
-    model, vote = _views(stage, inputs)
-    return model + stage["lean"] * (vote - model)
+    vote = _reweighted(inputs.soft_votes + stage["shares"], stage.get("vote_weights", 1.0))
+    return softmax(centre - np.arcsinh(bend * behind) / bend), vote
 
 
 def _prior(stage: Arrays, inputs: Inputs) -> Floats:
-    if "shares" in stage:
-        proba = _reweighted(_blend(stage, inputs) + stage.get("floor", 0.0), stage["weights"])
-    else:
-        proba = _with_features(stage, inputs)
+    proba = inputs.proba
+    if "lean" in stage:
+        model, vote = _views(stage, inputs)
+        blend = model + stage["lean"] * (vote - model) + stage.get("floor", 0.0)
+        proba = _reweighted(blend, stage.get("weights", 1.0))
+    if inputs.features is not None:
+        weight = np.maximum(inputs.n, 1) ** -stage.get("feature_discount", np.zeros(1))
+        proba = softmax(np.log(np.maximum(proba, _TINY)) + weight * inputs.features)
     return np.where(inputs.n > 0, proba, stage["unheard"]) if "unheard" in stage else proba
-
-
-def _bounded(stage: Arrays, inputs: Inputs, free: Mask) -> Arrays:
-    """Add the weights that bound the classes' shares of the `free` items."""
-    if not (free := free & (inputs.n[:, 0] > 0)).any():
-        return stage | {"weights": np.ones(inputs.labels.n_classes)}
-    blend, ahead = _blend(stage, inputs)[free], leaders(inputs.votes[free])
-    ends = _with_features(stage, inputs)[free], ahead / ahead.sum(axis=1, keepdims=True)
-    least, most = np.sort([end.mean(axis=0) for end in ends], axis=0)
-    shares = blend.mean(axis=0).clip(least, most + _UNSEEN_ITEMS / len(blend))
-    return stage | {"weights": _weights_for(blend, shares / shares.sum())}
-
-
-def _weights_for(proba: Floats, shares: Floats) -> Floats:
-    """Return the weight for each class under which rows of probabilities have these means."""
-    weights = np.ones(len(shares))
-    for _ in range(_ROUNDS):
-        ratio = shares * len(proba) / np.maximum(weights * (1 / (proba @ weights) @ proba), _TINY)
-        weights *= ratio / (ratio @ shares)
-        if np.ptp(ratio) < _SETTLED:
-            break
-    return weights
 
 
 def _reweighted(proba: Floats, weights: Floats | float) -> Floats:

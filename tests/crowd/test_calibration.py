@@ -22,13 +22,12 @@ def inputs_of(labels, accuracy, shares=(0.5, 0.5)):
 
 
 def prior(inputs, chance=1.0, correlation=0.1):
-    free = np.ones(inputs.labels.n_items, bool)
-    return calibration.learn_prior(inputs, free, Dependence(chance, correlation))
+    return calibration.learn_prior(inputs, Dependence(chance, correlation))
 
 
 def test_it_fades_only_where_dependence_could_have_shown():
     few, many = (inputs_of(crowd(50, [0.8] * n, seed=0)[0], [0.8] * n) for n in (3, 8))
-    assert prior(few, 1e-6)["strength"] == prior(many, 0.0, 0.0)["strength"] == 1
+    assert prior(few, 1e-6)["strength"] == prior(many, 0.0, 0.0)["strength"] > 0.5
     assert prior(many)["strength"] > 0.9
     assert calibration.calibrated(prior(many, 1e-6), many) == pytest.approx(many.proba, abs=1e-3)
 
@@ -54,8 +53,25 @@ def test_a_rare_class_stays_rare():
         0, items=4000, raters=3, per_item=3, shares=(0.98, 0.02), accuracy=(0.95, 0.95)
     )
     inputs = inputs_of(labels, [0.95] * 3, (0.98, 0.02))
-    voted = (inputs.votes[:, 1] > 1).mean()
-    assert 0.015 < calibration.calibrated(prior(inputs), inputs)[:, 1].mean() < voted + 0.001
+    proba, votes = calibration.calibrated(prior(inputs), inputs)[:, 1], inputs.votes[:, 1]
+    # An even smoothing would give it an eighth of the items on which nobody chose it.
+    assert proba[votes == 0].max() < 0.125 / 2
+    assert proba[votes == 3].min() > 0.75
+
+
+def test_uneven_classes_keep_what_the_model_and_the_vote_agree_on():
+    labels, _ = independent(0, items=2000, raters=3, per_item=3, shares=(0.8, 0.2))
+    inputs = inputs_of(labels, [0.9, 0.8, 0.7], (0.8, 0.2))
+    answers = calibration.calibrated(prior(inputs), inputs).argmax(axis=1)
+    agreed = inputs.proba.argmax(axis=1) == inputs.votes.argmax(axis=1)
+    assert (answers == inputs.votes.argmax(axis=1))[agreed].all()
+
+
+def test_a_sure_model_overrules_two_of_three_raters():
+    labels, _ = crowd(200, [0.98, 0.55, 0.55], seed=0)
+    inputs = inputs_of(labels, [0.98, 0.55, 0.55])
+    answers = calibration.calibrated(prior(inputs, 0.25, 0.04), inputs).argmax(axis=1)
+    assert (answers == labels.label[labels.rater == 0]).all()
 
 
 @pytest.mark.parametrize(("believed", "direction"), [((0.99, 0.5), -1), ((0.5, 0.99), 1)])

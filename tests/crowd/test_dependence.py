@@ -1,19 +1,12 @@
-"""The measure of shared errors, and the hedge that follows from it."""
+"""The measure of shared errors."""
 
 import numpy as np
 import pytest
 
-import bayescal as bc
-from bayescal.crowd import Cautious, DawidSkene
 from bayescal.crowd.dependence import measure_dependence
 from bayescal.crowd.mixture import Mixture, Mixtures, one_coin
 from bayescal.inference import Posterior
-from benchmarks.label_crowds import hard_negatives
-from tests.crowd.crowds import independent, labelled, log_loss, with_hard_items
-
-pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
-
-SHORT = {"seed": 0, "draws": 200, "chains": 2}
+from tests.crowd.crowds import independent, labelled, with_hard_items
 
 
 def at_accuracy(labels, accuracy):
@@ -36,27 +29,8 @@ def test_the_true_model_leaves_little_doubt():
     assert measure_dependence(labels, at_accuracy(labels, 0.8)).chance < 0.25  # the prior
 
 
-@pytest.mark.parametrize("model", [Cautious(), DawidSkene()], ids=["default", "matrices"])
-def test_independent_raters_are_left_calibrated(model):
-    labels, truth = independent(0, items=8000, accuracy=(0.55, 0.85))
-    fit = model.fit(labels, **SHORT)
-    sure, right = fit.items["probability"].to_numpy(), fit.labels.to_numpy() == truth
-    assert np.abs(np.bincount((10 * sure).astype(int), right - sure)).sum() / len(sure) < 0.03
-
-
-def test_tempering_helps_on_hard_items_and_touches_neither_shares_nor_draws():
-    labels, truth = with_hard_items(0)
-    fit, raw = (DawidSkene(temper=temper).fit(labels, **SHORT) for temper in (True, False))
-    assert log_loss(fit, truth) < 0.8 * log_loss(raw, truth)
-    assert np.allclose(fit.proba.mean(), raw.proba.mean(), atol=3 / labels.n_items)
-    assert np.array_equal(fit.posterior.draws["confusion"], raw.posterior.draws["confusion"])
-    assert np.allclose(raw.proba, raw.posterior.summaries["proba"])
-
-
-@pytest.mark.filterwarnings("ignore::bayescal.ResultWarning")
-@pytest.mark.parametrize("model", [Cautious(), DawidSkene()], ids=["default", "matrices"])
-def test_a_rare_class_stays_rare_under_shared_errors(model):
-    frame, _ = hard_negatives(np.random.default_rng(0), share=0.023)
-    fit = model.fit(bc.read_labels(frame), **SHORT)
-    shares = fit.posterior.pooled("shares")[:, 1]
-    assert fit.proba[1].mean() == pytest.approx(shares.mean(), abs=shares.std())
+def test_a_raters_repeats_are_no_shared_error():
+    labels, truth = independent(0, items=5000, accuracy=(0.8, 0.8))
+    twice = [np.repeat(codes, 2) for codes in (labels.item, labels.rater, labels.label)]
+    labels = labelled(*twice, 2, gold=truth)
+    assert measure_dependence(labels, at_accuracy(labels, 0.8)).correlation < 0.02

@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
+from sklearn.linear_model import LogisticRegression
 
 import bayescal as bc
 from bayescal.crowd.features import learn_features
@@ -35,8 +37,12 @@ def informed():
 
 def test_features_help_and_answer_items_that_nobody_labelled(plain, informed):
     assert right(informed) > right(plain) + 0.05
-    # The features alone can get 0.87 right, and the commonest class 0.5.
-    assert right(informed, slice(700, None)) > 0.87 - 3 * np.sqrt(0.87 * 0.13 / 200)
+    peer = LogisticRegression().fit(FEATURES[:700], plain.labels.sort_index())
+    ours, theirs = (
+        informed.labels.loc[700:] == TRUTH[700:],
+        peer.predict(FEATURES[700:]) == TRUTH[700:],
+    )
+    assert ours.mean() > theirs.mean() - 2 * stats.sem(1 * ours - theirs)
     rest = informed.items.loc[700:]
     assert (len(rest), rest["n"].sum(), rest["vote"].notna().sum()) == (200, 0, 0)
     assert informed.decide(min_probability=0.9).index.equals(informed.proba.index)
