@@ -24,7 +24,7 @@ from bayescal.samplers.blocks.logistic import Effects, effects
 from bayescal.samplers.blocks.mixture import Classes, Items
 from bayescal.samplers.driver import Sampler
 from bayescal.samplers.expertise_walk import Target, walk
-from bayescal.samplers.label_sweep import PULL, REPEAT_ODDS, Problem, State
+from bayescal.samplers.label_sweep import PULL, REPEAT_ODDS, SIDE_ODDS, Problem, State
 
 type Priors = Mapping[str, Prior]
 
@@ -64,7 +64,7 @@ class _LabelSampler(Sampler[State]):
         entries = data.n_raters * (self._rows(structure) * classes or 4)
         self.visits = len(data) + data.n_items * classes // 4 + _ENTRY_COST * entries
         self.memory = min(self.memory, max(_MEMORY, 6 * entries * _ENOUGH_DRAWS))
-        self.rounds = int(np.clip(len(data) // (3 * _ENTRY_COST * entries), 1, _MOST_ROUNDS))
+        self.rounds = min(1 + len(data) // (_ENTRY_COST * entries), _MOST_ROUNDS)
         if len(data) > _HUGE:
             return {"draws": 250, "tune": 60, "chains": 2}
         chains = 2 if self.visits > _LARGE else 4
@@ -85,7 +85,7 @@ class _LabelSampler(Sampler[State]):
         pools = _layer(every_pool[:-1], priors.get("mixing"))
         counts = np.zeros((len(problem.source), width or classes))
         by_pool, proba = np.zeros_like(every_pool), np.zeros((self.data.n_items, classes))
-        drawn, by_kind = np.zeros(self.data.n_items, np.int64), np.zeros(len(problem.kind_group))
+        drawn, by_kind = np.zeros(self.data.n_items, np.int64), np.zeros(problem.items.heard.shape[1] // classes)
         matrices = np.tile(expected, (owners * rows // classes, 1))
         return self._started(
             State(
@@ -103,7 +103,7 @@ class _LabelSampler(Sampler[State]):
                 tilt=np.ones(len(problem.owner)),
                 base=np.empty(0),
                 offsets=_no_effects(),
-                scalars=np.array([1.0, 1.0 * (len(problem.repeats) > 1), 0.0]),
+                scalars=np.array([1.0, 1.0 * (len(problem.repeats) > 1), 1.0, 0.0]),
             ),
             priors,
         )
@@ -193,11 +193,10 @@ class _LabelSampler(Sampler[State]):
             level=_codes(level),
             aims=np.eye(classes)[None],
             habit=np.zeros((len(level), 1), np.int64),
-            kind_group=np.zeros(1, np.int64),
-            kind_part=np.ones(1),
             shares_prior=float(priors["shares"]["a"]),
             typical_prior=0.0,
             kind_prior=np.ones(1),
+            side_prior=np.ones(2),
             pull_prior=np.ones(2),
             repeat_prior=np.ones(2),
             skill_prior=np.empty(0),
@@ -270,12 +269,8 @@ class CautiousSampler(_LabelSampler):
             )
         if s.camp.any():
             items = items._replace(heard=_index(s.blend.argmax(axis=2)))
-            parts = np.append(1.0, s.dispute_parts)
-            problem = problem._replace(
-                kind_group=np.minimum(np.arange(len(parts)), 1),
-                kind_part=parts,
-                kind_prior=_pair(priors["disputed"])[::-1].copy(),
-            )
+            disputed = _pair(priors["disputed"])[::-1].copy()
+            problem = problem._replace(kind_prior=disputed, side_prior=np.array(s.side_prior))
         if repeats:
             counts = np.bincount(repeats.earlier[people], minlength=2)
             problem = problem._replace(repeats=counts.astype(float))
@@ -350,8 +345,9 @@ class CautiousSampler(_LabelSampler):
             found |= {"mixing": _concentration(state.pools), "pool_shares": state.pools.rows}
         if len(self.problem.items.votes) > 1:
             found["pull"] = state.scalars[PULL]
-        if len(self.problem.kind_group) > 1:
-            found["disputed"] = state.kind_shares[0, 1]
+        if len(self.problem.items.heard) > 1:
+            side = state.scalars[SIDE_ODDS]
+            found |= {"disputed": state.kind_shares[0, 1], "camp_misled": side / (1 + side)}
         if s.repeats:
             found["repeat"] = odds / (1 + odds)
         z, levels = tilts.value / tilts.sd[tilts.group], self.problem.centred
@@ -415,16 +411,8 @@ class DawidSkeneSampler(OneCoinSampler):
         return self.data.rater, np.arange(self.data.n_raters)
 
     def _problem(self, structure: RaterStructure, priors: Priors) -> Problem:
-        subtypes = len(structure.coords["subtype"])
-        return (
-            super()
-            ._problem(structure, priors)
-            ._replace(
-                kind_group=np.arange(subtypes),
-                kind_part=np.ones(subtypes),
-                kind_prior=np.full(subtypes, float(priors["subtype_shares"]["a"])),
-            )
-        )
+        mass = np.full(len(structure.coords["subtype"]), float(priors["subtype_shares"]["a"]))
+        return super()._problem(structure, priors)._replace(kind_prior=mass)
 
     def _started(self, state: State, priors: Priors) -> State:
         state, mass = super()._started(state, priors), priors["mistakes"]["a"]

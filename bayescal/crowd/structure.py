@@ -28,6 +28,10 @@ _MOST_PAIRS = 2 * 10**6
 #: With two classes a rater's ways and habit already span every matrix above chance, so the labels
 #: cannot show how far matrices stray from them.
 _BINARY_CONCENTRATION = 20.0
+#: By the camp's share of the labels: the mean of the chance that it is the side misled, and how
+#: many disputes that is worth. Between even sides the prior is firm, or noise would pick a winner.
+#: It leans a little against the camp, whose copied labels would otherwise win every close call.
+_CAMP_SHARES, _SIDE_MEANS, _SIDE_WEIGHTS = (0.35, 0.5, 0.65), (0.75, 0.55, 0.45), (4, 40, 40)
 #: A near miss goes one class away, and on average this share of the scale further.
 _REACH = 1 / 12
 
@@ -86,8 +90,8 @@ class CautiousStructure(RaterStructure):
         For a rater who is a rule, their class and the position of their ``pull``; else `NONE`.
     camp : numpy.ndarray
         Whether each rater is in the camp.
-    camp_misled : float
-        The chance that, in a dispute, the camp is the side that errs.
+    camp_share : float
+        The camp's share of the labels.
     blend : numpy.ndarray
         By side, state and class, the weight of that row of a rater's matrix in their response.
         Any weight that is left goes to all classes alike.
@@ -103,7 +107,7 @@ class CautiousStructure(RaterStructure):
     named: Codes
     rule: Codes
     camp: Mask
-    camp_misled: float
+    camp_share: float
     blend: Floats
     owner: Codes | None = None
 
@@ -136,10 +140,13 @@ class CautiousStructure(RaterStructure):
         return np.stack([right, high, high[::-1, ::-1]])
 
     @property
-    def dispute_parts(self) -> Floats:
-        """How disputes divide among their kinds, in the order of `disputes`."""
-        others = self.n_classes - 1
-        return np.tile([1 - self.camp_misled, self.camp_misled], others) / others
+    def side_prior(self) -> tuple[float, float]:
+        """The beta prior of the chance that, in a dispute, the camp is the side that is misled."""
+        mean, weight = (
+            float(np.interp(self.camp_share, _CAMP_SHARES, values))
+            for values in (_SIDE_MEANS, _SIDE_WEIGHTS)
+        )
+        return weight * mean, weight * (1 - mean)
 
     def item_pools(self, given: Given) -> Codes:
         """Return the pool with most say among each item's raters, or `n_pools` if there is none."""

@@ -30,12 +30,12 @@ from bayescal.samplers.blocks.logistic import (
     shift,
     width,
 )
-from bayescal.samplers.blocks.mixture import Classes, Items, draw_items, move_pull
+from bayescal.samplers.blocks.mixture import Classes, Items, draw_items, move_pull, move_side
 from bayescal.samplers.blocks.univariate import draw_normal, slice_sampler, total, transform
 from bayescal.samplers.compile import helper, kernel, lean
 
 #: The places in `State.scalars`.
-PULL, REPEAT_ODDS, SWEEPS = range(3)
+PULL, REPEAT_ODDS, SIDE_ODDS, SWEEPS = range(4)
 #: A label is never less likely than this, so that a run of them leaves some state possible.
 _LEAST_RESPONSE = 1e-20
 
@@ -51,11 +51,10 @@ class Problem(NamedTuple):
     level: Codes  # of each owner
     aims: Floats  # where each way but the last lands, by way, given and class
     habit: Codes  # by owner, and perhaps class, the row of habits on which the last way lands
-    kind_group: Codes  # of each kind of item, with its fixed part of the group's share
-    kind_part: Floats
     shares_prior: float
     typical_prior: float
-    kind_prior: Floats  # by group
+    kind_prior: Floats  # of subtypes; or with two sides, of clear and disputed items
+    side_prior: Floats
     pull_prior: Floats
     repeat_prior: Floats
     skill_prior: Floats  # empty unless accuracies are logit-normal
@@ -71,7 +70,7 @@ class State(NamedTuple):
     shares: Floats
     pools: Layer
     every_pool: Floats  # the rows of `pools`, and then the shares
-    kind_shares: Floats  # by group
+    kind_shares: Floats  # as in `kind_prior`
     confusion: Layer  # by owner and row; empty if each matrix is its mean
     ways: Layer
     typical: Floats
@@ -129,19 +128,32 @@ def _fill_response(problem: Problem, now: State) -> None:
 @helper
 def _move_priors(rng: np.random.Generator, problem: Problem, now: State, rate: float) -> None:
     """Move all that an item's state depends on before its labels are seen."""
-    counts, pools, shares, groups = now.classes.by_pool, now.pools, now.shares, now.kind_shares
+    items, classes, scalars = problem.items, now.classes, now.scalars
+    pools, shares, kinds = now.pools, now.shares, now.kind_shares
     for k in range(shares.shape[1]):
-        shares[0, k] = problem.shares_prior + counts[-1, k]
+        shares[0, k] = problem.shares_prior + classes.by_pool[-1, k]
     move_hierarchy(rng, pools, np.zeros(len(pools.rows), np.int64), shares, rate)
-    for group in range(groups.shape[1]):
-        groups[0, group] = problem.kind_prior[group]
-    for kind in range(len(problem.kind_group)):
-        groups[0, problem.kind_group[kind]] += now.classes.by_kind[kind]
-    dirichlet(rng, groups)
-    if len(problem.items.votes) > 1:
-        now.scalars[PULL] = move_pull(
-            rng, problem.items, now.classes, now.every_pool, now.scalars[PULL], problem.pull_prior
-        )
+    for kind in range(kinds.shape[1]):
+        kinds[0, kind] = problem.kind_prior[kind]
+    for kind in range(len(classes.by_kind)):
+        kinds[0, min(kind, kinds.shape[1] - 1)] += classes.by_kind[kind]
+    dirichlet(rng, kinds)
+    every, pull = now.every_pool, scalars[PULL]
+    if len(items.votes) > 1:
+        pull = scalars[PULL] = move_pull(rng, items, classes, every, pull, problem.pull_prior)
+    if len(items.heard) > 1:
+        odds = scalars[SIDE_ODDS]
+        scalars[SIDE_ODDS] = move_side(rng, items, classes, every, pull, odds, problem.side_prior)
+
+
+@lean
+def _fill_kinds(problem: Problem, now: State, kinds: Floats) -> None:
+    """Find the share of each kind. Those of disputes mislead the two sides by turns."""
+    odds = now.scalars[SIDE_ODDS]
+    for kind in range(len(kinds)):
+        kinds[kind] = now.kind_shares[0, min(kind, now.kind_shares.shape[1] - 1)]
+        if kind and len(problem.items.heard) > 1:
+            kinds[kind] *= (1.0 if kind % 2 else odds) / (1 + odds) / (len(kinds) // 2)
 
 
 @slice_sampler
@@ -395,12 +407,11 @@ def _move_raters(rng: np.random.Generator, problem: Problem, now: State, rate: f
 @kernel
 def sweep(rng: np.random.Generator, problem: Problem, now: State, count: int, tuning: bool) -> None:
     """Make so many sweeps. Each starts and ends with the `response` filled in."""
-    kinds = np.empty(len(problem.kind_group))
+    kinds = np.empty(len(now.classes.by_kind))
     for _ in range(count):
         now.scalars[SWEEPS] += 1
         rate = 2 / math.sqrt(now.scalars[SWEEPS] + 16) if tuning else 0.0
-        for kind in range(len(kinds)):
-            kinds[kind] = now.kind_shares[0, problem.kind_group[kind]] * problem.kind_part[kind]
+        _fill_kinds(problem, now, kinds)
         pools, pull = now.every_pool, now.scalars[PULL]
         draw_items(rng, problem.items, now.classes, now.response, pools, kinds, pull)
         _move_priors(rng, problem, now, rate)

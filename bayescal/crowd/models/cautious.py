@@ -32,9 +32,6 @@ from bayescal.inference.terms import has_term, term, term_priors
 _MOST_ENTRIES = 300_000
 #: Disputes add two states for each pair of classes, which beyond so many cost too much.
 _CLASSES_FOR_CAMPS = 10
-#: By the camp's share of the labels, the chance that it is the side that errs. The labels cannot
-#: show it. It leans a little against the camp, whose copied labels would win every close call.
-_CAMP_SHARES, _CAMP_MISLED = (0.35, 0.5, 0.65), (0.75, 0.55, 0.45)
 
 
 class _Layout(NamedTuple):
@@ -138,7 +135,6 @@ class Cautious(RaterModel):
         # Camps are found by taking a rater's skill as fixed, and levels within raters deny that.
         camp = self._camp(labels, people & (detailed and not levels["tilted"]))
         pool, weight = self._pools(labels, people)
-        share = camp[labels.rater].sum() / max(people.sum(), 1)
         found = CautiousStructure(
             **levels,
             ordered=labels.ordered and classes > 2,
@@ -149,7 +145,7 @@ class Cautious(RaterModel):
             named=np.append(named, NONE),
             rule=np.append(np.minimum(named, 0), NONE),
             camp=np.append(camp, False),
-            camp_misled=float(np.interp(share, _CAMP_SHARES, _CAMP_MISLED)),
+            camp_share=float(camp[labels.rater].sum() / max(people.sum(), 1)),
             blend=disputes(classes, disputed=bool(camp.any())),
             regressions=self._regressions(labels),
             notes=level_notes(labels, levels),
@@ -181,6 +177,8 @@ class Cautious(RaterModel):
         present = {"pull": s.has_rules, "disputed": s.camp.any(), "repeat": s.repeats}
         for name in filter(present.get, present):
             self.add_prior(name)
+        if s.camp.any():
+            pm.Beta("camp_misled", *s.side_prior)
         if s.tilted:
             self.add_prior("level_sd")
             pm.Normal("level_z", dims="level")
@@ -331,5 +329,7 @@ def _kind_shares(s: CautiousStructure, point: Any) -> Any:
     """Return the share of each kind of item. An earlier release's fit has them among its draws."""
     if "kind_shares" in point:
         return point["kind_shares"]
-    parts = np.append(-1, s.dispute_parts)
-    return (parts < 0) + point["disputed"] * parts
+    others, disputed = s.n_classes - 1, point["disputed"]
+    kind = np.arange(1 + 2 * others)
+    side = kind % 2 + (1 - 2 * (kind % 2)) * point["camp_misled"]
+    return (kind == 0) * (1 - disputed) + (kind > 0) * disputed * side / others

@@ -33,7 +33,7 @@ class Items(NamedTuple):
 
 
 class Classes(NamedTuple):
-    """Each item's class, and the counts that follow from the states."""
+    """Each item's state, and the counts that follow from the states."""
 
     drawn: Codes
     by_cell: Floats  # by cell and row
@@ -137,7 +137,7 @@ def _draw(
                 state += below < point
         state = min(state, len(chance) - 1)
         kind = state // classes if state >= classes else 0
-        k = drawn[i] = state - kind * classes
+        drawn[i], k = state, state - kind * classes
         if start[i * sides] == start[(i + 1) * sides]:
             continue  # it tells nothing, and would only hold the shares back
         by_kind[kind] += 1
@@ -169,8 +169,48 @@ def move_pull(
     agreeing, votes = np.empty(len(items.tested)), np.zeros(len(items.tested))
     for n in range(len(votes)):
         i = items.tested[n]
-        own = pull * items.votes[items.ruled[i], now.drawn[i]]
-        agreeing[n] = own / pools[items.pool[i], now.drawn[i]]
+        drawn = now.drawn[i] % pools.shape[1]
+        agreeing[n] = pull * items.votes[items.ruled[i], drawn] / pools[items.pool[i], drawn]
         for k in range(pools.shape[1]):
             votes[n] += pull * items.votes[items.ruled[i], k]
     return pull * math.exp(_draw_pull(rng, 4.0, (agreeing, votes, prior[0], prior[1] * pull)))
+
+
+@slice_sampler
+def _draw_side(step: float, context: tuple[Floats, float, Floats]) -> float:
+    ratios, first, prior = context
+    odds = first * math.exp(step)
+    total, product = prior[0] * step - (prior[0] + prior[1] + len(ratios)) * math.log1p(odds), 1.0
+    for ratio in ratios:
+        product *= 1 + odds * ratio
+        if product > 1e100:
+            total, product = total + math.log(product), 1.0
+    return total + math.log(product)
+
+
+@helper
+def move_side(
+    rng: np.random.Generator,
+    items: Items,
+    now: Classes,
+    pools: Floats,
+    pull: float,
+    odds: float,
+    prior: Floats,
+) -> float:
+    """Move the odds that the second side is the one misled, whose chance has a beta prior.
+
+    The labels of a dispute are the same whichever side errs, so that is summed out.
+    """
+    ratios, count = np.empty(len(now.drawn)), 0
+    for i in range(len(now.drawn)):
+        first, second = items.heard[0, now.drawn[i]], items.heard[1, now.drawn[i]]
+        if first != second and items.start[2 * i] < items.start[2 * i + 2]:
+            pool, ruled = items.pool[i], items.ruled[i]
+            ratios[count] = (pools[pool, first] + pull * items.votes[ruled, first]) / (
+                pools[pool, second] + pull * items.votes[ruled, second]
+            )
+            if items.gold[i] >= 0:
+                ratios[count] = 1e30 if items.gold[i] == first else 0.0
+            count += 1
+    return odds * math.exp(_draw_side(rng, 4.0, (ratios[:count], odds, prior)))

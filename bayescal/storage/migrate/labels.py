@@ -60,7 +60,7 @@ def _cautious(data: Labels, old: Posterior) -> Posterior:
         named=np.append(found["named"], -1)[found["rule"]],
         rule=found["rule"],
         camp=camp,
-        camp_misled=float(draws["camp_misled"].mean()) if camp.any() else 0.0,
+        camp_share=float(found["camp_share"]),
         blend=blend,
         owner=_owners(data) if used else None,
         notes=("These are the terms of an earlier form of Cautious.",),
