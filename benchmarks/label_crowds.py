@@ -75,6 +75,73 @@ def hard_negatives(rng, share=0.01):
     return _crowd(item, rater, answers(rng, truth[item], accuracy[item], 2), truth)
 
 
+def _asked(rng, truth, classes, first, accuracy, ask):
+    """Give items their `first` raters, and then those that `ask` finds from the labels so far."""
+    item, rater = np.repeat(np.arange(len(truth)), first.shape[1]), first.ravel()
+    label = answers(rng, truth[item], accuracy(item, rater), classes)
+    more, by = ask(label.reshape(first.shape))
+    label = np.append(label, answers(rng, truth[more], accuracy(more, by), classes))
+    return _crowd(np.append(item, more), np.append(rater, by), label, truth)
+
+
+def review_of_positives_pool(rng, checkers=None):
+    """One of eight raters, 90% right, labels each item, and two more check it if that says 1."""
+    seats = _assigned(rng, 600, 8, 3)[1].reshape(600, 3)
+    seats[:, 1:] = seats[:, 1:] if checkers is None else checkers
+
+    def ask(labels):
+        checked = np.flatnonzero(labels)
+        return checked.repeat(2), seats[checked, 1:].ravel()
+
+    return _asked(rng, 1 * (rng.random(600) < 0.15), 2, seats[:, :1], lambda *_: 0.9, ask)
+
+
+def _on_disagreement(senior):
+    def ask(labels):
+        split = np.flatnonzero(labels[:, 0] != labels[:, 1])
+        return split, np.full(len(split), senior)
+
+    return ask
+
+
+def third_on_disagreement(rng):
+    """Two raters are 85% right, and a third, 95% right, is asked only when they disagree."""
+
+    def accuracy(_, rater):
+        return np.where(rater == 2, 0.95, 0.85)
+
+    first = np.tile([0, 1], (500, 1))
+    return _asked(rng, rng.integers(2, size=500), 2, first, accuracy, _on_disagreement(2))
+
+
+def adjudicator_pool(rng):
+    """Two of eight label each item, a quarter of which are hard. A senior settles disagreements."""
+    hard, first = rng.random(500) < 0.25, _assigned(rng, 500, 8, 2)[1].reshape(500, 2)
+
+    def accuracy(item, rater):
+        return np.where(rater == 8, 0.95, np.where(hard[item], 0.65, 0.95))
+
+    return _asked(rng, rng.integers(3, size=500), 3, first, accuracy, _on_disagreement(8))
+
+
+def repeated_judge(rng):
+    """A judge whose belief is 70% right is sampled five times, and two who are 88% right once."""
+    truth, item = rng.integers(2, size=600), np.arange(600).repeat(7)
+    rater = np.tile([0, 0, 0, 0, 0, 1, 2], 600)
+    followed = np.where(rater == 0, answers(rng, truth, 0.7, 2)[item], truth[item])
+    return _crowd(item, rater, answers(rng, followed, np.where(rater, 0.88, 0.97), 2), truth)
+
+
+def corrections_only(rng):
+    """A lead, 97% right, has a row only where they overrule an annotator who is 85% right."""
+    truth = rng.integers(3, size=500)
+    first, lead = (answers(rng, truth, accuracy, 3) for accuracy in (0.85, 0.97))
+    at = np.flatnonzero(first != lead)
+    rater = np.append(rng.integers(5, size=500), np.full(len(at), 5))
+    return _crowd(np.append(np.arange(500), at), rater, np.append(first, lead[at]), truth)
+
+
+#: All but `corrections_only`, which `bayescal.aggregate` refuses.
 CROWDS = {
     crowd.__name__: crowd
     for crowd in (
@@ -84,5 +151,9 @@ CROWDS = {
         constant_majority,
         hard_negatives,
         near_copies,
+        review_of_positives_pool,
+        third_on_disagreement,
+        adjudicator_pool,
+        repeated_judge,
     )
 }

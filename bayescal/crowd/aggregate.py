@@ -1,20 +1,23 @@
 """One call from labels to answers, with the model that suits them."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from bayescal.core.errors import ResultWarning, warn
-from bayescal.core.types import Seed
+from bayescal.core.errors import DataError, ResultWarning, warn
+from bayescal.core.types import Mask, Seed
 from bayescal.core.validation import resolve_seed
+from bayescal.core.wording import listed, option
 from bayescal.crowd.estimators import EM, ExactMLE, FollowExpert, MajorityVote, PlugIn
-from bayescal.crowd.known import for_first_stage
+from bayescal.crowd.known import for_first_stage, settle
 from bayescal.crowd.models.cautious import Cautious
 from bayescal.crowd.models.expertise import Expertise
 from bayescal.crowd.models.raters import DawidSkene, OneCoin
 from bayescal.crowd.questions import fit_questions
-from bayescal.crowd.votes import as_labels, gold_codes
+from bayescal.crowd.votes import as_labels, gold_codes, leaders, vote_counts
 from bayescal.data import Labels
+from bayescal.data.labels import NO_GOLD
 from bayescal.data.ratings import Ratings
 from bayescal.gold.sampling import check_random_gold
 from bayescal.inference.formulas import covariates_of
@@ -35,6 +38,9 @@ MODELS: dict[str, Any] = {
 
 #: So many items must have gold, a third label or two at one level, to learn the levels' order.
 _LEAST_TELLING = 30
+#: So many disagreements, with no agreement at all, are taken for corrections. If other raters do
+#: agree, a rater's own disagreements must be this unlikely for a guesser.
+_LEAST_CORRECTIONS, _BY_CHANCE = 12, 1e-6
 
 
 def aggregate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any) -> Any:
@@ -75,6 +81,8 @@ def aggregate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any
     check_random_gold(labels)
 
     def fit(part: Labels, as_read: Labels, seed: Seed) -> Any:
+        if model in (None, "auto") and (correctors := _correctors(part)).any():
+            part = as_read = _corrected(part, correctors)
         return fit_rule(
             model, MODELS, lambda _: _choose(for_first_stage(as_read)), part, seed, options
         )
@@ -83,6 +91,42 @@ def aggregate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any
         return fit(labels, labels, seed)
     learns_levels = model in (None, "auto") or getattr(model, "use_expertise", False) is not False
     return fit_questions(labels, fit, resolve_seed(seed), share_skill=learns_levels)
+
+
+def _correctors(labels: Labels) -> Mask:
+    """Mark the raters who seem to have a row only where they overrule an item's one label."""
+    n, size = np.diff(labels.item_start), labels.n_raters
+    if labels.gold_is_random or np.median(n) > 1:
+        return np.zeros(size, bool)
+    agrees = vote_counts(labels)[labels.item, labels.label] > 1
+    shared = np.bincount(labels.rater, n[labels.item] > 1, size)
+    never = np.bincount(labels.rater, agrees, size) == 0
+    never &= 2 * shared > np.bincount(labels.rater, minlength=size)
+    if not agrees.any():
+        return never & (shared[never].sum() >= _LEAST_CORRECTIONS)
+    chance = ((np.bincount(labels.label) / len(labels)) ** 2).sum()
+    return never & ((1 - chance) ** shared < _BY_CHANCE)
+
+
+def _corrected(labels: Labels, correctors: Mask) -> Labels:
+    """Take every label as right unless a reference rater overrules it, or else refuse the data."""
+    names = listed(labels.raters[correctors])
+    if labels.reference is None or not labels.reference[correctors].all():
+        raise DataError(
+            f"The labels by {names} never agree with another label of their item, so they look "
+            "like corrections. The labels that were checked and let stand are then missing, and "
+            "every rater would seem poor. If the corrections are right and every item was checked, "
+            f"name those raters in {option('reference')}. Otherwise add a row for each label that "
+            "they let stand. To take the labels as they are, name a model, such as 'cautious'."
+        )
+    warn(
+        f"The labels by {names} are only corrections, so every label that they did not correct is "
+        "taken as checked, and as gold.",
+        ResultWarning,
+    )
+    votes = settle(vote_counts(labels).astype(float), labels)
+    gold = np.where(leaders(votes).sum(axis=1) == 1, votes.argmax(axis=1), NO_GOLD)
+    return replace(labels, gold=gold, reference=None)
 
 
 def _choose(labels: Labels) -> Choice:

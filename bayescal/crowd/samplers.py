@@ -52,7 +52,7 @@ class _LabelSampler(Sampler[State]):
     A subclass says how its raters' matrices come about, and which other terms it has.
     """
 
-    budget = 3 * 10**8
+    budget = 5 * 10**8
     problem: Problem
 
     def __init__(self, data: Labels) -> None:
@@ -85,11 +85,14 @@ class _LabelSampler(Sampler[State]):
         pools = _layer(every_pool[:-1], priors.get("mixing"))
         counts = np.zeros((len(problem.source), width or classes))
         by_pool, proba = np.zeros_like(every_pool), np.zeros((self.data.n_items, classes))
-        drawn, by_kind = np.zeros(self.data.n_items, np.int64), np.zeros(problem.items.heard.shape[1] // classes)
+        drawn, kinds = (
+            np.zeros(self.data.n_items, np.int64),
+            problem.items.heard.shape[1] // classes,
+        )
         matrices = np.tile(expected, (owners * rows // classes, 1))
         return self._started(
             State(
-                classes=Classes(drawn, counts, by_pool[:, :], by_kind, proba),
+                classes=Classes(drawn, counts, by_pool, np.zeros(kinds), proba),
                 response=self._first_response(counts.shape[1]),
                 shares=every_pool[-1:],
                 pools=pools._replace(rows=every_pool[:-1], counts=by_pool[:-1]),

@@ -88,6 +88,8 @@ class CautiousStructure(RaterStructure):
         Each rater's pool or `NONE`, and their say in the pool of an item.
     named, rule : numpy.ndarray
         For a rater who is a rule, their class and the position of their ``pull``; else `NONE`.
+    rule_weight : numpy.ndarray
+        What each rule's vote counts for.
     camp : numpy.ndarray
         Whether each rater is in the camp.
     camp_share : float
@@ -106,6 +108,7 @@ class CautiousStructure(RaterStructure):
     pool_weight: Floats
     named: Codes
     rule: Codes
+    rule_weight: Floats
     camp: Mask
     camp_share: float
     blend: Floats
@@ -158,13 +161,13 @@ class CautiousStructure(RaterStructure):
         return _strongest(say, self.n_pools)
 
     def firings(self, given: Given) -> sparse.csr_array:
-        """Count the votes of the rules, with a row for each item and class, by `rule`."""
+        """Add up the votes of the rules, with a row for each item and class, by `rule`."""
         fired = self.named[given.rater] == given.label
         if self.repeats:
             fired &= given.repeats.earlier == 0
         shape = (given.item[-1] + 1) * self.n_classes, self.rule.max() + 1
         where = (given.item * self.n_classes + given.label)[fired], self.rule[given.rater[fired]]
-        return sparse.csr_array((np.ones(fired.sum()), where), shape)
+        return sparse.csr_array((self.rule_weight[given.rater[fired]], where), shape)
 
 
 def disputes(n_classes: int, *, disputed: bool) -> Floats:
@@ -216,6 +219,14 @@ def find_rules(labels: Labels) -> Codes:
     constant = abstains & (others == 0)
     beyond = n[constant].sum() - (sizes * raters) @ by_chance
     return np.where(constant & (beyond > _RULES_SHARE * len(labels)), named, NONE)
+
+
+def rule_weights(labels: Labels, named: Codes) -> Floats:
+    """Weigh each rule by its inverse frequency, since a narrow rule is surer than a broad one."""
+    n = np.bincount(labels.rater, Given.of(labels).repeats.earlier == 0, len(named))
+    n *= named != NONE
+    weight = np.log1p(labels.n_items / np.maximum(n, 1))
+    return weight / np.average(weight, weights=n)
 
 
 def find_pools(labels: Labels, counted: Mask) -> tuple[Codes, Floats]:

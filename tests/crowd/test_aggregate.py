@@ -97,7 +97,9 @@ def test_overruling_many_sole_labels_is_warned_of():
     labels, _ = bc.simulate.Crowd(200, {"all": 1}, {"all": 0.8}, shares=[0.9, 0.1]).sample(seed=0)
     # A rater known to be right 75% of the time would give all these minority labels by mistake.
     known = {"skill": bc.Prior("Beta", alpha=500, beta=500)}
-    doubting = OneCoin(temper=False, priors=known | {"rater_sd": bc.Prior("HalfNormal", sigma=0.01)})
+    doubting = OneCoin(
+        temper=False, priors=known | {"rater_sd": bc.Prior("HalfNormal", sigma=0.01)}
+    )
     with pytest.warns(bc.ResultWarning, match="only label"):
         doubting.fit(labels, seed=0)
 

@@ -22,7 +22,14 @@ from bayescal.crowd.models.raters import (
     level_tilt,
     tilted,
 )
-from bayescal.crowd.structure import NONE, CautiousStructure, disputes, find_pools, find_rules
+from bayescal.crowd.structure import (
+    NONE,
+    CautiousStructure,
+    disputes,
+    find_pools,
+    find_rules,
+    rule_weights,
+)
 from bayescal.data import Labels
 from bayescal.inference import Prior
 from bayescal.inference.terms import has_term, term, term_priors
@@ -64,8 +71,8 @@ class Cautious(RaterModel):
         pool_shares[p] ~ Dirichlet(mixing shares)
         class[i]       ~ pool_shares[pool of i] + pull (the votes of the rules on i)
 
-    If some raters form a camp, a share ``disputed`` of the items mislead either the camp or all
-    the others, and the labels cannot say which.
+    A narrow rule's vote counts for more than a broad one's. If some raters form a camp, a share
+    ``disputed`` of the items mislead either the camp or all the others.
 
     Parameters
     ----------
@@ -144,6 +151,7 @@ class Cautious(RaterModel):
             pool_weight=np.append(weight, 0.0),
             named=np.append(named, NONE),
             rule=np.append(np.minimum(named, 0), NONE),
+            rule_weight=np.zeros(0) if people.all() else rule_weights(labels, named),
             camp=np.append(camp, False),
             camp_share=float(camp[labels.rater].sum() / max(people.sum(), 1)),
             blend=disputes(classes, disputed=bool(camp.any())),

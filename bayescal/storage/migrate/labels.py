@@ -59,6 +59,7 @@ def _cautious(data: Labels, old: Posterior) -> Posterior:
         pool_weight=np.ones(data.n_raters + 1),
         named=np.append(found["named"], -1)[found["rule"]],
         rule=found["rule"],
+        rule_weight=np.ones(data.n_raters),
         camp=camp,
         camp_share=float(found["camp_share"]),
         blend=blend,
