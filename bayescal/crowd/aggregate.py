@@ -15,6 +15,7 @@ from bayescal.crowd.models.cautious import Cautious
 from bayescal.crowd.models.expertise import Expertise
 from bayescal.crowd.models.raters import DawidSkene, OneCoin
 from bayescal.crowd.questions import fit_questions
+from bayescal.crowd.structure import NONE, find_rules
 from bayescal.crowd.votes import as_labels, gold_codes, leaders, vote_counts
 from bayescal.data import Labels
 from bayescal.data.labels import NO_GOLD
@@ -96,7 +97,7 @@ def aggregate(data: Any, *, model: Any = None, seed: Seed = None, **options: Any
 def _correctors(labels: Labels) -> Mask:
     """Mark the raters who seem to have a row only where they overrule an item's one label."""
     n, size = np.diff(labels.item_start), labels.n_raters
-    if labels.gold_is_random or np.median(n) > 1:
+    if labels.gold_is_random or np.median(n) > 1 or find_rules(labels).max() != NONE:
         return np.zeros(size, bool)
     agrees = vote_counts(labels)[labels.item, labels.label] > 1
     shared = np.bincount(labels.rater, n[labels.item] > 1, size)
