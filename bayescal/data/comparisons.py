@@ -187,7 +187,7 @@ def arranged(
     swap = (left > right) & (not sides)
     left, right = np.where(swap, [right, left], [left, right])
     outcome = np.where(swap, RIGHT - outcome, outcome)
-    row = np.lexsort((outcome, right, rater, left))
+    row = np.lexsort((right * len(OUTCOMES) + outcome, left * (rater.max() + 1) + rater))
     codes = {"item": left, "right": right, "outcome": outcome, "rater": rater}
     fields: dict[str, Any] = {name: values[row].astype(np.int64) for name, values in codes.items()}
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from numbers import Real
 from typing import Any
 
@@ -86,6 +86,17 @@ def natural_order(values: NDArray[np.object_]) -> NDArray[np.intp]:
     parts = pa.table({"stem": stem, "length": pc.binary_length(text), "text": text})
     order = pc.sort_indices(parts, [(name, "ascending") for name in parts.column_names])
     return order.to_numpy().astype(np.intp)
+
+
+def categorical(column: Column, order: Sequence[Any] | None = None) -> pd.Categorical:
+    """Code a column with its values in `order`, or else in their natural order."""
+    if order is None:
+        places = natural_order(column.values)
+    else:
+        rank = {value: at for at, value in enumerate(order)}
+        places = np.argsort([rank[value] for value in column.values]).astype(np.intp)
+    codes = np.append(np.argsort(places), -1)[column.codes]
+    return pd.Categorical.from_codes(codes, as_index(column.values[places]))
 
 
 def clean_ids(column: Column, *, from_file: bool) -> Column:

@@ -28,7 +28,7 @@ def tables(draw):
     if kind == "label":
         options = draw(st.sampled_from([["cat", "None", "sea otter", "bête"], [0, 1, 2]]))
     else:
-        options = draw(st.sampled_from([[0, 1, 2, 3, 10], [-2.5, 0, 0.25, 3.5, 4]]))
+        options = draw(st.sampled_from([[0, 1, 2, 3, 7], [-2.5, 0, 0.25, 3.5, 4]]))
     cells = [
         (item, rater, options[i] if i < 2 else draw(st.sampled_from(options)))
         for i, item in enumerate(items)

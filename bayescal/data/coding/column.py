@@ -71,8 +71,11 @@ def _file_text(cell: Any) -> str | None:
     return tidy(as_text(cell)) or None
 
 
-def _all_ascii(values: NDArray[np.object_]) -> bool:
-    return set(map(type, values)) == {str} and all(map(str.isascii, values))
+def _all_tidy(values: Any) -> bool:
+    """Tell quickly that pandas' own strings are ASCII, with nothing invisible at their ends."""
+    untidy = r"^[^!-~]|[^!-~]$|[^\x00-\x7f]"
+    is_text = isinstance(values.dtype, pd.StringDtype)
+    return is_text and not pd.Index(values).str.contains(untidy).any()
 
 
 def _listed(value: Any) -> Any:
@@ -117,11 +120,10 @@ class Column:
             empty = (codes < 0) & cells.notna().to_numpy()
         ordered = isinstance(cells.dtype, pd.CategoricalDtype) and cells.cat.ordered
         order = cells.cat.categories.tolist() if ordered else None
-        column = cls(
-            codes, objects(distinct.tolist()), locate, order, empty if empty.any() else None
-        )
-        if text and _all_ascii(column.values):
-            return column.map(tidy).without("")
+        values = objects(distinct.tolist())
+        column = cls(codes, values, locate, order, empty if empty.any() else None)
+        if _all_tidy(distinct):
+            return column._keeping(values != "")
         if text:
             return column.map(_file_text)
         return column.map(lambda v: None if isinstance(v, str) and not tidy(v) else v)
@@ -185,10 +187,6 @@ class Column:
     def compact(self) -> Self:
         """Forget the values that no cell holds."""
         return self._keeping(self.counts() > 0)
-
-    def without(self, text: str) -> Self:
-        """Make the cells that hold `text` blank."""
-        return self._keeping(self.values != text)
 
     def without_words(self, words: Iterable[Any]) -> Self:
         """Make the cells that mean one of `words` blank."""

@@ -13,11 +13,12 @@ from bayescal.core.types import Codes
 from bayescal.core.wording import listed
 from bayescal.data.coding.column import Column, meaning, tidy, without_point
 from bayescal.data.coding.numbers import NO_NUMBER, read_numbers
-from bayescal.data.ids import as_index, natural_order
+from bayescal.data.ids import categorical
 from bayescal.data.ratings import by_group
 
 # Neither "007" nor a number too long for a float: those are names.
 _QUANTITY = re.compile(r"[+\-−]?(?!0\d|\d{16})\.?\d[\d .,]*([eE][+-]\d+)?")
+_COUNT = re.compile(r"0|[1-9][0-9]{0,14}")
 
 
 def code_questions(column: Column, asked: Sequence[Any] | None) -> tuple[Codes, pd.Index]:
@@ -25,7 +26,7 @@ def code_questions(column: Column, asked: Sequence[Any] | None) -> tuple[Codes, 
     column = column.compact()
     if unanswered := [name for name in asked or () if name not in column.values.tolist()]:
         raise DataError(f"No one answered {listed(unanswered)}. Leave it out.")
-    values = _categorical(column, asked or column.order)
+    values = categorical(column, asked or column.order)
     return values.codes.astype(np.int64), values.categories.rename("question")
 
 
@@ -38,7 +39,7 @@ def code_covariate(
         column = _as_numbers(column, {*NO_NUMBER, *map(meaning, missing)}, decimal) or column
     if pd.api.types.infer_dtype(column.values) == "mixed-integer-float":
         column = column.map(float)
-    return _categorical(column, column.order).set_ordered(column.order is not None)
+    return categorical(column, column.order).set_ordered(column.order is not None)
 
 
 def is_cluster(column: Column, item: Codes | None, *, nested: bool) -> bool:
@@ -59,17 +60,9 @@ def filled_by_item(column: Column, item: Codes) -> Column:
     return column if differs.any() else replace(column, codes=codes[item])
 
 
-def _categorical(column: Column, order: Sequence[Any] | None) -> pd.Categorical:
-    if order is None:
-        places = natural_order(column.values)
-    else:
-        rank = {value: at for at, value in enumerate(order)}
-        places = np.argsort([rank[value] for value in column.values]).astype(np.intp)
-    codes = np.append(np.argsort(places), -1)[column.codes]
-    return pd.Categorical.from_codes(codes, as_index(column.values[places]))
-
-
 def _as_numbers(column: Column, blanks: set[str], decimal: str | None) -> Column | None:
+    if all(map(_COUNT.fullmatch, column.values)):  # such as ids, of which there may be many
+        return column.map(int)
     if not all(_QUANTITY.fullmatch(tidy(v)) or meaning(v) in blanks for v in column.values):
         return None
     column = column.map(lambda value: None if meaning(value) in blanks else value)

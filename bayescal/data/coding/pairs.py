@@ -25,7 +25,7 @@ from bayescal.data.coding.rows import (
     with_cluster,
 )
 from bayescal.data.comparisons import LEFT, OUTCOMES, RIGHT, TIE, Comparisons, arranged
-from bayescal.data.ids import clean_ids, code_ids, id_text, natural_order
+from bayescal.data.ids import categorical, clean_ids, code_ids, id_text
 from bayescal.data.rankings import pairs_within
 from bayescal.data.ratings import Ratings, Reading, owned
 
@@ -154,8 +154,9 @@ def _counts(count: Column, coding: Coding) -> Codes:
 
 def _rankings(rater: Codes, ranking: Column) -> Codes:
     """Number the rankings, in an order that does not depend on the rows'."""
-    place = np.argsort(natural_order(ranking.values))[ranking.codes]
-    return np.unique(rater * len(ranking.values) + place, return_inverse=True)[1]
+    return np.unique(rater * len(ranking.values) + categorical(ranking).codes, return_inverse=True)[
+        1
+    ]
 
 
 def _one_sided(outcome: Codes, log: Log) -> bool:

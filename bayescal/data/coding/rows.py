@@ -29,7 +29,7 @@ from bayescal.data.coding.probabilities import (
 )
 from bayescal.data.coding.scale import best_end, code_scores, refuse_codes, refuse_ranks, rising
 from bayescal.data.comparisons import sided
-from bayescal.data.ids import as_index, clean_ids, code_ids, natural_order
+from bayescal.data.ids import as_index, categorical, clean_ids, code_ids, natural_order
 from bayescal.data.labels import Labels
 from bayescal.data.ratings import BLANK_LEVEL, ONLY_LEVEL, Reading, owned
 from bayescal.data.scores import Scores
@@ -313,7 +313,8 @@ def _arrange(
         pair = pair * len(questions) + question
     rows, cluster = with_cluster(rows, item, log, nested=kind == "label")
     if cluster is not None:  # one item on two prompts is no repeat
-        pair = pair * (len(rows.clusters[cluster].values) + 1) + _ranks(rows.covariates[cluster])
+        groups = categorical(rows.covariates[cluster])
+        pair = pair * (len(groups.categories) + 1) + 1 + groups.codes
     row = np.argsort(pair)
     again = np.flatnonzero(np.diff(pair[row]) == 0) + 1
     policy = coding.duplicates or rows.duplicates
@@ -377,11 +378,6 @@ def code_covariates(
         both = coded(f"left_{name}", f"right_{name}")
         values[f"left_{name}"], values[f"right_{name}"] = both[: len(row)], both[len(row) :]
     return values
-
-
-def _ranks(column: Column) -> Codes:
-    """Number the cells in the order of their values from 1, with 0 for a blank."""
-    return np.append(np.argsort(natural_order(column.values)) + 1, 0)[column.codes]
 
 
 def _pair_means(pair: Codes, score: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -481,11 +477,9 @@ def code_expertise(rows: Rows, row: Codes, coding: Coding, log: Log) -> dict[str
     if blank.all():
         log.notes.append("No rating states its expertise.")
         return none
-    order = natural_order(stated.values)
-    codes = np.append(np.argsort(order), -1)[stated.codes]
     return {
         "levels": as_index([*levels, BLANK_LEVEL] if blank.any() else levels, "level"),
         "level": np.where(blank, len(levels), level),
         "has_blank_level": bool(blank.any()),
-        "expertise": pd.Categorical.from_codes(codes, as_index(stated.values[order])),
+        "expertise": categorical(stated),
     }
