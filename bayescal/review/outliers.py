@@ -9,7 +9,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -46,8 +46,8 @@ _VISITS, _DRAWS, _SCORES_AT_ONCE = 2_000_000, (100, 1000), 30_000
 # of more than this many SDs of quality, which is that of a refit.
 _LEAST_EFFECTIVE, _MOST_ERROR = 0.2, 0.07
 # One refit leaves out a score each of up to this share of the items, which hardly moves the rest.
-_SHARE_PER_REFIT = 0.04
-_MANY_SCORES = 5000
+_SHARE_PER_REFIT = 0.06
+_REFIT: dict[str, Any] = {"chains": 2, "draws": 200}
 # A selection or a page waits for as many refits as have so many scores in all, and one at least.
 _UNASKED_SCORES = 20_000
 
@@ -228,10 +228,9 @@ class Outliers:
         fit, data, rank = self._fit, self._data, np.full(self._data.n_items, np.nan)
         kept = ~np.isin(data.review, odd["review"][odd["rating"] < 0])
         kept[odd["rating"][odd["rating"] >= 0]] = False
-        run = {"chains": 2, "draws": 400 if len(data) < _MANY_SCORES else 150}
         try:
             with warnings.catch_warnings(action="ignore", category=BayescalWarning):
-                again = fit.rule.fit(data.subset(kept), seed=fit.seed, engine=fit.engine, **run)
+                again = fit.rule.fit(data.subset(kept), seed=fit.seed, engine=fit.engine, **_REFIT)
         except DataError:  # a loaded fit may lack its model's code, or too little may be left
             return rank
         # An item that is left without scores is an average one.

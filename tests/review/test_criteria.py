@@ -11,6 +11,7 @@ import bayescal as bc
 from bayescal.cli import app
 from bayescal.review import Criteria
 from bayescal.simulate import CriteriaPanel
+from tests.support import z_limit
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
 SHORT = {"seed": 0, "draws": 200, "chains": 2}
@@ -79,10 +80,97 @@ def test_a_slip_is_named_and_moves_its_item_little(panel, fit):
     table.loc[row, "overall"] = 1
     with pytest.warns(bc.ResultWarning, match=f"gave item {best} 1 for 'overall'"):
         slipped = bc.calibrate(read(table), **SHORT)
-    oddest = slipped.surprises().iloc[0]
+    oddest = slipped.surprises(1e-4).iloc[0]
     assert oddest[["item", "rater", "question"]].tolist() == [best, table["rater"][row], "overall"]
     moved = (slipped.items - fit.items).loc[best].abs()
     assert moved["quality"] < moved["raw_mean"] / 4
+
+
+@pytest.mark.filterwarnings("ignore:The score 77")
+@pytest.mark.parametrize("overall", [True, False])
+def test_a_stray_criterion_counts_as_a_blank(panel, fit, overall):
+    table, worst = as_table(panel[0]), fit.quality.idxmin()
+    options = {"criteria": NAMES, "score": "overall"} if overall else {"criteria": NAMES}
+    table, row = (
+        table if overall else table.drop(columns="overall"),
+        table["item"].eq(worst).idxmax(),
+    )
+
+    def fitted(value):
+        table.loc[row, "novelty"] = value
+        return bc.calibrate(bc.read_scores(table, **options), **SHORT)
+
+    blank = fitted(np.nan)
+    with pytest.warns(bc.ResultWarning, match=f"gave item {worst} 77 for 'novelty'"):
+        stray = fitted(77)
+    # A quarter of the draws, at the least, are effective.
+    error = blank.quality_draws[:, worst].std() * np.sqrt(2 * 4 / len(blank.quality_draws))
+    assert abs(stray.quality[worst] - blank.quality[worst]) < z_limit(2) * error
+    assert stray.raters.filter(["flag"]).eq("").all(axis=None)
+
+
+def test_a_file_given_twice_says_no_more(panel):
+    table = as_table(panel[0])
+    twice = bc.calibrate(read(pd.concat([table, table]), duplicates="keep"), **SHORT)
+    once = bc.calibrate(read(table), **SHORT)
+    pd.testing.assert_frame_equal(twice.items, once.items)
+
+
+def test_groups_that_share_no_item_get_intervals_that_allow_for_it():
+    # Each group's raters are as harsh as its items are good, so the scores show neither.
+    tables, truths, rng = [], [], np.random.default_rng(0)
+    for group in range(12):
+        scores, truth = CriteriaPanel(10, 4, scale=None).sample(seed=group)
+        tables.append(
+            as_table(scores).eval("item = item + 10 * @group\nrater = rater + 4 * @group")
+        )
+        truths.append(truth.quality + rng.standard_normal())
+    with pytest.warns(bc.ResultWarning, match="12 groups that share no items"):
+        fit = bc.calibrate(read(pd.concat(tables)), **SHORT)
+    held = pd.concat(truths, ignore_index=True).between(fit.items["lower"], fit.items["upper"])
+    assert held.mean() > 0.9 - 2 * np.sqrt(0.9 * 0.1 / 12)
+    within, between = (np.ptp(fit.difference(0, other)[["lower", "upper"]]) for other in (1, 10))
+    assert between > 1.5 * within
+
+
+def with_covariates(scores):
+    """Add 0.1 to every score for each page of its item, and take 1 if its rater is senior."""
+    table = as_table(scores)
+    table["pages"] = np.random.default_rng(0).integers(5, 25, scores.n_items)[table["item"]]
+    table["senior"] = table["rater"] % 2
+    table[[*NAMES, "overall"]] += (0.1 * table["pages"] - table["senior"]).to_numpy()[:, None]
+    return table
+
+
+@pytest.mark.parametrize("best", ["high", "low"])
+def test_formulas_recover_their_coefficients_and_idata_has_the_tables(panel, best):
+    scores = read(with_covariates(panel[0]), covariates=["pages", "senior"], best=best)
+    fit = bc.calibrate(scores, quality="~ pages", harshness="~ senior", **SHORT)
+    estimate, lower, upper = fit.coefficients.to_numpy().T
+    assert fit.engine == "gibbs"
+    assert (abs(estimate - [0.1, scores.sign]) < z_limit(4) * (upper - lower) / 3.29).all()
+    assert (scores.sign * fit.raters["harshness"].groupby(lambda j: j % 2).mean()).idxmax() == 1
+    means = fit.idata["posterior"].to_dataset().mean(("chain", "draw"))
+    tables = {"quality": fit.items, "harshness": fit.raters, "noise": fit.levels}
+    for name, table in (tables | {"weight": fit.weights}).items():
+        np.testing.assert_allclose(means[name], table[name], atol=1e-5)
+
+
+@pytest.mark.slow
+def test_the_rank_without_a_score_is_that_of_a_refit():
+    table = as_table(CriteriaPanel(40, 10).sample(seed=1)[0])
+    # The best item's first review is made a damning one, whose columns all agree.
+    best = table.groupby("item")["overall"].mean().idxmax()
+    row = table["item"].eq(best).idxmax()
+    table.loc[row, [*NAMES, "overall"]] = 3
+    fit, refit = (bc.calibrate(read(rows), seed=0) for rows in (table, table.drop(row)))
+    odd = fit.surprises(0.002).query("item == @best and question == ''").iloc[0]
+    assert odd["rater"] == table["rater"][row]
+    # Two runs may order differently the items that lie within their Monte Carlo error.
+    error = z_limit() * refit.quality_draws.std(axis=0).mean() * np.sqrt(2 / 200)
+    ahead = refit.quality - refit.quality[best]
+    assert (ahead > error).sum() < odd["rank_without"] <= (ahead > -error).sum()
+    assert fit.items["rank"][best] > (ahead > -error).sum()
 
 
 def test_a_backwards_rater_is_flagged_and_read_the_right_way(panel, fit):
@@ -141,7 +229,7 @@ def test_the_fit_has_what_a_fit_of_single_scores_has(fit, tmp_path):
     loaded = pickle.loads(pickle.dumps(bc.load(tmp_path / "fit.nc")))
     for name in "items", "raters", "criteria", "weights":
         pd.testing.assert_frame_equal(getattr(loaded, name), getattr(fit, name))
-    pd.testing.assert_frame_equal(loaded.surprises(), fit.surprises())
+    pd.testing.assert_frame_equal(loaded.surprises(0.002), fit.surprises(0.002))
 
 
 @pytest.mark.slow
@@ -165,17 +253,27 @@ def awkward(items, raters, **options):
     table = table.assign(**design.to_frame()[["rater", "expertise"]], week=table.index % 3 > 0)
     overall = {"score": "overall"} if "overall" in table else {}
     names = options.get("weights", NAMES)
-    return bc.read_scores(table, criteria=list(names), covariates=["week"], **overall)
+    table = table.assign(
+        pages=table["item"] % 5, track=table["item"] % 3, senior=table["rater"] % 2
+    )
+    covariates = ["week", "pages", "track", "senior"]
+    return bc.read_scores(table, criteria=list(names), covariates=covariates, **overall)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("options", "adjust"),
-    [({"blanks": 0.2}, ["week"]), ({"weights": {"a": 2, "b": 1}, "overall": False}, [])],
+    ("options", "model"),
+    [
+        ({"blanks": 0.2}, Criteria(adjust=["week"])),
+        (
+            {"weights": {"a": 2, "b": 1}, "overall": False},
+            Criteria(quality="~ pages + (1|track)", harshness="~ senior"),
+        ),
+    ],
     ids=["overall", "two criteria"],
 )
-def test_the_sampler_is_calibrated(options, adjust):
-    model, run = Criteria(adjust=adjust), {"draws": 150, "chains": 1, "tune": 60}
+def test_the_sampler_is_calibrated(options, model):
+    run = {"draws": 150, "chains": 1, "tune": 60}
     result = bc.risk.sbc(model, awkward(12, 6, **options), trials=100, seed=0, options=run)
     assert "pool_sd" in result.table.index
     assert result.ok, result.explanation
@@ -190,6 +288,24 @@ def test_nuts_starts_every_rater_as_sound():
         model=model, jitter_rvs=set(model.free_RVs), return_transformed=False
     )
     assert np.array([start(seed)["slope"] for seed in range(20)]).min() > 0.8
+
+
+class WithPages(Criteria):
+    def terms(self, data):
+        import pymc as pm
+
+        return {"quality": pm.Normal("b") * data.covariate("pages").to_numpy()}
+
+
+@pytest.mark.slow
+def test_a_term_of_ones_own_is_what_a_formula_makes():
+    scores = read(with_covariates(CriteriaPanel(24, 4).sample(seed=0)[0]), covariates=["pages"])
+    own = WithPages().fit(scores, seed=0, draws=200, tune=200, chains=2)
+    formula = Criteria(quality="~ pages").fit(scores, **SHORT)
+    a, b = own.posterior.pooled("b"), formula.posterior.pooled("quality_coefficient")
+    assert own.engine == "nuts"
+    assert abs(a.mean() - b.mean()) < z_limit() * b.std() * np.sqrt(2 / 100)
+    assert own.criteria.shape == formula.criteria.shape
 
 
 @pytest.mark.slow

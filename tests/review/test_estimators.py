@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize
+from scipy import optimize, stats
 
-from bayescal import DataError
-from bayescal.review import ExactMLE, Mean, Oracle, PlugIn, ZScore
+from bayescal import DataError, risk
+from bayescal.review import ExactMLE, Mean, Oracle, PlugIn, ZScore, additive
 from bayescal.simulate import Panel
 from tests.review.handmade import scores_of
 from tests.support import z_limit
@@ -36,6 +36,41 @@ def test_exact_mle_is_least_squares(scores):
     fit = ExactMLE().fit(scores)
     assert np.allclose(fit.quality, item + rater.mean(), atol=1e-9, rtol=0)
     assert np.allclose(fit.raters["harshness"], rater.mean() - rater, atol=1e-9, rtol=0)
+
+
+def test_exact_mle_has_the_t_intervals_of_least_squares(scores):
+    design, items = np.hstack(indicators(scores)), np.eye(scores.n_items)
+    inverse = np.linalg.pinv(design, 1e-10)
+    freedom = len(scores) - np.linalg.matrix_rank(design)
+    sd = np.linalg.norm(scores.score - design @ inverse @ scores.score) / np.sqrt(freedom)
+    rows = np.c_[items, np.full((len(items), scores.n_raters), 1 / scores.n_raters)] @ inverse
+
+    def interval(rows):
+        error = sd * np.linalg.norm(rows, axis=-1)
+        return np.transpose(stats.t.interval(0.9, freedom, rows @ scores.score, error))
+
+    fit = ExactMLE().fit(scores)
+    assert np.allclose(fit.items[["lower", "upper"]], interval(rows))
+    assert np.allclose(fit.difference(3, 8)[["lower", "upper"]], interval(rows[3] - rows[8]))
+
+
+def test_the_intervals_cover_at_their_rate():
+    panel, rules = Panel(miscalibration="offset"), [ExactMLE(), PlugIn()]
+    found = risk.compare(rules, panel, loss="coverage", trials=20, seed=0)
+    assert (abs(found["risk"] - 0.9) < z_limit(2) * found["se"]).all()
+
+
+@pytest.mark.parametrize("rule", [ExactMLE(), PlugIn()], ids=repr)
+def test_errors_from_probes_are_near_the_exact_ones(rule, scores, monkeypatch):
+    def widths():
+        return rule.fit(scores, seed=0).items.eval("upper - lower")
+
+    exact = widths()
+    monkeypatch.setattr(additive, "_MOST_DENSE", 0)
+    # The raters cause under half of an item's variance, and only that part is estimated.
+    error = np.sqrt(2 / additive._PROBES) / 4
+    assert np.allclose(widths(), exact, rtol=z_limit(len(exact)) * error)
+    assert not widths().equals(exact)
 
 
 def test_exact_mle_solves_a_long_chain_exactly():
