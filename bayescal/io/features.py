@@ -112,8 +112,10 @@ def _is_saved_index(name: Hashable) -> bool:
 
 def _numeric(name: str, frame: pd.DataFrame) -> pd.DataFrame:
     if frame.shape[1] == 1 and isinstance(frame.iloc[0, 0], list | np.ndarray):
-        embeddings = [cell if np.ndim(cell) else [] for cell in frame.iloc[:, 0]]
-        frame = pd.DataFrame(embeddings, frame.index)
+        sizes = frame.iloc[:, 0].map(lambda cell: np.ndim(cell) and len(cell))
+        if len(odd := frame.index[sizes != sizes.max()]):
+            raise DataError(f"{option(name)} has a blank or a shorter list for {listed(odd, 5)}.")
+        frame = pd.DataFrame(frame.iloc[:, 0].tolist(), frame.index)  # a column of embeddings
     if not frame.shape[1] or not frame.columns.is_unique:
         raise DataError(f"{option(name)} needs columns of numbers, each with a name of its own.")
     if not all(dtype in (np.float32, np.float64) for dtype in frame.dtypes):

@@ -36,9 +36,9 @@ def encode_ratings(data: Ratings) -> tuple[dict[str, Any], Arrays]:
         arrays[name] = table.to_numpy()
     if data.expertise is not None:
         stored["expertise"], arrays["expertise"] = _split(data.expertise)
-    for at, (name, covariate) in enumerate(data.covariates.items()):
+    for at, (column, covariate) in enumerate(data.covariates.items()):
         entry, arrays[f"covariate_{at}"] = _split(covariate.values)
-        stored["covariates"].append(entry | {"name": encode(name), "owner": covariate.owner})
+        stored["covariates"].append(entry | {"name": encode(column), "owner": covariate.owner})
     return stored, arrays
 
 

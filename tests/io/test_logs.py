@@ -70,6 +70,11 @@ def test_a_later_log_of_another_model_adds_items():
     assert (joined.n_items, joined.reading.repeats, joined.clusters().max()) == (8, 0, 1)
 
 
+def test_a_part_of_an_id_may_be_of_any_type():
+    log = {"eval": {"task": {}}, "samples": [{"id": [1], "scores": {"judge": {"value": "C"}}}]}
+    assert list(bc.read_labels(log).items) == ["[1]"]
+
+
 def check(judge, passed, metric="polite", **more):
     assertion = {"type": "llm-rubric", "value": f"Is {metric}", "metric": metric, "provider": judge}
     return {"pass": passed, "score": 0.9 * passed, "assertion": assertion, **more}

@@ -76,7 +76,8 @@ def _answered(rows: list[Record], request: Request) -> list[Record]:
         elif row["grade"] is None or row["grade"] != row["grade"]:
             request.log.drop("the grader failed", 1)
         else:
-            kept.append(dict.fromkeys(_ANSWER) | row)
+            ids = {name: as_text(row[name]) for name in _ANSWER if row.get(name) is not None}
+            kept.append(dict.fromkeys(_ANSWER) | row | ids)
     if not kept:
         why = ", ".join(f"{reason}: {count:,}" for reason, count in request.log.dropped.items())
         raise DataError(f"The log holds no grades ({why or 'it has no scored samples'}).")

@@ -119,13 +119,13 @@ def _refuse_unclear_side(
     answers = (column.without_words(request.missing) for column in columns.values())
     cells = matrix(answers, as_codes=not ordered)
     in_rows, in_columns = (disagreement(c, ordered=ordered) for c in (cells, cells.T))
-    width, height = len(columns), len(ids.codes)
+    width, height, sparse = len(columns), len(ids.codes), np.isnan(cells).mean() >= 0.3
     nameless = id_name is None or is_unnamed(id_name)
     broad = width > max(height, 5) if nameless else width >= max(10, 3 * height)
     flat = broad and not in_rows < 0.8 * in_columns
     agree_down = in_columns < (0.4 if ordered else 0.75) * in_rows
     agree_down &= width >= (4 if id_name is None else max(4, len(cells) / 2))
-    agree_down &= width >= height or np.isnan(cells).mean() < 0.3  # rules abstain, or say the same
+    agree_down &= width >= height or not sparse  # rules abstain, or always say the same
     by_name = respondents or named_as("item", columns) or named_as("rater", ids.values[:9])
     if flat or agree_down or by_name:
         raise DataError(

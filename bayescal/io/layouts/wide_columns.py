@@ -29,7 +29,10 @@ type Columns = dict[Hashable, Column]
 _BACKGROUND = {"age", "gender", "sex", "duration", "seconds", "time", "year", "years"}
 _ABOUT = _BACKGROUND | {"experience", "tenure", "height", "income", "education", "months"}
 _ABOUT |= {"minutes", "length", "words", "tokens", "count", "num", "semester", "cost", "price"}
+_ABOUT |= {"hours", "weight", "cohort", "birth", "wave", "condition"}
 _RESULTS = {"final", "consensus", "majority", "decision", "result", "outcome", "adjudicated"}
+_POOLED = _RESULTS | {"overall", "combined", "merged", "aggregate", "aggregated", "agreed"}
+_POOLED |= {"resolved", "reconciled", "plurality", "mv"}
 _CONFIDENCE = {"confidence", "expertise"}
 _REMARKS = {"comment", "comments", "note", "notes", "reason", "reasoning"}
 NOT_RATINGS = (SUMMARIES | _RESULTS | _BACKGROUND | set(CLUSTERS)) | {
@@ -47,7 +50,7 @@ _SCALE_TOPS = np.array([3, 4, 5, 7, 10, 100])
 def rating_columns(table: Table, names: list[Hashable], side: str, request: Request) -> Columns:
     """Pick the columns of ratings among `names`, and report the rest. `side` is what a row is."""
     named = [name for name in names if _describes(name, table, side, request)]
-    results = [name for name in names if words_of(name) & _RESULTS and name not in named]
+    results = [name for name in names if words_of(name) & _POOLED and name not in named]
     if side == "item" and len(results) < (len(names) - len(named)) / 2:  # not "Ada's decision"
         named += results
     repeated = [name for name, count in Counter(names).items() if count > 1]
@@ -147,14 +150,14 @@ def _may_rate(name: Hashable, column: Column, fitting: Columns, request: Request
     if request.kind == "score" and not np.isnan(numbers[:, :-1]).all():
         own, others = numbers[:, -1], numbers[:, :-1]
         inside = (own >= np.nanmin(others) - 1) & (own <= np.nanmax(others) + 1)
-        averages = bool(words_of(name) & (SUMMARIES | _RESULTS) and (own % 1 > 0).any())
+        averages = bool(words_of(name) & (SUMMARIES | _POOLED) and (own % 1 > 0).any())
         averages = averages or exact_summary(numbers, last_only=True) is not None
         return bool(inside.any() and (inside | np.isnan(own)).all() and not averages)
     answers = {meaning(value) for other in fitting.values() for value in other.values}
     codes = matrix([*fitting.values(), column], as_codes=True)
     follows = worked_out(codes[:, -1], codes[:, :-1], 1, ordered=False)
     valid = np.mean([meaning(value) in answers for value in column.values]) > 0.5
-    return bool(valid and not (follows and words_of(name) & _RESULTS))
+    return bool(valid and not (follows and words_of(name) & _POOLED))
 
 
 def _fitting(columns: Columns, side: str, request: Request) -> Columns:
