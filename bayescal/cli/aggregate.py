@@ -4,10 +4,9 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import bayescal as bc
-from bayescal.cli import options
+from bayescal.cli import flags
+from bayescal.cli.flags import FITTING, WRITING, File, Formula, option
 from bayescal.cli.job import Job
-from bayescal.cli.options import FITTING, WRITING, option
-from bayescal.cli.reading import EXPORTS, FILES, IDS, LABELS, RATINGS, TRUTH, with_flags
 from bayescal.cli.summaries import summarize_groups, summarize_labels
 from bayescal.core.errors import DataError
 
@@ -15,10 +14,9 @@ _RATES = "Rates"
 _MODELS = "A rule other than the recommended one, such as one-coin, expertise or majority-vote."
 
 
-@with_flags(IDS, LABELS, TRUTH, RATINGS, EXPORTS, FILES)
+@flags.offering(flags.FIT, flags.GROUPS, flags.LABELS, flags.READERS)
 def aggregate(
-    file: options.File,
-    out: options.Out = None,
+    file: File,
     proba_out: Annotated[
         Path | None, option(WRITING, "FILE", "Each item's probability of each class.")
     ] = None,
@@ -29,42 +27,22 @@ def aggregate(
         str | None,
         option(_RATES, "COLUMN", "A rate, or equal gold, for each value, such as a system."),
     ] = None,
-    paired_on: Annotated[
-        str | None, option(_RATES, "COLUMN", "What two groups' items share, such as the prompt.")
-    ] = None,
     rates_out: Annotated[Path | None, option(WRITING, "FILE", "The table of rates.")] = None,
-    sample_gold: Annotated[
-        int | None, option(_RATES, "N", "Draw so many items to have checked, for --gold-out.")
-    ] = None,
-    gold_out: Annotated[
-        Path | None, option(WRITING, "FILE", "The items to check: fill it in, for --gold.")
-    ] = None,
-    raters_out: options.RatersOut = None,
-    report: options.Report = None,
-    titles: options.Titles = None,
-    hide: options.Hide = None,
-    anonymize: options.Anonymize = False,
-    save: options.Save = None,
     model: Annotated[str | None, option(FITTING, "NAME", _MODELS)] = None,
-    prevalence: options.Formula = None,
-    accuracy: options.Formula = None,
-    ci_prob: options.CiProb = None,
-    seed: options.Seed = 0,
-    engine: options.Engine = None,
-    draws: options.Draws = None,
-    **reading: Any,
+    prevalence: Formula = None,
+    accuracy: Formula = None,
+    **shared: Any,
 ) -> None:
     """Find each item's class, and how sure it is, from a file of labels."""
     job = Job(locals())
+    paired_on, sample_gold = shared["paired_on"], shared["sample_gold"]
     with job.terminal.reporting():
         if rate is None and ((by and sample_gold is None) or paired_on or rates_out):
             raise DataError("--by, --paired-on and --rates-out need --rate, the class to count.")
         if paired_on and not by:
             raise DataError("--paired-on needs --by, the column that tells two groups apart.")
-        if (sample_gold is None) != (gold_out is None):
-            raise DataError("--sample-gold N and --gold-out FILE go together.")
         data = job.read(bc.read_labels, filter(None, [by, paired_on]))
-        if gold_out and data.questions is not None:
+        if sample_gold is not None and data.questions is not None:
             raise DataError("--sample-gold needs one question. Name its column in --label.")
         fit = job.fit(bc.aggregate, data)
         plan = None if sample_gold is None else fit.sample_gold(sample_gold, by=by).assign(gold="")
@@ -78,7 +56,6 @@ def aggregate(
         tables = {
             "out": lambda: fit.items,
             "proba_out": lambda: fit.proba,
-            "raters_out": lambda: fit.raters,
             "rates_out": lambda: rates,
             "gold_out": lambda: plan,
         }

@@ -5,21 +5,20 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import bayescal as bc
-from bayescal.cli import options
+from bayescal.cli import flags
+from bayescal.cli.flags import READING, WRITING, File, option
 from bayescal.cli.job import Job
-from bayescal.cli.options import READING, WRITING, option
-from bayescal.cli.reading import EXPORTS, FILES, IDS, LABELS, RATINGS, SCORES, TRUTH, with_flags
 from bayescal.core.errors import DataError
-from bayescal.core.validation import CI_PROB
 
 _MEASURING = "Measuring"
 _SCORE_COLUMNS = {"score", "rating", "grade"}
 _SHOWN = 5
+_OF_FITS = {name: flags.FIT[name] for name in ("ci_prob", "seed", "raters_out")}
 
 
-@with_flags(IDS, LABELS, SCORES, TRUTH, RATINGS, EXPORTS, FILES)
+@flags.offering(_OF_FITS, flags.LABELS, flags.SCORES, flags.READERS)
 def agreement(
-    file: options.File,
+    file: File,
     level: Annotated[
         str | None, option(_MEASURING, "NAME", "For alpha: nominal, ordinal or interval.")
     ] = None,
@@ -29,35 +28,29 @@ def agreement(
     margin: Annotated[
         float, option(_MEASURING, "X", "The lead that a person may have over --judge.")
     ] = 0.1,
-    seed: Annotated[int, option(_MEASURING, "N", "The same seed gives the same intervals.")] = 0,
-    ci_prob: Annotated[float, option(_MEASURING, "P", "The probability of intervals.")] = CI_PROB,
     out: Annotated[
         Path | None, option(WRITING, "FILE", "The coefficients, or - for standard output.")
     ] = None,
-    raters_out: options.RatersOut = None,
     pairs_out: Annotated[Path | None, option(WRITING, "FILE", "The table of pairs.")] = None,
     scores: Annotated[
         bool, option(READING, None, "The ratings are scores, and not labels.", "--scores")
     ] = False,
-    **reading: Any,
+    **shared: Any,
 ) -> None:
     """Measure how far raters agree, from a file of labels or scores."""
     job = Job(locals())
     terminal = job.terminal
     with terminal.reporting():
-        of_labels, of_scores = (any(map(reading.get, flags)) for flags in (LABELS, SCORES))
+        of_labels, of_scores = (any(map(shared.get, own)) for own in (flags.LABELS, flags.SCORES))
         if of_labels and (of_scores or scores):
             raise DataError("Some of these flags are for labels and some for scores. Choose one.")
-        scored = scores or of_scores or (not of_labels and _has_scores(file, reading))
+        scored = scores or of_scores or (not of_labels and _has_scores(file, shared))
         data = job.read(bc.read_scores if scored else bc.read_labels)
-        found = bc.agreement(data, level=level, seed=seed, ci_prob=ci_prob)
+        given = {name: shared[name] for name in ("seed", "ci_prob") if shared[name] is not None}
+        found = bc.agreement(data, level=level, **given)
         verdict = None if judge is None else bc.can_replace(data, judge, margin=margin)
-        tables = {
-            "out": lambda: found.table,
-            "raters_out": lambda: found.raters,
-            "pairs_out": lambda: found.pairs,
-        }
-        job.write(None, tables)
+        tables = {"out": lambda: found.table, "pairs_out": lambda: found.pairs}
+        job.write(found, tables)
         terminal.say(*data.describe(), found.explanation, "")
         terminal.table(found.table)
         terminal.heading("Raters who agree least with the rest")
@@ -76,7 +69,7 @@ def _has_scores(file: list[Path], reading: dict[str, Any]) -> bool:
     from bayescal.io.table import key
 
     with suppress(DataError):  # the reader will say what is wrong with the file
-        request = Request.of({name: reading[name] for name in FILES}, (), kind="score")
+        request = Request.of({name: reading[name] for name in flags.FILES}, (), kind="score")
         names = set(map(key, open_source(file, request).table(request).names))
         return bool(names & _SCORE_COLUMNS) and "label" not in names
     return False

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 import bayescal as bc
+from bayescal.cli.flags import WRITING, option
 from bayescal.cli.job import Job
-from bayescal.cli.options import WRITING, option
 from bayescal.core.wording import counted
 
 _ASSIGNING = "Assigning"

@@ -4,10 +4,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import bayescal as bc
-from bayescal.cli import options, selecting
+from bayescal.cli import flags
+from bayescal.cli.flags import FITTING, SELECTING, WRITING, File, Formula, option
 from bayescal.cli.job import Job, entries
-from bayescal.cli.options import FITTING, WRITING, option
-from bayescal.cli.reading import EXPORTS, FILES, IDS, RATINGS, SCORES, TRUTH, with_flags
 from bayescal.cli.selecting import Selecting, with_selection
 from bayescal.cli.summaries import summarize_groups, summarize_scores
 from bayescal.core.errors import DataError
@@ -21,58 +20,33 @@ _ADJUST = "Columns, such as a track, whose effect on scoring is taken out of qua
 _MEANS = "Means"
 _BY = "The column of each item's track, or of its group for --mean and --sample-gold."
 _MEAN = "Estimate the items' mean quality, or with --by that of each group."
-_PAIRED = "What two groups' items share, such as the prompt."
-_SAMPLE = "Draw so many items to have checked, for --gold-out."
-_GOLD_OUT = "The items to check: fill it in, for --gold."
 _MODELS = "A rule other than the recommended one, such as offset, affine, monotone or mean."
 
 
-@with_flags(IDS, SCORES, TRUTH, RATINGS, EXPORTS, FILES)
+@flags.offering(flags.SELECTION, flags.FIT, flags.GROUPS, flags.SCORES, flags.READERS)
 def calibrate(
-    file: options.File,
-    accept: selecting.Accept = None,
-    by: Annotated[str | None, option(selecting.SELECTING, "COLUMN", _BY)] = None,
-    budget: selecting.Budget = None,
-    cost: selecting.Cost = None,
-    maximize: selecting.Maximize = "rank",
-    lottery_seed: selecting.LotterySeed = None,
-    withdrawn: selecting.Withdrawn = None,
+    file: File,
+    by: Annotated[str | None, option(SELECTING, "COLUMN", _BY)] = None,
     explain: Annotated[list[str] | None, option(WRITING, "ITEM", _EXPLAIN)] = None,
-    out: options.Out = None,
-    raters_out: options.RatersOut = None,
     mean: Annotated[bool, option(_MEANS, None, _MEAN, "--mean")] = False,
-    paired_on: Annotated[str | None, option(_MEANS, "COLUMN", _PAIRED)] = None,
     means_out: Annotated[Path | None, option(WRITING, "FILE", "The table of means.")] = None,
-    sample_gold: Annotated[int | None, option(_MEANS, "N", _SAMPLE)] = None,
-    gold_out: Annotated[Path | None, option(WRITING, "FILE", _GOLD_OUT)] = None,
-    report: options.Report = None,
-    titles: options.Titles = None,
-    hide: options.Hide = None,
-    anonymize: options.Anonymize = False,
-    save: options.Save = None,
     model: Annotated[str | None, option(FITTING, "NAME", _MODELS)] = None,
     adjust: Annotated[list[str] | None, option(FITTING, "A,B,...", _ADJUST)] = None,
-    quality: options.Formula = None,
-    harshness: options.Formula = None,
-    noise: options.Formula = None,
-    ci_prob: options.CiProb = None,
-    seed: options.Seed = 0,
-    engine: options.Engine = None,
-    draws: options.Draws = None,
-    **reading: Any,
+    quality: Formula = None,
+    harshness: Formula = None,
+    noise: Formula = None,
+    **shared: Any,
 ) -> None:
     """Rank items, and select the best, from a file of scores."""
-    flags = dict(locals())
-    job = Job(flags)
+    job = Job(locals())
+    given, paired_on, sample_gold = job.flags, shared["paired_on"], shared["sample_gold"]
     with job.terminal.reporting():
-        if (sample_gold is None) != (gold_out is None):
-            raise DataError("--sample-gold N and --gold-out FILE go together.")
         mean = mean or means_out is not None
         if paired_on and not (mean and by):
             raise DataError("--paired-on needs --mean, and --by to tell two groups apart.")
-        if accept is None and budget is None and (mean or gold_out):
-            flags["by"] = None  # it names groups, and no tracks
-        asked, adjusted = Selecting(flags), entries("adjust", adjust)
+        if given["accept"] is None and given["budget"] is None and (mean or given["gold_out"]):
+            given["by"] = None  # it names groups, and no tracks
+        asked, adjusted = Selecting(given), entries("adjust", adjust)
         columns = [*asked.columns, *adjusted, *filter(None, [by, paired_on])]
         scores = job.read(bc.read_scores, columns)
         asked.check(scores)
@@ -80,25 +54,23 @@ def calibrate(
         fit = job.fit(bc.calibrate, scores, **{"adjust": adjusted} if adjusted else {})
         fit = asked.settle(fit, job.terminal)
         selection = asked.decide(fit)
-        terms = {"k": asked.k, "lottery_seed": lottery_seed, **asked.conditions}
         plan = None if sample_gold is None else _to_check(fit, sample_gold, by)
         means, gap = fit.mean(by=by) if mean else None, None
         if means is not None and (len(means) == 2 or paired_on):
             gap = fit.mean_difference(by=by, paired_on=paired_on)
         tables = {
             "out": lambda: with_selection(_with_criteria(fit), selection),
-            "raters_out": lambda: fit.raters,
             "means_out": lambda: means,
             "gold_out": lambda: plan,
         }
-        job.write(fit, tables, **terms)
+        job.write(fit, tables, **asked.keywords)
         summarize_scores(job.terminal, fit, selection)
         asked.summarize(job.terminal, selection)
         if means is not None:
             summarize_groups(job.terminal, "Mean quality", means, gap)
         for id_ in explained:
             job.terminal.heading(f"Item {id_}")
-            job.terminal.say(fit.explain(id_, anonymize=anonymize, **terms))
+            job.terminal.say(fit.explain(id_, anonymize=given["anonymize"], **asked.keywords))
         job.list_outputs()
 
 

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,30 +13,8 @@ if TYPE_CHECKING:
     from bayescal.data.kinds import Kind
 
 _STANDARD_OUTPUT = Path("-")
-_INPUTS = (
-    "gold",
-    "gold_chance",
-    "features",
-    "classifier",
-    "groups",
-    "titles",
-    "items",
-    "raters",
-    "conflicts",
-    "bids",
-)
 _LISTS = ("missing", "ignore", "covariates", "reference", "criteria", "probabilities")
 _FORMULAS = ("prevalence", "accuracy", "quality", "harshness", "noise", "advantage")
-_TABLES = (
-    "out",
-    "raters_out",
-    "proba_out",
-    "pairs_out",
-    "beats_out",
-    "rates_out",
-    "means_out",
-    "gold_out",
-)
 _BAYESIAN_OUTPUTS = ("report", "save")
 _HINT = "Add --out FILE for every item, or --report FILE.html for a page."
 _REPORT_OPTIONS = ("titles", "hide", "anonymize")
@@ -59,46 +36,38 @@ class Job:
     """One run of a command, given its flags by parameter name."""
 
     def __init__(self, flags: dict[str, Any]) -> None:
-        self._flags = flags | flags.get("reading", {})
-        self._outputs = {
-            name: flags[name] for name in (*_TABLES, *_BAYESIAN_OUTPUTS) if flags.get(name)
-        }
+        self.flags = flags | flags.get("shared", {})
+        files = {name: path for name, path in self.flags.items() if isinstance(path, Path)}
+        self._outputs = {k: v for k, v in files.items() if k.endswith(("out", *_BAYESIAN_OUTPUTS))}
+        self._inputs = [path for name, path in files.items() if name not in self._outputs]
         self._titles: Any = None
         self.terminal = Terminal(table_on_stdout=_STANDARD_OUTPUT in self._outputs.values())
 
     def read(self, reader: Callable[..., Any], covariates: Iterable[str] = ()) -> Any:
         """Check the outputs before any long work, then read the ratings and these columns too."""
+        from bayescal.inference.formulas import covariates_of
         from bayescal.io import read_titles
 
         self.check_outputs()
-        flags = self._flags
+        flags = self.flags
         keywords = inspect.signature(reader).parameters
         options = {name: value for name, value in flags.items() if name in keywords}
         options |= {name: entries(name, flags[name]) or None for name in _LISTS if name in options}
         for name in "item", "rater", "label":
             if len(options.get(name) or ()) == 1:  # one column, unless its commas say otherwise
                 options[name] = options[name][0]
-        if columns := [*(options.get("covariates") or ()), *covariates, *self._formula_columns()]:
+        named = [k for k in covariates_of(None, flags, _FORMULAS) if k not in ("item", "rater")]
+        if columns := [*(options.get("covariates") or ()), *covariates, *named]:
             options["covariates"] = list(dict.fromkeys(columns))
         with self.terminal.working(f"Reading {', '.join(map(str, flags['file'][:3]))}"):
             if flags.get("titles"):
                 self._titles = read_titles(flags["titles"])
             return reader(flags["file"], **options)
 
-    def _formula_columns(self) -> list[str]:
-        """List the columns that the formulas name. The fit says what is wrong with a formula."""
-        names: set[str] = set()
-        for formula in filter(None, map(self._flags.get, _FORMULAS)):
-            from formulae import model_description
-
-            with suppress(Exception):  # formulae has no base class for its errors
-                names |= model_description(formula.rpartition("~")[2]).var_names
-        return sorted(names - {"np", "item", "rater"})
-
     def fit(self, job: Callable[..., Any], data: Any, **options: Any) -> Any:
         """Fit the data with `aggregate`, `calibrate` or `rank`."""
         names = ("model", "seed", "engine", "draws", "ci_prob", *_FORMULAS)
-        options |= {name: self._flags[name] for name in names if self._flags.get(name) is not None}
+        options |= {name: self.flags[name] for name in names if self.flags.get(name) is not None}
         self._check_model(options.get("model", "auto"), data.kind)
         with self.terminal.working(f"Fitting {len(data):,} ratings"):
             return job(data, **options)
@@ -119,15 +88,15 @@ class Job:
         """Write each output that was asked for. A table is made only if it is wanted."""
         from bayescal.io import write_table
 
-        flags, outputs = self._flags, self._outputs
-        if fit is not None and "report" in outputs:
+        flags, outputs = self.flags, self._outputs
+        if "report" in outputs:
             with self.terminal.working("Writing the report"):
                 hide = entries("hide", flags["hide"])
                 options = {"titles": self._titles, "hide": hide, "anonymize": flags["anonymize"]}
                 fit.report(outputs["report"], **options, **report)
-        if fit is not None and "save" in outputs:
+        if "save" in outputs:
             fit.save(outputs["save"])
-        for name, table in tables.items():
+        for name, table in {"raters_out": lambda: fit.raters, **tables}.items():
             if name in outputs:
                 write_table(table(), outputs[name])
 
@@ -143,15 +112,17 @@ class Job:
         """Refuse outputs that cannot be written, or that would replace an input or each other."""
         from bayescal.io import check_output
 
+        if (self.flags.get("sample_gold") is None) == ("gold_out" in self._outputs):
+            raise DataError("--sample-gold N and --gold-out FILE go together.")
         for name in _REPORT_OPTIONS:
-            explained = name == "anonymize" and self._flags.get("explain")
-            if self._flags.get(name) and "report" not in self._outputs and not explained:
+            explained = name == "anonymize" and self.flags.get("explain")
+            if self.flags.get(name) and "report" not in self._outputs and not explained:
                 raise DataError(f"{flag(name)} shapes the report only, so it needs --report.")
-        given = [*self._flags.get("file", ()), *filter(None, map(self._flags.get, _INPUTS))]
+        given = [*self.flags.get("file", ()), *self._inputs]
         inputs = [file for p in map(Path.expanduser, given) for file in (p, *p.rglob("*"))]
         taken: dict[Path, str] = {}
         for name, path in self._outputs.items():
-            if name in _TABLES:
+            if name not in _BAYESIAN_OUTPUTS:
                 check_output(path)
             elif path == _STANDARD_OUTPUT:
                 raise DataError(f"{flag(name)} needs a file name; only tables can go to -.")

@@ -4,10 +4,9 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import bayescal as bc
-from bayescal.cli import options, selecting
+from bayescal.cli import flags
+from bayescal.cli.flags import FITTING, SELECTING, WRITING, File, Formula, named_numbers, option
 from bayescal.cli.job import Job, entries
-from bayescal.cli.options import FITTING, WRITING, named_numbers, option
-from bayescal.cli.reading import COMPARISONS, FILES, IDS, RATINGS, with_flags
 from bayescal.cli.selecting import Selecting, with_selection
 from bayescal.cli.summaries import summarize_scores
 from bayescal.core.errors import DataError
@@ -15,55 +14,38 @@ from bayescal.core.wording import quoted
 
 _MODELS = "A rule other than the recommended one: win-rate, exact-mle or plug-in."
 _ADJUST = "Columns that each side has, such as length, to be held equal."
+_BY = "The column of each item's track."
 _ELO = "Add Elo ratings to the table of items. Their average is 1000."
 _ANCHOR = "Add Elo ratings, with this item's rating fixed."
 _DIFFERENCE = "Print the first item's quality less the second's."
 _BEATS = "For every two items, the chance that the row's is the better."
 _NEXT = "Choose so many pairs to compare next."
 _SHOWN = 10
-_SHARED = {name: RATINGS[name] for name in ("covariates", "expertise", "levels", "missing")}
+_SHARED = {name: flags.RATINGS[name] for name in ("covariates", "expertise", "levels", "missing")}
 
 
-@with_flags(COMPARISONS, IDS, _SHARED, FILES)
+@flags.offering(flags.SELECTION, flags.FIT, flags.COMPARISONS, flags.IDS, _SHARED, flags.FILES)
 def rank(
-    file: options.File,
-    accept: selecting.Accept = None,
-    by: selecting.By = None,
-    budget: selecting.Budget = None,
-    cost: selecting.Cost = None,
-    maximize: selecting.Maximize = "rank",
-    lottery_seed: selecting.LotterySeed = None,
-    withdrawn: selecting.Withdrawn = None,
-    out: options.Out = None,
-    raters_out: options.RatersOut = None,
+    file: File,
+    by: Annotated[str | None, option(SELECTING, "COLUMN", _BY)] = None,
     elo: Annotated[bool, option(WRITING, None, _ELO, "--elo")] = False,
     anchor: Annotated[str | None, option(WRITING, "ITEM=RATING", _ANCHOR)] = None,
     difference: Annotated[list[str] | None, option(WRITING, "A,B", _DIFFERENCE)] = None,
     beats_out: Annotated[Path | None, option(WRITING, "FILE", _BEATS)] = None,
     next_pairs: Annotated[int | None, option(WRITING, "N", _NEXT)] = None,
     pairs_out: Annotated[Path | None, option(WRITING, "FILE", "The table of those pairs.")] = None,
-    report: options.Report = None,
-    titles: options.Titles = None,
-    hide: options.Hide = None,
-    anonymize: options.Anonymize = False,
-    save: options.Save = None,
     model: Annotated[str | None, option(FITTING, "NAME", _MODELS)] = None,
     adjust: Annotated[list[str] | None, option(FITTING, "A,B,...", _ADJUST)] = None,
-    quality: options.Formula = None,
-    advantage: options.Formula = None,
-    ci_prob: options.CiProb = None,
-    seed: options.Seed = 0,
-    engine: options.Engine = None,
-    draws: options.Draws = None,
-    **reading: Any,
+    quality: Formula = None,
+    advantage: Formula = None,
+    **shared: Any,
 ) -> None:
     """Rank items, and select the best, from a file of comparisons or rankings."""
-    flags = dict(locals())
+    job = Job(locals())
     from bayescal.decisions.ids import position
 
-    job = Job(flags)
     with job.terminal.reporting():
-        asked, adjusted = Selecting(flags), entries("adjust", adjust)
+        asked, adjusted = Selecting(job.flags), entries("adjust", adjust)
         anchored = named_numbers("--anchor", anchor, float, "gpt-4=1200") if anchor else None
         if len(two := entries("difference", difference)) not in (0, 2):
             raise DataError("--difference takes two items, such as --difference a,b.")
@@ -83,11 +65,10 @@ def rank(
             pairs = fit.next_pairs(next_pairs).set_index("left")
         tables = {
             "out": lambda: with_selection(items, selection),
-            "raters_out": lambda: fit.raters,
             "beats_out": lambda: fit.beats,
             "pairs_out": lambda: pairs,
         }
-        job.write(fit, tables, k=asked.k, lottery_seed=lottery_seed, **asked.conditions)
+        job.write(fit, tables, **asked.keywords)
         summarize_scores(job.terminal, fit, selection, plain="win_rate")
         asked.summarize(job.terminal, selection)
         if elo or anchored:

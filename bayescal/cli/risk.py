@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import bayescal as bc
-from bayescal.cli.options import named_numbers
+from bayescal.cli.flags import named_numbers
 from bayescal.cli.terminal import Terminal
 from bayescal.core.errors import DataError
 

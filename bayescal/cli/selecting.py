@@ -1,10 +1,10 @@
-"""The flags that select items, and what a command does with them."""
+"""What a command does with the flags that select items."""
 
 import re
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
+from bayescal.cli.flags import named_numbers
 from bayescal.cli.job import entries, flag
-from bayescal.cli.options import named_numbers, option
 from bayescal.cli.terminal import Terminal
 from bayescal.core.errors import DataError
 from bayescal.core.wording import listed
@@ -16,30 +16,6 @@ if TYPE_CHECKING:
     from bayescal.decisions.fit import QualityFit
     from bayescal.decisions.terms import Conditions, Quota, Terms
 
-SELECTING = "Selecting"
-
-Accept = Annotated[
-    str | None, option(SELECTING, "K", "Select the best K items, or quotas such as A=10,B=5.")
-]
-By = Annotated[str | None, option(SELECTING, "COLUMN", "The column of each item's track.")]
-Budget = Annotated[
-    str | None,
-    option(SELECTING, "N", "The most to spend: an amount, A=5000,B=2000, or a column of budgets."),
-]
-Cost = Annotated[str | None, option(SELECTING, "COLUMN", "The column of each item's cost.")]
-Maximize = Annotated[
-    str,
-    option(SELECTING, "GOAL", "Spend down the ranking (rank), or for the most quality (total)."),
-]
-LotterySeed = Annotated[
-    int | None,
-    option(SELECTING, "N", "Draw the winners by lottery, each with its chance of being selected."),
-]
-Withdrawn = Annotated[
-    list[str] | None,
-    option(SELECTING, "A,B,...", "Items that cannot be selected; their ratings still count."),
-]
-
 # A close call is given more draws unasked while draws times ratings stay below this: seconds.
 _CHEAP_WORK = 10_000_000
 
@@ -50,7 +26,7 @@ class Selecting:
     Attributes
     ----------
     k, conditions, lottery_seed
-        The arguments of ``fit.select`` and ``fit.report``.
+        The arguments of ``fit.select`` and ``fit.lottery``.
     """
 
     def __init__(self, flags: dict[str, Any]) -> None:
@@ -75,6 +51,11 @@ class Selecting:
         """The columns that must be read as covariates."""
         named = (self.conditions["by"], self.conditions["cost"], self.conditions["budget"])
         return [name for name in named if isinstance(name, str)]
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The keywords of ``fit.report`` and ``fit.explain``."""
+        return {"k": self.k, "lottery_seed": self.lottery_seed, **self.conditions}
 
     def check(self, data: "Ratings") -> None:
         """Refuse terms that the data cannot meet, before any long work."""

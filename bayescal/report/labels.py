@@ -76,7 +76,7 @@ def describe_questions(fit: QuestionsFit, view: View, **selection: Any) -> dict[
     unsettled = [name for name, page in asked.items() if not page["converged"]]
     checks = [c | {"question": name} for name in asked for c in asked[name]["checks"] or ()]
     return pages[0] | {
-        **describe_data(fit.data, view),
+        **describe_data(fit.data, view, fit[next(iter(views))].ci_prob),
         "asked": asked,
         "overview": _overview(asked),
         "findings": [f"{name}: {text}" for name in asked for text in asked[name]["findings"]],

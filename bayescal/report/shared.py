@@ -25,7 +25,7 @@ def describe_fit(fit: BayesianFit, view: View) -> dict[str, Any]:
     """Return the part of the templates' context that does not depend on the job."""
     diagnosis = fit.diagnose()
     return {
-        **describe_data(fit.data, view),
+        **describe_data(fit.data, view, fit.ci_prob),
         "findings": view.findings(fit.findings),
         "converged": diagnosis.ok,
         "convergence": diagnosis.explanation,
@@ -37,12 +37,12 @@ def describe_fit(fit: BayesianFit, view: View) -> dict[str, Any]:
     }
 
 
-def describe_data(data: Ratings, view: View) -> dict[str, Any]:
+def describe_data(data: Ratings, view: View, ci_prob: float) -> dict[str, Any]:
     """Say what is shown, and how far the raters agree on it."""
     agreed = ""
     if isinstance(view.data, Labels | Scores):
         try:
-            agreed = agreement(view.data.subset(view.rating_shown)).explanation
+            agreed = agreement(view.data.subset(view.rating_shown), ci_prob=ci_prob).explanation
         except DataError:
             agreed = "No item has two raters, so their agreement cannot be measured."
     return {

@@ -252,10 +252,10 @@ def test_a_stray_score_is_an_alert_unless_its_item_is_hidden(tmp_path):
     assert "99" not in page_of(fit, tmp_path, hide=["e"]).text[""]
 
 
-def test_the_method_names_expertise_only_where_it_is_used(tmp_path):
+def test_the_method_says_whether_expertise_is_used(tmp_path):
     crowd = bc.simulate.Crowd(60, {"low": 2, "high": 1}, {"low": 0.7, "high": 0.9})
     labels, _ = crowd.sample(seed=0)
     for used in True, False:
         fit = quietly(bc.crowd.OneCoin(use_expertise=used), labels)
-        assert ("expertise" in page_of(fit, tmp_path).text["method"]) == used
+        assert ("expertise are not used" in page_of(fit, tmp_path).text["method"]) != used
     assert "expertise" not in page_of(small_panel(), tmp_path).text["method"]

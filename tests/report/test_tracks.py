@@ -62,7 +62,8 @@ def test_borderline_items_are_the_nearest_to_the_cut_in_order_and_a_close_call_i
 
 def test_take_care_has_its_reason_beside_it(tmp_path):
     rng = np.random.default_rng(0)
-    rows = [(i, r, rng.choice([1, 10, 10, 10, 9])) for i in range(60) for r in range(4)]
+    # On half of the items the raters copy each other.
+    rows = [(i, r, 1 + (i if i % 2 else rng.integers(99)) % 9) for i in range(60) for r in range(4)]
     fit = quietly(bc.review.Offset(), scores_of(*rows))
     page = page_of(fit, tmp_path)
     verdicts = page.column("checks", "In the real ratings")

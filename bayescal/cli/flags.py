@@ -1,26 +1,54 @@
-"""The readers' keywords as flags, for every command that reads ratings."""
+"""The flags that commands share, in groups: the readers' keywords, selecting and the outputs."""
 
 import inspect
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-from bayescal.cli.options import READING, option
+import typer
+
+from bayescal.core.errors import DataError
 
 type Flags = dict[str, Any]
 
-
-def _flag(metavar: str, text: str, kind: Any = str) -> Any:
-    return Annotated[kind | None, option(READING, metavar, text)]
-
-
-def _list(text: str) -> Any:
-    return _flag("A,B,...", text, list[str])
+READING, FITTING, SELECTING, WRITING = "Reading", "Fitting", "Selecting", "Writing"
+_DEFAULTS = {"seed": 0, "maximize": "rank"}
 
 
-def _switch(name: str, text: str) -> Any:
-    return Annotated[bool, option(READING, None, text, name)]
+def option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
+    """Describe an option and the section of the help page that lists it."""
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel)
 
+
+def _flag(metavar: str, text: str, kind: Any = str, panel: str = READING) -> Any:
+    return Annotated[kind | None, option(panel, metavar, text)]
+
+
+def _list(text: str, panel: str = READING) -> Any:
+    return _flag("A,B,...", text, list[str], panel)
+
+
+def _switch(name: str, text: str, panel: str = READING) -> Any:
+    return Annotated[bool, option(panel, None, text, name)]
+
+
+def _file(text: str) -> Any:
+    return _flag("FILE", text, Path, WRITING)
+
+
+File = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="FILE...",
+        readable=False,
+        help="Tables of ratings or exports from a tool, a folder or zip of them, or - for standard "
+        "input.",
+    ),
+]
+
+Formula = Annotated[
+    str | None, option(FITTING, "FORMULA", "What this depends on, such as '~ pages + (1|track)'.")
+]
 
 IDS: Flags = {
     "item": _list("The column that names the items, or several that make one id."),
@@ -94,10 +122,58 @@ FILES: Flags = {
     "separator": _flag("MARK", "The mark between the cells of a text file, or 'tab'."),
     "decimal": _flag("MARK", "The decimal mark: '.' or ','."),
 }
+#: What `read_labels` and `read_scores` share.
+READERS = IDS | TRUTH | RATINGS | EXPORTS | FILES
+FIT: Flags = {
+    "ci_prob": _flag("P", "The probability of every interval; 0.9 by default.", float, FITTING),
+    "seed": _flag("N", "The same seed gives the same result.", int, FITTING),
+    "engine": _flag("NAME", "auto, gibbs or nuts.", str, FITTING),
+    "draws": _flag("N", "Draws per chain, if sampling needs more.", int, FITTING),
+    "out": _file("The table of items: .csv, .xlsx, .parquet, .json, or - for standard output."),
+    "raters_out": _file("The table of raters."),
+    "report": _file("One HTML page about the result."),
+    "titles": _file("A table of items and their titles, for the report."),
+    "hide": _list("Items to leave off the report.", WRITING),
+    "anonymize": _switch("--anonymize", "Replace raters' names with codes in the report.", WRITING),
+    "save": _file("The whole fit, for bayescal.load."),
+}
+SELECTION: Flags = {
+    "accept": _flag("K", "Select the best K items, or quotas such as A=10,B=5.", str, SELECTING),
+    "budget": _flag(
+        "N", "The most to spend: an amount, A=5000,B=2000, or a column of budgets.", str, SELECTING
+    ),
+    "cost": _flag("COLUMN", "The column of each item's cost.", str, SELECTING),
+    "maximize": _flag(
+        "GOAL", "Spend down the ranking (rank), or for the most quality (total).", str, SELECTING
+    ),
+    "lottery_seed": _flag("N", "Draw the winners by lottery, by their chances.", int, SELECTING),
+    "withdrawn": _list("Items that cannot be selected; their ratings still count.", SELECTING),
+}
+GROUPS: Flags = {
+    "paired_on": _flag("COLUMN", "What two groups' items share, such as the prompt.", str, FITTING),
+    "sample_gold": _flag("N", "Draw so many items to have checked, for --gold-out.", int, WRITING),
+    "gold_out": _file("The items to check: fill it in, for --gold."),
+}
 
 
-def with_flags[Command: Callable[..., None]](*groups: Flags) -> Callable[[Command], Command]:
-    """Offer these flags on a command, which receives them as its ``**reading``."""
+def named_numbers[T](
+    flag: str, text: str, number: Callable[[str], T], example: str
+) -> dict[str, T]:
+    """Read a flag's list of names and numbers, such as ``low=2,high=1``."""
+    values: dict[str, T] = {}
+    for entry in text.split(","):
+        name, _, value = (part.strip() for part in entry.rpartition("="))
+        if name in values:
+            raise DataError(f"{flag} names {name!r} twice.")
+        try:
+            values[name] = number(value if name else "")
+        except ValueError:
+            raise DataError(f"{flag} takes a list such as {example}, not {entry!r}.") from None
+    return values
+
+
+def offering[Command: Callable[..., None]](*groups: Flags) -> Callable[[Command], Command]:
+    """Offer these flags on a command, which receives them as its ``**shared``."""
 
     def offer(command: Command) -> Command:
         *own, _ = inspect.signature(command).parameters.values()
@@ -105,7 +181,7 @@ def with_flags[Command: Callable[..., None]](*groups: Flags) -> Callable[[Comman
             inspect.Parameter(
                 name,
                 inspect.Parameter.KEYWORD_ONLY,
-                default=False if annotation.__origin__ is bool else None,
+                default=False if annotation.__origin__ is bool else _DEFAULTS.get(name),
                 annotation=annotation,
             )
             for group in groups
