@@ -176,7 +176,7 @@ class BradleyTerry(ComparisonModel):
         each side has enters as the left's term less the right's. Its effects are left out of
         quality.
     priors : mapping, optional
-        Replacements for the priors of ``item_sd``, ``matching_sd`` (of what an item shares with
+        Replacements for the priors of ``item_sd``, ``matching_beta`` (what an item shares with
         those it met), ``slope_sd`` (of raters' discrimination), ``expertise_sd``, ``lean_mean``,
         ``lean_sd``, ``tie_mean`` (the log-odds of a tie between equal items), ``tie_sd``,
         ``taste_sd``, ``cluster_sd`` and ``repeat_sd``, and of each formula's ``<part>_beta`` and
@@ -203,7 +203,8 @@ class BradleyTerry(ComparisonModel):
     }
     default_priors: ClassVar[Mapping[str, Prior]] = {
         "item_sd": Prior("LogNormal", mu=0.3, sigma=0.5),
-        "matching_sd": Prior("HalfNormal", sigma=0.5),
+        # Not learned: where pairs were chosen by earlier results, the data would overstate it.
+        "matching_beta": Prior("Normal", mu=0.0, sigma=0.5),
         "slope_sd": Prior("HalfNormal", sigma=0.3),
         "expertise_sd": Prior("HalfNormal", sigma=0.3),
         # Narrow where sides are confounded with quality, but no bar to a strong bias that shows.
@@ -238,8 +239,8 @@ class BradleyTerry(ComparisonModel):
             return point[f"{name}_sd"] * (z - centre)
 
         quality = effect("item") + term(xp, structure, point, "quality")
-        if "matching_z" in structure.dims:
-            quality = quality + xp.dot(structure.axes, effect("matching"))
+        if "matching_beta" in structure.dims:
+            quality = quality + xp.dot(structure.axes, point["matching_beta"])
         found = {"quality": quality - quality.sum() / len(structure.axes)}
         if "discrimination" in structure.dims:
             found["discrimination"] = 1 + effect("slope")
@@ -262,6 +263,8 @@ class BradleyTerry(ComparisonModel):
         with self._new_model(data, structure) as model:
             for name in structure.means:
                 self.add_prior(f"{name}_mean")
+            if "matching_beta" in structure.dims:
+                self.add_prior("matching_beta", structure.dims["matching_beta"])
             for name, freedom in structure.families.items():
                 self.add_prior(f"{name}_sd")
                 dims = structure.dims[f"{name}_z"]

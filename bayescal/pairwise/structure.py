@@ -33,7 +33,7 @@ _LEAST_FOR_TASTE = 4
 # More meetings of one pair than this are of different answers, or before different people.
 _MOST_REPEATS = 10
 _MOST_AXES, _MOST_DENSE = 10, 500
-# The most, in units of `matching_sd`, by which one axis spreads the items. Otherwise a single
+# The most, in units of `matching_beta`, by which one axis spreads the items. Otherwise a single
 # comparison between two groups could put them any distance apart.
 _WIDEST_AXIS = 8
 # The share of the variance of win rates that the axes may explain. Swiss pairing gives about 0.7.
@@ -120,7 +120,7 @@ def structure_of(data: Comparisons, start: Floats, **fields: Any) -> ComparisonS
     dims |= {f"{name}_z": "rater" for name, wanted in by_rater.items() if wanted and several}
     sizes = {"matching": axes.shape[1]} | {name: size for name, (_, size) in cells.items()}
     sizes = {name: size for name, size in sizes.items() if size}
-    dims |= {f"{name}_z": f"{name}_effects" for name in sizes}
+    dims |= {f"{k}_beta" if k == "matching" else f"{k}_z": f"{k}_effects" for k in sizes}
     return ComparisonStructure(
         coords={f"{name}_effects": pd.RangeIndex(size) for name, size in sizes.items()},
         dims={name: (dim,) for name, dim in dims.items()},

@@ -26,7 +26,8 @@ from bayescal.core.types import Arrays, Codes, Floats
 from bayescal.data.comparisons import LEFT, RIGHT, TIE, Comparisons
 from bayescal.inference import Prior
 from bayescal.inference.priors import same_form
-from bayescal.samplers.blocks.univariate import dot, draw_log_factor, draw_normal, transform
+from bayescal.samplers.blocks.gaussian import Coefficients, Lines, draw_coefficients, rows_of
+from bayescal.samplers.blocks.univariate import accepts, dot, draw_log_factor, transform
 from bayescal.samplers.compile import helper, inlined, kernel, lean
 from bayescal.samplers.driver import Sampler
 
@@ -93,8 +94,8 @@ class Families(NamedTuple):
     #: An SD's log-density is these times ``log(s)``, ``-log(s)**2 / 2`` and ``-s**2 / 2``.
     #: All are zero if it is fixed.
     terms: np.ndarray
-    #: A row for each direction that the likelihood cannot see, in order.
-    ridges: Entries
+    #: The directions that the likelihood cannot see.
+    ridges: Lines
     #: The squared sharpness of repeated pairs is 1 plus these times the squared SDs.
     sharpens: np.ndarray
     #: For each effect that may `_leap`: its position, family and slot, and its first and last runs.
@@ -143,6 +144,15 @@ def _add(row: np.ndarray, column: np.ndarray, value: np.ndarray, x: np.ndarray, 
 def _add_multiple(factor: float, x: np.ndarray, to: np.ndarray) -> None:
     for k in range(len(x)):
         to[k] += factor * x[k]
+
+
+@helper
+def _times(z: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """Multiply two vectors; NumPy's own product takes longer to compile."""
+    x = z.copy()
+    for k in range(len(x)):
+        x[k] *= scale[k]
+    return x
 
 
 @helper
@@ -335,10 +345,7 @@ def _force(
 ) -> Force:
     scale = _scales(families, stretch, sd)
     z, pull, root = _guided(guide, scale, u, len(u) < 0)
-    x = z.copy()
-    for k in range(len(x)):
-        x[k] *= scale[k]
-    sharpness = _sharpness(families, sd)
+    x, sharpness = _times(z, scale), _sharpness(families, sd)
     direct, on_sharpness = gradient(of, x, sharpness)
     # An effect of the head also moves the effects that depend on it.
     on_x, on_u, on_head = direct.copy(), u.copy(), np.zeros(len(guide.head))
@@ -432,10 +439,8 @@ def _leap(
     A rater who gave the same answer a few times may lie anywhere in a long tail, along which the
     other moves only creep.
     """
-    x, sharpness = scale.copy(), _sharpness(families, point.sd)
-    for k in range(len(x)):
-        x[k] *= point.z[k]
-    y, added = _slots(of, x, sharpness)
+    sharpness = _sharpness(families, point.sd)
+    y, added = _slots(of, _times(point.z, scale), sharpness)
     for k, family, slot, first, last in families.leaps:
         nu, sd = families.freedom[family], point.sd[family]
         if abs(y[slot]) < _OUTLYING * sd:
@@ -447,7 +452,7 @@ def _leap(
             gain = _log_likelihood_of(of, y, added, sharpness, first, last) - now
             thinning = math.log((nu * sd**2 + y[slot] ** 2) / (nu * sd**2 + old**2))
             log_ratio = gain + log_factor - (nu + 1) / 2 * thinning
-            if abs(y[slot]) >= _OUTLYING * sd and math.log(rng.random()) < log_ratio:
+            if abs(y[slot]) >= _OUTLYING * sd and accepts(rng, log_ratio):
                 now += gain
                 point.scalars[0] += gain
             else:
@@ -456,18 +461,14 @@ def _leap(
 
 
 @helper
-def _slide(rng: np.random.Generator, ridges: Entries, scale: np.ndarray, z: np.ndarray) -> None:
+def _slide(rng: np.random.Generator, ridges: Lines, scale: np.ndarray, z: np.ndarray) -> None:
     """Move along each ridge, where only the prior has a say."""
-    first, pull, precision = 0, 0.0, 0.0
-    for last in range(len(ridges.row)):
-        along = ridges.value[last] / scale[ridges.column[last]]
-        pull -= along * z[ridges.column[last]]
-        precision += along**2
-        if last + 1 == len(ridges.row) or ridges.row[last + 1] != ridges.row[last]:
-            shift = draw_normal(rng, pull, precision)
-            for at in range(first, last + 1):
-                z[ridges.column[at]] += shift * ridges.value[at] / scale[ridges.column[at]]
-            first, pull, precision = last + 1, 0.0, 0.0
+    x, own, zeros = _times(z, scale), np.arange(len(z)), np.zeros(len(z))
+    # Each effect counts as a family of its own, whose SD is fixed.
+    effects = Coefficients(x, own, zeros, scale, zeros, np.zeros(0, np.bool_), own)
+    draw_coefficients(rng, ridges, effects, 0.0, np.zeros(0), np.zeros(0))
+    for k in range(len(z)):
+        z[k] = x[k] / scale[k]
 
 
 @helper
@@ -563,13 +564,14 @@ def _families(data: Comparisons, structure: Any) -> list[_Family]:
         for group in regression.group:
             members = _members(group - group.min(), np.ptp(group) + 1)
             found.append(_Family(f"{part}_group_z", part, members, f"{part}_group_sd"))
+    if structure.axes.size:
+        found.append(_Family("matching_beta", "quality", structure.axes))
     for name, freedom in structure.families.items():
         size = len((data.coords | structure.coords)[structure.dims[f"{name}_z"][0]])
         target, matrix = name if name in _HABITS else "quality", sparse.eye_array(size)
         if name in structure.cells:
             left, right = (_members(side, size) for side in structure.cells[name])
             target, matrix = "advantage", left - right
-        matrix = structure.axes if name == "matching" else matrix
         found.append(_Family(f"{name}_z", target, matrix, f"{name}_sd", freedom))
     return found
 
@@ -652,7 +654,7 @@ class _Layout:
             repeats=np.array([free - len(self.of("repeat_z")), free]),  # they are listed last
         )
 
-    def _ridges(self) -> Entries:
+    def _ridges(self) -> Lines:
         """Shift a centred family whole, and trade an effect against those that it is added to."""
         unit = sparse.eye_array(self.size, format="csr")
         items, found = unit[self.of("item_z")], []
@@ -664,7 +666,8 @@ class _Layout:
                 found.append(whole - unit[self.of(f"{family.target}_mean")])
             elif family.target == "quality":
                 found.append(unit[place] - sparse.csr_array(family.matrix.T) @ items)
-        return _entries(sparse.vstack(found, format="csr"))
+        steps = sparse.vstack(found, format="csr")
+        return Lines(rows_of(steps), rows_of(steps[:, :0]), np.full(steps.shape[0], -1))
 
     def _leaps(self) -> Codes:
         of, found = self.likelihood, [np.zeros((0, 5), dtype=np.int64)]
@@ -729,7 +732,7 @@ def _sensitivity(layout: _Layout, x: Floats, sharpness: float) -> sparse.csr_arr
 def _head(layout: _Layout, known: Floats) -> Codes:
     """Choose the head: what bears on all comparisons, the items, and then the best `known`."""
     room = min(_LARGEST_HEAD, math.isqrt(_HEAD_PER_COMPARISON * len(layout.likelihood.left)))
-    head = layout.of("lean_mean", "tie_mean", "quality_beta", "advantage_beta", "matching_z")
+    head = layout.of("lean_mean", "tie_mean", "quality_beta", "advantage_beta", "matching_beta")
     if len(items := layout.of("item_z")) > room:
         return head
     head = np.r_[head, items]
