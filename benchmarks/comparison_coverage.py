@@ -1,9 +1,13 @@
-"""Coverage of 90% intervals, and raters' flags, on simulated tournaments."""
+"""Coverage of 90% intervals, and raters' flags, on simulated tournaments.
+
+The coverage of the point estimators' intervals, and of coefficients', follows the table.
+"""
 
 import argparse
 import warnings
 
 import numpy as np
+from comparison_cases import decided, gap, pairs, qualities
 
 import bayescal as bc
 from bayescal.simulate import Tournament
@@ -46,10 +50,29 @@ def measure(tournament, trials):
     ]
 
 
+def of_estimator(name, seed):
+    data, truth = Tournament(20, spread=1).sample(seed=seed)
+    items = bc.rank(data, model=name, seed=seed).items
+    return truth.quality.between(items["lower"], items["upper"]).mean()
+
+
+def of_coefficients(seed):
+    """Say whether the slopes of quality on size, and of the advantage on length, are covered."""
+    rng = np.random.default_rng(seed)
+    frame, (size, usual) = pairs(rng, 20, 600, 10), rng.normal(size=(2, 20))
+    for side in "left", "right":
+        frame[f"{side}_size"] = size[frame[side]]
+        frame[f"{side}_length"] = usual[frame[side]] + rng.normal(size=len(frame))
+    longer = frame["left_length"] - frame["right_length"]
+    frame = decided(rng, frame, gap(qualities(rng, 20, 1) + 0.5 * size, frame) + 0.5 * longer)
+    fit = bc.rank(frame, quality="~ size", adjust="length", seed=seed, chains=1, draws=400)
+    return (fit.coefficients["lower"] <= 0.5) & (fit.coefficients["upper"] >= 0.5)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=60)
-    parser.add_argument("--only", nargs="+", choices=SCENARIOS, default=SCENARIOS)
+    parser.add_argument("--only", nargs="*", choices=SCENARIOS, default=SCENARIOS)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", bc.ConvergenceWarning)
     print("| Tournament | Coverage | Misordered | By win rate | Rogues flagged | Others flagged |")
@@ -57,6 +80,11 @@ def main():
     for name in arguments.only:
         figures = measure(SCENARIOS[name], arguments.trials)
         print(f"| {name} | {' | '.join(figures)} |", flush=True)
+    seeds = range(5 * arguments.trials)
+    for name in "exact-mle", "plug-in":
+        print(f"{name}: {np.mean([of_estimator(name, seed) for seed in seeds]):.1%}")
+    for (part, term), share in (sum(map(of_coefficients, seeds)) / len(seeds)).items():
+        print(f"{part} ~ {term}: {share:.1%} of {len(seeds)} trials")
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ _HEAD_PER_COMPARISON, _LARGEST_HEAD = 10, 1000
 # It also takes up to so many effects, of which the data say so many times what the prior does.
 _MOST_PROMOTED, _WELL_KNOWN = 64, 4
 # An effect of the tail ignores those of the head by which its mean would move less than this.
-_LEAST_COUPLING = 0.1
+_LEAST_COUPLING = 0.02
 # Leaps are for effects so many SDs out, of raters with at most so many comparisons.
 _OUTLYING, _MOST_TO_LEAP, _LEAPS = 1.5, 50, 4
 _MOST_FOR_FOUR_CHAINS, _MOST_FOR_LONG_CHAINS = 50_000, 250_000
