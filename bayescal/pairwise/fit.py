@@ -198,8 +198,8 @@ class ComparisonFit(QualityFit):
     def _forecast(self) -> Forecast:
         if not self._summaries["predicts"].all():
             raise DataError(
-                f"{type(self.rule).__name__} gives no chances for new pairs, since the outcomes do "
-                "not follow from its quality and other outputs as they do in BradleyTerry. Use "
+                f"{type(self.rule).__name__} gives no chances or Elo ratings, since the outcomes "
+                "do not follow from its quality and other outputs as they do in BradleyTerry. Use "
                 "that or, for a PyMC model, pm.sample_posterior_predictive."
             )
         load = np.bincount(self.data.rater, self.data.weight)

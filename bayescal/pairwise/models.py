@@ -11,6 +11,7 @@ from bayescal.core.errors import DataError, ResultWarning, warn
 from bayescal.core.types import Arrays
 from bayescal.data.comparisons import LEFT, TIE, Comparisons
 from bayescal.inference import Model, Posterior, Prior
+from bayescal.inference.formulas import covariates_of
 from bayescal.inference.terms import term, term_priors
 from bayescal.pairwise.estimators import Contests, as_comparisons
 from bayescal.pairwise.fit import BayesianComparisonFit
@@ -63,7 +64,9 @@ class ComparisonModel(Model[Comparisons, BayesianComparisonFit]):
     _tabled = tuple(OUTPUTS)
 
     def _accept(self, data: Any) -> Comparisons:
-        return as_comparisons(data)
+        if isinstance(data, Comparisons):
+            return data
+        return as_comparisons(data, covariates=covariates_of(self, {}, self.parts) or None)
 
     def _check_outputs(self, data: Comparisons, model: "pm.Model") -> None:
         from bayescal.inference.graph import at_start
@@ -161,10 +164,10 @@ class BradleyTerry(ComparisonModel):
                     + cluster[cluster, left] - cluster[cluster, right]
 
     A rater's repeats of a pair, in either order, share part of their noise.
-    Quality is an item's own effect, plus one that it shares with the items that it met. Each family
-    of effects has a learned SD, which may come to nothing, and is there only if the data call for
-    it: see ``fit.structure``. Discrimination can come out negative, for a rater who picks the worse
-    item.
+    Quality is an item's own effect, plus one that it shares with the items that it met. Each other
+    family of effects has a learned SD, which may come to nothing. All are there only if the data
+    call for them: see ``fit.structure``. Discrimination can come out negative, for a rater who
+    picks the worse item.
 
     Parameters
     ----------

@@ -73,7 +73,7 @@ def rank(
     given = options.get("advantage") or rule.advantage
     options["advantage"] = " + ".join([str(given), *terms]) if given else f"~ {' + '.join(terms)}"
     fit = fit_rule(model, MODELS, _choose, data, seed, options)
-    fit.reason = f"{fit.reason} Quality is with {listed(names)} equal on both sides.".strip()
+    fit.reason = f"{fit.reason} Quality is with {listed(names)} held equal.".strip()
     return fit
 
 

@@ -89,7 +89,7 @@ def test_qualities_do_not_collapse_under_matchmaking():
 @pytest.mark.parametrize("pairing", ["random", "swiss"])
 def test_pairs_chosen_by_chance_or_by_results_say_nothing_of_quality(pairing):
     data = Tournament(pairing=pairing).sample(seed=0)[0]
-    assert "matching" not in BradleyTerry().structure(data).families
+    assert "matching_beta" not in BradleyTerry().structure(data).dims
 
 
 def test_effects_that_could_not_be_told_from_quality_are_left_out():
@@ -141,6 +141,17 @@ def test_adjusting_gives_quality_at_equal_length(tmp_path):
     pd.testing.assert_frame_equal(by_formula.coefficients, fit.coefficients)
     with pytest.raises(bc.DataError, match="needs the default model"):
         bc.rank(frame, adjust="length", model="plug-in")
+
+
+def test_a_formula_can_name_both_sides():
+    frame = with_lengths(8, count=50)[0]
+    rule = BradleyTerry(
+        advantage="~ I((left_length - right_length) / (left_length + right_length))"
+    )
+    data = rule._accept(frame)
+    (left, right), found = data.sides("length"), rule.structure(data).regressions["advantage"]
+    relative = ((left - right) / (left + right)).to_numpy()
+    assert (found.matrix * found.scale).ravel() == pytest.approx(relative)
 
 
 @pytest.mark.slow

@@ -39,8 +39,10 @@ def test_the_gradient_is_that_of_the_likelihood():
 
 def test_the_model_conforms_with_every_term():
     data = every_term()
-    assert set(FORMULAS.structure(data).families) == {
-        *("item", "matching", "slope", "expertise", "lean", "tie", "taste", "cluster", "repeat")
+    structure = FORMULAS.structure(data)
+    assert "matching_beta" in structure.dims
+    assert set(structure.families) == {
+        *("item", "slope", "expertise", "lean", "tie", "taste", "cluster", "repeat")
     }
     bc.testing.check_model(FORMULAS, data, draws=600)
 
