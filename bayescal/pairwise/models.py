@@ -158,10 +158,9 @@ class BradleyTerry(ComparisonModel):
     A rater sees the left item's advantage plus logistic noise, and calls a tie if that lies within
     their ``tie_width`` of zero::
 
-        advantage = (quality[left] - quality[right])
-                    * discrimination[rater] * level_discrimination[level]
+        gap = quality[left] - quality[right] + cluster[cluster, left] - cluster[cluster, right]
+        advantage = gap * discrimination[rater] * level_discrimination[level]
                     + lean[rater] + taste[rater, left] - taste[rater, right]
-                    + cluster[cluster, left] - cluster[cluster, right]
 
     A rater's repeats of a pair, in either order, share part of their noise.
     Quality is an item's own effect, plus one that it shares with the items that it met. Each other

@@ -32,27 +32,30 @@ def advantage_and_width(
 
     `point` holds the free variables and the named outputs. `rows` picks some comparisons.
     """
-    rater = data.rater[rows]
-    advantage = point["quality"][data.left[rows]] - point["quality"][data.right[rows]]
+    rater, effects = data.rater[rows], cell_effects(xp, structure, point)
+
+    def of(family: str) -> Any:
+        if family not in effects:
+            return 0.0
+        for_left, for_right = structure.cells[family][:, rows]
+        return effects[family][for_left] - effects[family][for_right]
+
+    gap = point["quality"][data.left[rows]] - point["quality"][data.right[rows]] + of("cluster")
     if "discrimination" in point:
-        advantage = advantage * point["discrimination"][rater]
+        gap = gap * point["discrimination"][rater]
     if "level_discrimination" in point:
-        advantage = advantage * point["level_discrimination"][data.level[rows]]
-    if "lean" in point:
-        advantage = advantage + point["lean"][rater]
+        gap = gap * point["level_discrimination"][data.level[rows]]
+    advantage = gap + of("taste") + (point["lean"][rater] if "lean" in point else 0.0)
     if has_term(structure, point, "advantage"):
         advantage = advantage + term(xp, structure, point, "advantage")[rows]
     width = point["tie_width"][rater] if "tie_width" in point else 0.0
-    for name, effects in cell_effects(xp, structure, point).items():
-        for_left, for_right = structure.cells[name][:, rows]
-        if name == "repeat":
-            # A shared impression is part of the rater's noise, not more of it, so what is left is
-            # smaller. One comparison alone then has the same chances, repeated or not.
-            variance = (for_left != for_right) * point["repeat_sd"] ** 2
-            sharpness = xp.sqrt(1 + structure.sharpening * variance)
-            advantage, width = sharpness * advantage, sharpness * width
-        advantage = advantage + effects[for_left] - effects[for_right]
-    return advantage, width
+    if "repeat" not in effects:
+        return advantage, width
+    # A shared impression is part of the rater's noise, not more of it, so what is left is smaller.
+    # One comparison alone then has the same chances, repeated or not.
+    variance = structure.repeated(len(data))[rows] * point["repeat_sd"] ** 2
+    sharpness = xp.sqrt(1 + structure.sharpening * variance)
+    return sharpness * advantage + of("repeat"), sharpness * width
 
 
 def chances(advantage: Any, width: Any, xp: Any = np, sigmoid: Any = expit) -> Any:

@@ -76,11 +76,11 @@ class Forecast:
         def of(rows: Codes) -> Floats:
             given = zip(codes[rows].T[:3], stand_ins, strict=True)
             who = (np.where(known < 0, other, known) for known, other in given)
-            advantage, width = self._advantage(draw, *who, codes[rows, 3])
+            effects = {}
             for name, cells in own.items():
                 known = np.subtract(*self._effects_at(name, draw, cells[:, None, rows]))
-                advantage = advantage + np.where(groups[name][1][rows] < 0, fresh[name], known)
-            return chances(advantage, width).mean(axis=0)
+                effects[name] = np.where(groups[name][1][rows] < 0, fresh[name], known)
+            return self._chances(draw, effects, *who, codes[rows, 3]).mean(axis=0)
 
         parts = np.array_split(first, 1 + len(first) * len(draw) // _VALUES_AT_ONCE)
         found = np.concatenate([of(part) for part in parts])[case.ravel()]
@@ -101,8 +101,8 @@ class Forecast:
         data, quality = self.data, self.outputs["quality"]
         draw, row = rng.integers(len(quality), size=_SIMULATED), rng.choice(rows, _SIMULATED)
         left, right = rng.permuted(np.stack([data.left[row], data.right[row]]), axis=0)
-        advantage, width = self._advantage(draw, left, right, self._raters(_SIMULATED, rng), -1)
-        found = chances(advantage + sum(self._fresh_effects(draw, rng).values()), width)
+        rater = self._raters(_SIMULATED, rng)
+        found = self._chances(draw, self._fresh_effects(draw, rng), left, right, rater, -1)
         score, gap = found @ [1, 0.5, 0], quality[draw, left] - quality[draw, right]
 
         def loss(slope: float) -> float:
@@ -110,17 +110,18 @@ class Forecast:
 
         return float(minimize_scalar(loss, bounds=(0.01, 5), options={"xatol": 1e-8}).x)
 
-    def _advantage(self, draw: Codes, *who: Any) -> tuple[Floats, Any]:
-        """Return the advantage and the tie width, given left, right, rater and level (or -1)."""
+    def _chances(self, draw: Codes, effects: Mapping[str, Any], *who: Any) -> Floats:
+        """Return the chances of the outcomes, given left, right, rater and level (or -1)."""
         (left, right, rater, level), outputs, data = who, self.outputs, self.data
         own = {n: v[draw, rater] for n, v in outputs.items() if OUTPUTS.get(n) == "rater"}
         gap = outputs["quality"][draw, left] - outputs["quality"][draw, right]
+        gap += effects.get("cluster", 0.0)
         if (factor := outputs.get("level_discrimination")) is not None:
             usual = np.bincount(data.rater, factor.mean(axis=0)[data.level])
             usual /= np.bincount(data.rater)
             gap *= np.where(level < 0, usual[rater], factor[draw, level])
         advantage = own.get("lean", 0.0) + own.get("discrimination", 1.0) * gap
-        return advantage, own.get("tie_width", 0.0)
+        return chances(advantage + effects.get("taste", 0.0), own.get("tie_width", 0.0))
 
     def _raters(self, count: int, rng: np.random.Generator) -> Codes:
         """Return so many raters in a random order, each about as often as their `share`."""

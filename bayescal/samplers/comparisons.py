@@ -65,6 +65,7 @@ class Likelihood(NamedTuple):
     depends on the width alone. So `for_left` and `for_right` both hold the weight of a tie.
     """
 
+    #: The slot of each side's quality: the item's, or else the item's in that cluster.
     left: np.ndarray
     right: np.ndarray
     for_left: np.ndarray
@@ -568,8 +569,8 @@ def _families(data: Comparisons, structure: Any) -> list[_Family]:
         found.append(_Family("matching_beta", "quality", structure.axes))
     for name, freedom in structure.families.items():
         size = len((data.coords | structure.coords)[structure.dims[f"{name}_z"][0]])
-        target, matrix = name if name in _HABITS else "quality", sparse.eye_array(size)
-        if name in structure.cells:
+        target, matrix = "quality" if name == "item" else name, sparse.eye_array(size)
+        if name in ("taste", "repeat"):
             left, right = (_members(side, size) for side in structure.cells[name])
             target, matrix = "advantage", left - right
         found.append(_Family(f"{name}_z", target, matrix, f"{name}_sd", freedom))
@@ -608,7 +609,15 @@ class _Layout:
         predictors = np.zeros((0, len(data))) if regression is None else regression.matrix[order].T
         grouped = [family.matrix[order] for family in self.listed if family.target == "advantage"]
         grouped = sparse.hstack([sparse.csr_array((len(data), 0)), *grouped], format="csr")
-        sizes = {"quality": data.n_items} | dict.fromkeys(_HABITS, data.n_raters)
+        # An item has a further slot for each cluster in which it has an effect.
+        sides, n_cells = np.stack([data.left, data.right]), len(self.of("cluster_z"))
+        cells = structure.cells.get("cluster", 0 * sides)
+        seat = np.where(cells < n_cells, data.n_items + cells, sides)
+        item = np.arange(data.n_items + n_cells)
+        item[seat] = sides
+        sizes = {"quality": data.n_items, "cluster": n_cells} | dict.fromkeys(
+            _HABITS, data.n_raters
+        )
         sizes |= {"expertise": data.n_levels, "advantage": grouped.shape[1]}
         sizes |= {"beta": len(predictors)} | {f"common {name}": 1 for name in _HABITS}
         first = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
@@ -619,7 +628,8 @@ class _Layout:
                 entries.append((free + np.arange(len(place)), place, np.ones(len(place))))
                 free += len(place)
                 continue
-            row, column, value = _entries(family.matrix)
+            rows = item if family.target == "quality" else slice(None)
+            row, column, value = _entries(sparse.csr_array(family.matrix)[rows])
             entries.append((first[family.target] + row, place[column], value))
             if (share := structure.shares.get(family.target)) is not None:
                 entries.append(
@@ -638,8 +648,8 @@ class _Layout:
         slots = [first[name] + (level if name == "expertise" else rater)[runs] for name in _HABITS]
         weight, (row, column, value) = data.weight[order].astype(np.float32), _entries(grouped)
         self.likelihood = Likelihood(
-            left=data.left[order].astype(np.uint32),
-            right=data.right[order].astype(np.uint32),
+            left=seat[0, order].astype(np.uint32),
+            right=seat[1, order].astype(np.uint32),
             for_left=weight * (outcome != RIGHT),
             for_right=weight * (outcome != LEFT),
             run_start=np.append(runs, len(data)).astype(np.uint32),
