@@ -22,27 +22,39 @@ MOST_ITEMS, GOLD, GOLD_DRAWS, MANY_LABELS = 2000, 100, 3, 100
 #: The discount, bend, lean and slope among which the prior is chosen.
 GRID = [
     calibration.Constants(*values)
-    for values in product((0.3, 0.4, 0.5), (0.3, 0.45, 0.7), (-1.5, -1.0, -0.5), (1.0, 1.5, 2.0))
+    for values in product((0.5, 0.7, 0.9), (0.3, 0.45, 0.7), (-2.0, -1.5, -1.0), (1.5, 2.2, 3.0))
 ]
 
 
-def fitted(folder, frame, saved):
-    if saved and saved.exists():
-        return bc.load(saved)
+def fitted(folder, frame, fits, *, in_order):
+    """Fit a set without gold: by default, or with any order that its classes have."""
     sources = pd.read_csv(folder.parent / "sources.csv", index_col="name")
-    options = {"ordered": bool(sources.loc[folder.name].get("ordered", False))}
-    if (path := folder / "probabilities.csv").exists():
-        stated = pd.read_csv(path)
-        frame = frame.merge(stated, how="left", on=["item", "rater"])
-        options["probabilities"] = list(stated.columns[2:])
-    fit = bc.aggregate(bc.read_labels(frame, **options), seed=0)
-    if saved:
-        fit.save(saved)
-    return fit
+    ordered = in_order and bool(sources.loc[folder.name].get("ordered", False))
+    saved = fits and fits / f"{folder.name}{'-ordered' * ordered}.nc"
+    if saved and saved.exists():
+        fit = bc.load(saved)
+    else:
+        fit = bc.aggregate(bc.read_labels(frame, ordered=ordered), seed=0)
+        if saved:
+            fit.save(saved)
+    return restaged(fit, fit.data)
 
 
-def scores(labels, proba, dependence, truth, grid=GRID):
-    """Measure each of some constants on a sample of a set's items, those with a truth first."""
+def restaged(fit, data):
+    """Return the fit of the same labels with more evidence, which only the stages see."""
+    return BayesianLabelFit(data, fit.rule, staged(fit.rule, data, fit.posterior, 0), 0)
+
+
+def with_gold(fit, gold, chance=None):
+    """Return the fit with this random or designed gold."""
+    data, codes = fit.data, np.full(fit.data.n_items, -1)
+    codes[data.items.get_indexer(gold.index)] = data.classes.get_indexer(gold)
+    chance = None if chance is None else chance.reindex(data.items).to_numpy()
+    return restaged(fit, replace(data, gold=codes, gold_is_random=True, gold_chance=chance))
+
+
+def scores(labels, proba, dependence, truth):
+    """Measure each choice of constants on a sample of a set's items, those with a truth first."""
     known = labels.items.isin(truth.index)
     chosen = np.lexsort((np.random.default_rng(0).random(labels.n_items), ~known))[:MOST_ITEMS]
     chosen = np.isin(np.arange(labels.n_items), chosen)
@@ -50,11 +62,11 @@ def scores(labels, proba, dependence, truth, grid=GRID):
     inputs = calibration.Inputs(part, part.rater, np.ones(len(part), bool), proba[chosen])
 
     def score(constants):
-        stage = calibration.learn_prior(inputs, np.ones(part.n_items, bool), dependence, constants)
+        stage = calibration.learn_prior(inputs, dependence, constants)
         found = calibration.calibrated(stage, inputs)
         return measure(pd.DataFrame(found, part.items, part.classes), truth)
 
-    return pd.DataFrame(map(score, grid))
+    return pd.DataFrame(map(score, GRID))
 
 
 def left_out(tables, groups):
@@ -63,14 +75,6 @@ def left_out(tables, groups):
     print("Chosen on all the sets:", astuple(GRID[loss.mean(axis=1).idxmin()]))
     rows = {n: t.loc[loss.drop(columns=n).mean(axis=1).idxmin()] for n, t in tables.items()}
     return by_group(pd.DataFrame(rows).T, groups)
-
-
-def with_gold(fit, gold):
-    """Return the fit with this random gold. Its model sees none, so one posterior serves all."""
-    codes = np.full(fit.data.n_items, -1)
-    codes[fit.data.items.get_indexer(gold.index)] = fit.data.classes.get_indexer(gold)
-    data = replace(fit.data, gold=codes, gold_is_random=True)
-    return BayesianLabelFit(data, fit.rule, staged(fit.rule, data, fit.posterior, 0), 0)
 
 
 def gold_row(fit, truth):
@@ -82,8 +86,16 @@ def gold_row(fit, truth):
         found = with_gold(fit, gold)
         raters = found.raters.loc[right.index]
         covered = right.between(raters["lower"], raters["upper"]).mean()
-        rows.append(measure(found.proba, truth.drop(gold.index)) | {"raters covered": covered})
+        rest = truth.drop(gold.index)
+        without = {"log loss without gold": measure(fit.proba, rest)["log loss"]}
+        rows.append(measure(found.proba, rest) | without | {"raters covered": covered})
     return pd.DataFrame(rows).mean()
+
+
+def with_probabilities(fit, frame, path):
+    stated = pd.read_csv(path)
+    frame = frame.merge(stated, how="left", on=["item", "rater"])
+    return restaged(fit, bc.read_labels(frame, probabilities=list(stated.columns[2:])))
 
 
 def all_gold_row(frame, truth):
@@ -113,7 +125,7 @@ def main():
     parser.add_argument("--part", choices=["prior", "gold", "all-gold"], default="prior")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    groups, found = pd.concat(map(groups_of, options.folders)), {}
+    groups, found, stated = pd.concat(map(groups_of, options.folders)), {}, {}
     for folder in options.folders:
         for name, (frame, truth) in public_sets(folder).items():
             if options.sets and name not in options.sets:
@@ -121,10 +133,12 @@ def main():
             if options.part == "all-gold":
                 found[name] = all_gold_row(frame, truth)
                 continue
-            fit = fitted(folder / name, frame, options.fits and options.fits / f"{name}.nc")
+            fit = fitted(folder / name, frame, options.fits, in_order=options.part == "gold")
             known = truth[truth.index.isin(fit.data.items) & truth.isin(fit.data.classes)]
             if options.part == "gold":
                 found[name] = gold_row(fit, known)
+                if (path := folder / name / "probabilities.csv").exists():
+                    stated[name] = gold_row(with_probabilities(fit, frame, path), known)
             else:
                 found[name] = scores(fit.data, fit._uncalibrated, dependence_of(fit), known)
     if options.part == "prior":
@@ -133,6 +147,8 @@ def main():
         table = pd.DataFrame(found).T.rename_axis("set")
         print_table(table)
         print_table(by_group(table, groups))
+    if stated:
+        print_table(pd.DataFrame(stated).T.rename_axis("with judges' probabilities"))
 
 
 if __name__ == "__main__":

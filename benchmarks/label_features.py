@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from label_calibration import restaged
 from label_measures import measure, print_table, public_sets, timed, vote
 
 import bayescal as bc
-from bayescal.crowd.bayesian import BayesianLabelFit, staged
 
 
 def crowdlab(frame, classifier):
@@ -34,9 +34,7 @@ def accuracies(frame, truth, features, classifier):
     plain = bc.aggregate(frame, seed=0)
 
     def given(**table):
-        """Features follow the posterior, so one serves for all."""
-        data = bc.read_labels(frame, **table)
-        return BayesianLabelFit(data, plain.rule, staged(plain.rule, data, plain.posterior, 0), 0)
+        return restaged(plain, bc.read_labels(frame, **table))
 
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=features.shape), features.index)
     found = {

@@ -42,7 +42,7 @@ _CONTRADICTION = 0.6
 _CONTRADICTED_SHARE = 0.05
 _DRAWS_PER_CHAIN = 16
 #: Dependence is measured on a sample of the items with about so many labels times classes.
-_MEASURED_VALUES = 400_000
+_MEASURED_VALUES = 200_000
 #: From this strength of the calibration, a panel's consensus is warned of.
 _NOTABLE_STRENGTH = 2 / 3
 #: The dimension of all the raters, where the model's ``rater`` lacks the reference raters.

@@ -4,7 +4,7 @@ Real raters share errors that no model of their labels can see. So before any go
 what public data with known answers teach. With e the log odds by which an item's n labels put a
 class behind the leader, and shares that are even but for rare classes::
 
-    model = softmax(log shares - asinh(bend e n ** -discount) / bend)
+    model = softmax(log shares - asinh(bend e n ** -discount) / bend - restraint)
     prior = (1 - lean) model + lean (votes + shares) / (n + 1), times what any features say
 
 Gold updates it. Picked gold moves only ``lean``. Random gold, or reference raters, are the outcome
@@ -25,7 +25,7 @@ from scipy import sparse
 
 from bayescal.core.types import Arrays, Codes, Floats, Mask
 from bayescal.crowd.dependence import Dependence
-from bayescal.crowd.votes import cross_count, impressions, softmax
+from bayescal.crowd.votes import cross_count, impressions, leaders, softmax
 from bayescal.data import Labels
 from bayescal.data.coding.numbers import looks_numeric
 from bayescal.gold import correction
@@ -44,6 +44,9 @@ _HALF_STRENGTH, _STEEPNESS = 0.15, 4
 _USUAL_RATERS = 20
 #: Doubt draws a class toward no more than this multiple of its share, so a rare one stays rare.
 _MOST_INFLATION = 2
+#: Hard items of a common class pass for a rare one. So in full doubt, a very rare class's odds fall
+#: by this power of the factor by which the model multiplies its share of the vote, up to a limit.
+_RESTRAINT, _MOST_EXCESS = 2, 20
 _ROUNDS = 200
 #: Against picked gold, the weight that the vote would otherwise get is worth so many answers.
 _LEAN_WEIGHT = 4
@@ -180,6 +183,9 @@ def learn_prior(
     strength = 1 / (1 + (_HALF_STRENGTH / doubt) ** _STEEPNESS) if testable else _UNTESTED
     use = (inputs.votes.sum(axis=0) + 1) / inputs.n.sum()
     shares = np.minimum(_MOST_INFLATION * use, 1 / labels.n_classes)
+    ahead = leaders(inputs.votes)
+    voted = (ahead / ahead.sum(axis=1, keepdims=True)).sum(axis=0)
+    excess = ((inputs.proba.sum(axis=0) + 1) / (voted + 1)).clip(1, _MOST_EXCESS)
     stage = {
         "doubt": doubt,
         "strength": strength,
@@ -187,6 +193,7 @@ def learn_prior(
         "bend": doubt * usual.bend,
         "lean": strength / (1 + np.exp(-usual.lean) * (raters / _USUAL_RATERS) ** usual.slope),
         "shares": shares / shares.sum(),
+        "restraint": doubt * _RESTRAINT * (1 - labels.n_classes * shares) * np.log(excess),
         "feature_discount": strength * _FEATURE_DISCOUNT,
     }
     return {name: np.asarray(value) for name, value in stage.items()}
@@ -236,7 +243,7 @@ def _views(stage: Arrays, inputs: Inputs) -> tuple[Floats, Floats]:
     behind = evidence.max(axis=1, keepdims=True) - evidence
     behind *= np.maximum(inputs.n, 1) ** -stage["discount"]
     vote = _reweighted(inputs.soft_votes + stage["shares"], stage.get("vote_weights", 1.0))
-    return softmax(centre - np.arcsinh(bend * behind) / bend), vote
+    return softmax(centre - np.arcsinh(bend * behind) / bend - stage.get("restraint", 0.0)), vote
 
 
 def _prior(stage: Arrays, inputs: Inputs) -> Floats:

@@ -27,8 +27,8 @@ _SLACK = 0.02
 _AGREEMENTS = (np.arange(500) + 0.5) / 500
 # The search leaves out the most crowded items until this many pairs of labels remain...
 _MOST_LABEL_PAIRS = 10**8
-# ...and tests this many pairs of raters: those that agree most surely.
-_MOST_TESTS = 200
+# ...and tests at most so many pairs, from the surest agreement down, until so many in a row pass.
+_MOST_TESTS, _PATIENCE = 200, 20
 _BLOCK_VALUES = 2**23
 
 
@@ -60,8 +60,10 @@ def near_copies(labels: Labels) -> list[Copy]:
         row = slice(*answers.indptr[rater : rater + 2])
         return answers.indices[row], answers.data[row] - 1
 
-    copies = []
-    for (a, b), apart in zip(pairs.tolist(), disagreement, strict=True):
+    copies, last = [], 0
+    for at, ((a, b), apart) in enumerate(zip(pairs.tolist(), disagreement, strict=True)):
+        if at > last + _PATIENCE:
+            break
         (items_a, of_a), (items_b, of_b) = labels_of(a), labels_of(b)
         shared, in_a, in_b = np.intersect1d(items_a, items_b, True, return_indices=True)
         of_a, of_b, others = of_a[in_a], of_b[in_b], votes[shared]
@@ -76,6 +78,7 @@ def near_copies(labels: Labels) -> list[Copy]:
             others[rows[shared[rows] == items], given[shared[rows] == items]] -= 1
         if _are_copies(of_a, of_b, others, n_compared, len(pairs)):
             copies.append(Copy(a, b, len(shared), float((of_a == of_b).mean())))
+            last = at
     return copies
 
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from bayescal.core.errors import DataError, ResultWarning, warn
 from bayescal.core.types import Codes, Floats, Mask, Seed
 from bayescal.core.validation import CI_PROB, whole_number
-from bayescal.core.wording import listed, option, quoted
+from bayescal.core.wording import option
 from bayescal.crowd import raters as rater_tables
 from bayescal.crowd.answers import Answers
 from bayescal.crowd.copies import Copy, near_copies
@@ -26,7 +26,6 @@ from bayescal.crowd.periods import by_period
 from bayescal.crowd.sensitivity import Groups, Measure, by_rater
 from bayescal.crowd.votes import gold_codes, leaders, pin_gold
 from bayescal.data import Labels
-from bayescal.data.coding.classes import match
 from bayescal.data.labels import NO_GOLD
 from bayescal.gold import estimates, sampling
 from bayescal.inference.findings import Finding
@@ -140,11 +139,11 @@ class LabelFit(Answers, Fit):
         pandas.DataFrame
             By rater or by group: ``sensitivity``, with an interval from ``lower`` to ``upper``.
         """
-        return self._measured(Measure("sensitivity", self._code(label)), by)
+        return self._measured(self._measure("sensitivity", label), by)
 
     def specificity(self, label: Any, by: Hashable | None = None) -> pd.DataFrame:
         """Estimate how often raters withhold a class from other items, as `sensitivity` does."""
-        return self._measured(Measure("specificity", self._code(label)), by)
+        return self._measured(self._measure("specificity", label), by)
 
     def sensitivity_difference(
         self, label: Any, *, by: Hashable, groups: Sequence[Any] | None = None
@@ -165,14 +164,14 @@ class LabelFit(Answers, Fit):
         pandas.Series
             ``difference``, ``lower`` and ``upper``.
         """
-        measure = Measure("sensitivity", self._code(label))
+        measure = self._measure("sensitivity", label)
         return self._groups(measure, by).difference(groups, self._tails)
 
     def specificity_difference(
         self, label: Any, *, by: Hashable, groups: Sequence[Any] | None = None
     ) -> pd.Series:
         """Estimate one group's `specificity` less another's, as `sensitivity_difference` does."""
-        measure = Measure("specificity", self._code(label))
+        measure = self._measure("specificity", label)
         return self._groups(measure, by).difference(groups, self._tails)
 
     def raters_by(self, covariate: Hashable) -> pd.DataFrame:
@@ -484,13 +483,8 @@ class LabelFit(Answers, Fit):
             [categorical(p, size, rng) for p in self._proba_draws(ITEM_DRAWS)], np.int32
         )
 
-    def _code(self, label: Any) -> int:
-        classes = self.data.classes
-        if (at := int(match([label], classes.tolist())[0])) < 0:
-            raise DataError(
-                f"There is no class {quoted(label)}. The classes are {listed(classes)}."
-            )
-        return at
+    def _measure(self, name: str, label: Any) -> Measure:
+        return Measure(name, estimates.class_code(self.data, label))
 
     def _measured(self, measure: Measure, by: Hashable | None) -> pd.DataFrame:
         if by is not None and (by != "rater" or by in self.data.covariates):

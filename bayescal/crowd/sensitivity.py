@@ -10,10 +10,10 @@ from scipy import special
 
 from bayescal.core.errors import DataError, DataWarning, warn
 from bayescal.core.types import Codes, Floats, Mask
-from bayescal.core.wording import counted, listed, quoted
+from bayescal.core.wording import counted, quoted
 from bayescal.crowd.votes import cross_count
 from bayescal.data import Labels
-from bayescal.data.ids import locate
+from bayescal.gold.estimates import two_of
 
 #: A share may have missed a rare error altogether, so its variance allows for half of one.
 _UNSEEN_ERROR = 0.5
@@ -105,10 +105,7 @@ class Groups:
 
     def difference(self, groups: Sequence[Any] | None, tails: tuple[float, float]) -> pd.Series:
         """Return the first group's measure less the second's, with its bounds."""
-        pair = list(self._names if groups is None else [groups] if np.isscalar(groups) else groups)
-        found = locate(self._names, pair)
-        if len(found) != 2 or found.min() < 0 or found[0] == found[1]:
-            raise DataError(f"groups= must name two different groups among {listed(self._names)}.")
+        found = two_of(self._names, groups)
         gap = self._value[found[0]] - self._value[found[1]]
         reach = self._spread({found[0]: 1, found[1]: -1}, tails)
         bounds = np.clip([gap - reach, gap + reach], -1, 1)

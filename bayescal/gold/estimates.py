@@ -138,7 +138,7 @@ class Estimator(ABC):
         if by is None:
             raise DataError("A difference needs by=, the covariate that tells the groups apart.")
         index, members = groups_of(self.data, by)
-        chosen = _two_of(index, groups)
+        chosen = two_of(index, groups)
         members, units = [members[at] for at in chosen], self.data.clusters(of="item")
         if paired_on is not None:
             members, units = _paired(self.data, members, paired_on, units)
@@ -361,7 +361,7 @@ def rates_from_gold(
 
     The arrays are by item and class: the known answers, and the arrays of `correction`.
     """
-    at = _class(data, label)
+    at = class_code(data, label)
     return _PredictionPowered(
         data=data,
         known=known.any(axis=1) if data.gold is None else data.gold != NO_GOLD,
@@ -389,7 +389,7 @@ def rates_from_posterior(
     are the model's own, since tempered ones would overstate how groups differ. The `prior` is
     needed where it is not the same for all items, as it may know their groups already.
     """
-    at, is_known = _class(data, label), known.any(axis=1)
+    at, is_known = class_code(data, label), known.any(axis=1)
     if data.reference is None:
         assumes = (
             "assume that the model is right, and that raters err alike in every group. They "
@@ -455,7 +455,8 @@ def means_from_scores(data: Scores, offsets: Floats, ci_prob: float) -> Estimato
     )
 
 
-def _class(data: Labels, label: Any) -> int:
+def class_code(data: Labels, label: Any) -> int:
+    """Return the position of a class."""
     (at,) = match([label], data.classes.tolist())
     if at < 0:
         raise DataError(
@@ -507,7 +508,8 @@ def _unbiased(influence: Any, leverage: Floats) -> Floats:
     return influence / np.sqrt(np.maximum(1 - leverage, _TINY))
 
 
-def _two_of(index: pd.Index, groups: Sequence[Any] | None) -> Codes:
+def two_of(index: pd.Index, groups: Sequence[Any] | None) -> Codes:
+    """Return the positions of the two groups to compare."""
     names = index.tolist() if groups is None else groups
     known = f"The values of {quoted(index.name)} are {listed(index)}."
     if not pd.api.types.is_list_like(names) or len(names := list(names)) != 2:

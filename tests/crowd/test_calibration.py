@@ -7,6 +7,7 @@ import bayescal as bc
 from bayescal.crowd import Cautious, calibration
 from bayescal.crowd.dependence import Dependence
 from bayescal.crowd.mixture import Evidence, Mixture, one_coin
+from benchmarks.label_crowds import hard_negatives
 from tests.crowd.crowds import independent, log_loss, with_hard_items
 from tests.crowd.made_up import crowd
 from tests.gold.judges import QUICK, judged
@@ -117,3 +118,10 @@ def test_a_raters_repeats_share_one_vote():
     labels = bc.read_labels(pd.DataFrame(said), duplicates="keep")
     inputs = calibration.Inputs(labels, labels.rater, np.ones(6, bool), np.full((1, 2), 0.5))
     assert inputs.votes.tolist() == [[0.75, 2.25]]
+
+
+def test_hard_negatives_do_not_pass_for_a_rare_class():
+    frame, truth = hard_negatives(np.random.default_rng(0))
+    fit = bc.aggregate(frame, **QUICK)
+    right = fit.items[["label", "vote"]].eq(truth, axis=0).mean()
+    assert right["label"] > right["vote"] - 0.015
