@@ -79,5 +79,5 @@ def test_bad_requests_are_refused():
         fit.sensitivity("ill")
     with pytest.raises(bc.DataError, match="no covariate 'age'"):
         fit.specificity(1, by="age")
-    with pytest.raises(bc.DataError, match="no group 2.*are 0, 1"):
+    with pytest.raises(bc.DataError, match=r"no group 2.*are 0, 1"):
         fit.specificity_difference(1, by="fellow", groups=(1, 2))
