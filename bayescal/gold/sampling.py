@@ -4,7 +4,6 @@ from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from bayescal.core.errors import DataError, DataWarning, warn
 from bayescal.core.types import Codes, Floats, Mask, Seed
@@ -67,7 +66,7 @@ def order_key(predicted: Floats) -> Floats:
 
 def strata(key: Floats, gold: Codes) -> Codes:
     """Cut the order of `key` into as many equal parts as leave enough `gold` in each."""
-    rank = (stats.rankdata(key) - 0.5) / len(key)
+    rank = (pd.Series(key).rank().to_numpy() - 0.5) / len(key)
     for count in range(len(gold) // _GOLD_IN_STRATUM, 1, -1):
         parts, stratum = np.unique((rank * count).astype(int), return_inverse=True)
         if np.bincount(stratum[gold], minlength=len(parts)).min() >= _GOLD_IN_STRATUM / 2:
