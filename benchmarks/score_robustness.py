@@ -24,6 +24,8 @@ REGIMES = {
     "blocks, offsets": Panel(miscalibration="offset", assignment="blocks"),
     "blocks, curves": Panel(assignment="blocks"),
     "blocks, no overlap": Panel(miscalibration="offset", assignment="blocks", overlap=0),
+    "pools, no overlap": Panel(120, 18, miscalibration="offset", assignment="pools", overlap=0),
+    "harsh panels, no overlap": Panel(assignment="blocks", overlap=0),
     "sorted": Panel(120, miscalibration="none", assignment="sorted", noise=0.7),
     "pools": Panel(120, 19, miscalibration="offset", strength=0.3, assignment="pools", overlap=0.2),
     "ten honest raters": Panel(**ROGUES),
@@ -77,6 +79,26 @@ def strategic_gain(panel, models, seed):
     return gains | {"flagged": 100 * (after["auto"].raters["flag"].iloc[0] != "")}
 
 
+def dropped_digit(panel, models, seed):
+    """The rank of the best of 12 items, when one of its scores among 35 loses its last digit."""
+    scores, truth = panel.sample(seed=seed)
+    frame, best = scores.to_frame(), truth.quality.idxmax()
+    frame["score"] = (72 + 6 * (frame["score"] - scores.score.mean()) / scores.score.std()).round()
+    frame = frame.drop(frame.index[frame["item"] != best][0])
+    frame.loc[frame.index[frame["item"] == best][0], "score"] //= 10
+    return {name: fit.items["rank"][best] for name, fit in fits_of(frame, models, seed).items()}
+
+
+def given_twice(panel, models, seed):
+    """The intervals' width with every row given twice, over that with each given once."""
+    frame = panel.sample(seed=seed)[0].to_frame()
+    once, twice = (
+        pd.Series({k: (f.items["upper"] - f.items["lower"]).mean() for k, f in fits.items()})
+        for fits in (fits_of(pd.concat([frame] * n), models[1:], seed) for n in (1, 2))
+    )
+    return twice / once
+
+
 def on_file(path, models, seed):
     scores = bc.read_scores(pd.read_csv(path))
     truth = pd.read_csv(path.with_suffix(".truth.csv"), index_col="item")["truth"][scores.items]
@@ -104,6 +126,8 @@ def main():
     parser.add_argument("--models", nargs="+", default=["mean", "monotone"], help="beside auto")
     parser.add_argument("--regimes", nargs="+", default=list(REGIMES), choices=list(REGIMES))
     parser.add_argument("--strategic", action="store_true", help="only the strategic rater's gain")
+    parser.add_argument("--dropped-digit", action="store_true", help="only that slip's harm")
+    parser.add_argument("--twice", action="store_true", help="only a file given twice")
     parser.add_argument("--files", type=Path, help="only Somers' D on the scores in this folder")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", bc.BayescalWarning)
@@ -116,6 +140,12 @@ def main():
         one = REGIMES["one strategic"]
         cases = {f"{300 // n} scores each": replace(one, raters=n) for n in (10, 30, 75)}
         measure, spec = strategic_gain, ".1f"
+    elif arguments.dropped_digit:
+        cases = {"35 scores": Panel(12, 5, miscalibration="offset", scale=None)}
+        measure, spec = dropped_digit, ".1f"
+    elif arguments.twice:
+        cases = {"1 to 10": Panel(), "continuous": Panel(scale=None)}
+        measure, spec = given_twice, ".2f"
     else:
         cases, measure, spec = {name: REGIMES[name] for name in arguments.regimes}, trial, ".1%"
     for number, (name, case) in enumerate(cases.items()):

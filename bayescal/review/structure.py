@@ -19,6 +19,7 @@ from bayescal.inference import Structure
 from bayescal.review.scale import Scale
 
 _LEAST_ITEMS = 5  # a smaller group's level is not worth telling from its items' own
+_LEAST_PANEL_LOAD = 2.5
 _ITEMS_PER_PATTERN = 8
 _MOST_PATTERNS = 32
 _MOST_DENSE = 600
@@ -77,10 +78,13 @@ def connected_parts(
 def unlinked_parts(scores: Scores, track: Codes) -> tuple[Codes, Codes]:
     """Number the sizeable parts of the design that share no rater, by item and by rater.
 
-    The rest get -1, as does a part that has no other to be compared with in its items' `track`.
+    The rest get -1. So does a part whose raters gave so few scores each that dealing at random
+    would leave it unlinked, and one that has no other to be compared with in its items' `track`.
     """
     count, item_part, rater_part = connected_parts(scores)
-    large = np.bincount(item_part, minlength=count) >= _LEAST_ITEMS
+    reviews = np.bincount(rater_part, (count_matrix(scores) > 0).sum(axis=0))
+    large = np.bincount(item_part) >= _LEAST_ITEMS
+    large &= reviews >= _LEAST_PANEL_LOAD * np.bincount(rater_part)
     part, within = np.unique(np.c_[item_part, track][large[item_part]], axis=0).T
     rivals = np.unique(part[np.bincount(within)[within] > 1])
     number = np.full(count, -1)
@@ -188,7 +192,7 @@ def _patterns(counts: sparse.csr_array, chance: float) -> tuple[Floats, Floats, 
     per_item, per_rater = counts.sum(axis=1), counts.sum(axis=0)
     scaled = sparse.diags_array(per_item**-0.5) @ counts @ sparse.diags_array(per_rater**-0.5)
     raters = len(per_rater)
-    # A saved fit needs the same patterns on every machine, so ties and signs are settled by this.
+    # A seed must give one fit on every machine, so ties and signs are settled by this.
     arbiter = np.cos(np.arange(raters) ** 2.0)
     linked = scaled.T @ scaled + sparse.diags_array(1e-7 * arbiter)
     most = min(_MOST_PATTERNS, 1 + len(per_item) // _ITEMS_PER_PATTERN)

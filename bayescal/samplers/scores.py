@@ -393,9 +393,11 @@ class ScoreSampler(Sampler[State]):
         more = {"bend": own["bend"], "zoom": own["zoom"], "repeat_z": own["repeat"]}
         more["repeat_share"], more["copying"] = own["repeats"].T
         found |= {name: values for name, values in more.items() if name in dims}
-        if "part" in dims:  # no score depends on it
-            size = len(trace), self.structure.parts[ITEMS].max() + 1
-            found["part"] = self.priors["part"]["sigma"] * normal(size)
+        if "part" in dims:
+            # No score depends on it. Opposite pairs of draws keep its noise out of the ranks.
+            half = normal(((len(trace) + 1) // 2, self.structure.parts[ITEMS].max() + 1))
+            pairs = np.hstack([half, -half]).reshape(-1, half.shape[1])
+            found["part"] = self.priors["part"]["sigma"] * pairs[: len(trace)]
         # These fill the memory, and need few digits.
         found = {k: v.astype(np.float32) if k.endswith("_z") else v for k, v in found.items()}
         return found | self.derive(found)

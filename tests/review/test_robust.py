@@ -3,6 +3,7 @@
 import pickle
 import warnings
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,9 @@ import pytest
 
 import bayescal as bc
 from bayescal.review import Robust
-from bayescal.review.structure import Pools
+from bayescal.review.structure import Pools, unlinked_parts
 from bayescal.simulate import Panel
+from tests.support import z_limit
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
 HONEST = Panel(raters=10, miscalibration="offset", strength=0.5)
@@ -76,6 +78,54 @@ def test_intervals_widen_and_a_warning_stays_as_the_links_between_pools_thin_out
     assert widths[0] > widths[2]
     assert "3 groups that share no items" in warned[0]
     assert "Only 1 rater, 18, links" in warned[1]
+
+
+def test_where_groups_share_no_items_the_intervals_allow_for_their_levels():
+    """The strongest items meet the harshest raters, so that the scores hide the difference."""
+    scores, truth = Panel(assignment="blocks", overlap=0, miscalibration="offset").sample(seed=0)
+    fit, _ = fitted(scores)
+    part = fit.structure.parts[0]
+    gap = fit.quality_draws[:, part == 0].mean(axis=1) - fit.quality_draws[:, part == 2].mean(axis=1)
+    true = truth.quality[part == 0].mean() - truth.quality[part == 2].mean()
+    assert abs(true) > scores.score.std()
+    assert abs(gap.mean() - true) < z_limit() * gap.std()
+
+
+def test_parts_that_chance_or_the_tracks_explain_get_no_level():
+    sparse, _ = Panel(600, 900, 2).sample(seed=0)
+    assert (unlinked_parts(sparse, np.zeros(600, int))[0] == -1).all()
+    scores, _ = Panel(assignment="blocks", overlap=0).sample(seed=0)
+    part = unlinked_parts(scores, np.zeros(100, int))[0]
+    assert set(part) == {0, 1, 2}
+    assert (unlinked_parts(scores, part)[0] == -1).all()
+
+
+@pytest.mark.filterwarnings("ignore::bayescal.DataWarning")
+def test_a_file_given_twice_is_as_sure_as_one_given_once(honest):
+    once, twice = honest[0].items, fitted(pd.concat([honest[0].data.to_frame()] * 2))[0].items
+    ratio = (twice["upper"] - twice["lower"]).mean() / (once["upper"] - once["lower"]).mean()
+    assert ratio == pytest.approx(1, abs=0.05)  # independent scores would give 0.7
+
+
+@pytest.mark.filterwarnings("ignore::bayescal.DataWarning")
+def test_copies_of_one_score_count_once_and_fresh_looks_count_for_more(honest):
+    fit, frame = honest[0], honest[0].data.to_frame()
+    row = (frame["score"] - frame.groupby("item")["score"].transform("mean")).idxmax()
+    item = frame["item"][row]
+    copied, _ = fitted(pd.concat([frame, frame.loc[[row] * 4]]))
+    raw = copied.items["raw_mean"][item] - fit.items["raw_mean"][item]
+    assert abs(copied.quality[item] - fit.quality[item]) < raw / 3
+    first = replace(HONEST, scale=None, noise=0.05).sample(seed=0)[0].to_frame()
+    rng = np.random.default_rng(0)
+    looks = [first.assign(score=rng.normal(first["score"])) for _ in range(3)]
+    once, thrice = (fitted(pd.concat(looks[:n]))[0].quality_draws.std(0).mean() for n in (1, 3))
+    assert thrice < 0.8 * once  # independent scores would give 0.6
+
+
+def test_a_dropped_digit_among_35_scores_leaves_the_best_item_near_the_top():
+    fit, _ = fitted(Path(__file__).with_name("dropped_digit_35.csv"))
+    assert fit.items["raw_mean"].idxmin() == "11"
+    assert fit.items["rank"]["11"] <= 3
 
 
 def test_patterns_appear_only_beyond_chance_and_any_size_finds_the_same(monkeypatch):
