@@ -36,10 +36,12 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--models", nargs="+", default=["mean", "offset", "affine", "auto"])
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--real", action="store_true", help="leave out the simulated sets")
     arguments = parser.parse_args()
     # Sparse panels are often disconnected, which is part of what is measured.
     warnings.simplefilter("ignore", bc.ResultWarning)
     folders = sorted(path.parent for path in arguments.folder.glob("*/panels.csv"))
+    folders = [f for f in folders if not (arguments.real and f.name.startswith("simulated"))]
     table = pd.DataFrame({f.name: measure(f, arguments.models, arguments.seed) for f in folders}).T
     if (path := arguments.folder / "peers.csv").exists():
         peers = pd.read_csv(path).pivot(index="dataset", columns="method", values="somers_d")

@@ -14,7 +14,7 @@ from scipy import sparse, special
 
 from bayescal.core.types import Arrays, Floats
 from bayescal.review.base import CURVE_POINTS
-from bayescal.review.structure import ScoreStructure
+from bayescal.review.structure import ScoreStructure, marks
 
 # Cut points are shared out on a grid, so that the cost of quality adds items and raters.
 _GRID = np.arange(64)
@@ -62,12 +62,18 @@ def batch_size(structure: ScoreStructure) -> int:
 
 def effect(point: Any, name: str) -> Any:
     """Return a family of effects, at its own size."""
-    return (point[f"{name}_sd"] * point[f"{name}_z"].T).T
+    sd, standard = point[f"{name}_sd"], point[f"{name}_z"]
+    return sd[(..., *[None] * (standard.ndim - sd.ndim))] * standard
 
 
 def times(xp: Any, values: Any, rows: sparse.csr_array) -> Any:
     """Return the sum of some rows, each times its value."""
-    return (rows.T @ values.T).T if xp is np else values @ rows.toarray()
+    return (rows.T @ values.T).T if xp is np else product(xp, values, rows.toarray())
+
+
+def product(xp: Any, values: Any, matrix: Floats) -> Any:
+    """Multiply by a small matrix. PyTensor takes seconds to compile each ``@``, but not a sum."""
+    return values @ matrix if xp is np else (values[..., None] * matrix).sum(axis=-2)
 
 
 def summed(xp: Any, values: Any, group: Any, size: int) -> Any:
@@ -138,8 +144,9 @@ def latent(xp: Any, structure: ScoreStructure, point: Any) -> Latent:
     merit, severity = own_term(point, "quality"), own_term(point, "harshness")
     if structure.ordered:
         logs = effect(point, "stretch") if "stretch_z" in dims else xp.zeros_like(offset)
-        logs = logs[..., None] + (effect(point, "shape") if "shape_z" in dims else 0.0)
-        factors = xp.exp(logs)[..., structure.zone] if "shape_z" in dims else xp.exp(logs)
+        factors = xp.exp(logs[..., None] + (effect(point, "shape") if "shape_z" in dims else 0.0))
+        if "shape_z" in dims:
+            factors = product(xp, factors, marks(structure.zone).toarray())
         slopes = xp.exp(point["bend"] + zoom)[..., None, :] * factors
         terms = [term / unit for term in (merit, severity) if term is not None]
         slope = _average_slope(xp, structure, (own + added, offset), slopes, noise, terms)
@@ -169,11 +176,13 @@ def _average_slope(
     """
     steps, rise = structure.scale.steps
     centre = sum(values.mean(axis=-1) for values in effects)
-    variance = sum(values.var(axis=-1) for values in effects) + noise**2 @ structure.share
-    cuts = slopes.mean(axis=-2) @ steps.T - centre[..., None]
+    variance = sum((values**2).mean(axis=-1) - values.mean(axis=-1) ** 2 for values in effects)
+    variance = variance + (noise**2 * structure.share).sum(axis=-1)
+    cuts = product(xp, slopes.mean(axis=-2), steps.T) - centre[..., None]
 
     def slope_at(variance: Any) -> Any:
-        return xp.exp(cuts**2 / (-2 * variance[..., None])) @ rise / xp.sqrt(2 * np.pi * variance)
+        density = xp.exp(cuts**2 / (-2 * variance[..., None]))
+        return (density * rise).sum(axis=-1) / xp.sqrt(2 * np.pi * variance)
 
     # Where nothing varies, impressions lie far from every cut point.
     slope = slope_at(variance) + 1e-6
@@ -258,9 +267,8 @@ def _expected(xp: Any, structure: ScoreStructure, terms: Latent, at: Any) -> tup
     first = (
         _shared_out(xp, cell[some], along[some], rise, levels)[1] if levels[1:] else [curves[some]]
     )
-    squared = _shared_out(xp, cell[some], along[some], np.diff(rise.cumsum() ** 2, prepend=0), [])[
-        0
-    ]
+    squares = np.diff(rise.cumsum() ** 2, prepend=0)
+    squared, _ = _shared_out(xp, cell[some], along[some], squares, [])
     second = (squared[..., None, :] * passed.mean(axis=-1)).sum(axis=-1)
     first = xp.stack([(curve**2).mean(axis=(-2, -1)) for curve in first], axis=-1)
 

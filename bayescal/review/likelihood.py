@@ -9,7 +9,7 @@ may copy one of their earlier scores of the item. All of these are summed out.
 """
 
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -108,7 +108,8 @@ def impressions(xp: Any, structure: ScoreStructure, point: Any) -> Impressions:
         repeated, shared = structure.pair >= 0, point["repeat_z"][..., structure.pair]
         mean = mean + repeated * noise * xp.sqrt(share) * shared
         noise = noise * xp.sqrt(1 - repeated * share)
-    heights = terms.slopes @ scale.place(scale.knots).T if structure.ordered else None
+    knots = scale.place(scale.knots).T
+    heights = equations.product(xp, terms.slopes, knots) if structure.ordered else None
     copying = point["copying"] if "copying" in dims else xp.zeros_like(point["mean"])
     return Impressions(mean, noise, factor, heights, copying)
 
@@ -160,14 +161,18 @@ def _chances(
     return [fresh * chance + copy for chance in meant + bins.guess]
 
 
-def _by_rater(xp: Any, structure: ScoreStructure, chances: list[Any]) -> Any:
+def _by_rater(xp: Any, structure: ScoreStructure, chances: list[Any]) -> list[Any]:
     """Return, by kind and rater, the log chance of that kind together with all their scores."""
     rater, size = structure.rater, int(structure.rater.max()) + 1
-    logs = [
+    return [
         np.log(prior) + summed(xp, xp.log(chance), rater, size)
         for prior, chance in zip(structure.kinds, chances, strict=True)
     ]
-    return xp.stack([log + xp.zeros_like(logs[CAREFUL]) for log in logs])
+
+
+def _log_sum(xp: Any, logs: list[Any]) -> Any:
+    top = reduce(xp.maximum, logs)
+    return top + xp.log(sum(xp.exp(log - top) for log in logs))
 
 
 def _log_likelihood(
@@ -185,14 +190,13 @@ def _log_likelihood(
         import pymc as pm
 
         return log_normal_mass(bounds[0], bounds[1], xp, partial(pm.logcdf, pm.Normal.dist()))
-    log_sum, load = special.logsumexp if xp is np else xp.logsumexp, np.bincount(rater)
-    chances = _chances(xp, structure, bins, bounds, seen.copying)
+    chances, load = _chances(xp, structure, bins, bounds, seen.copying), np.bincount(rater)
     joint = _by_rater(xp, structure, chances)
-    whole = log_sum(joint, axis=0)
+    whole = _log_sum(xp, joint)
     if not pointwise:
         return (whole / load)[rater]
     others = [joint[kind][..., rater] - xp.log(chance) for kind, chance in enumerate(chances)]
-    own = whole[..., rater] - log_sum(xp.stack(others), axis=0)
+    own = whole[..., rater] - _log_sum(xp, others)
     return own + ((whole - summed(xp, own, rater, len(load))) / load)[..., rater]
 
 
@@ -238,10 +242,8 @@ def _normal_bounds(data: Scores, scale: Scale, seen: Impressions) -> tuple[Float
     if not is_discrete(data):
         error = (data.score - mean) / sd
         return error, error, -(error**2) / 2 - np.log(sd * np.sqrt(2 * np.pi))
-    edges, option = (
-        np.r_[-np.inf, midpoints(data.options), np.inf],
-        bin_of(data.options, data.score),
-    )
+    edges = np.r_[-np.inf, midpoints(data.options), np.inf]
+    option = bin_of(data.options, data.score)
     low, high = ((edges[option + side] - mean) / sd for side in range(2))
     return low, high, log_normal_mass(low, high)
 
@@ -251,16 +253,14 @@ def log_likelihoods(
 ) -> Iterator[Floats]:
     """Yield at each draw the chances of the bins, or densities if the scale is continuous."""
     options = structure.scale.options
-    log_width = (
-        0.0 if is_discrete(data) else np.log(np.gradient(options))[bin_of(options, data.score)]
-    )
+    width = 1.0 if is_discrete(data) else np.gradient(options)[bin_of(options, data.score)]
     bins = _bins(np, structure, data.score) if structure.ordered else None
     for batch in batches(structure, draws):
         seen = impressions(np, structure, batch)
         if bins is None:
             yield from _normal_bounds(data, structure.scale, seen)[2]
         else:
-            yield from _log_likelihood(np, structure, bins, seen) - log_width
+            yield from _log_likelihood(np, structure, bins, seen) - np.log(width)
 
 
 def _expected(structure: ScoreStructure, seen: Impressions, rows: Any) -> Floats:
@@ -323,7 +323,7 @@ def verdicts(structure: ScoreStructure, data: Scores, posterior: Posterior) -> A
     for batch in batches(structure, posterior.points(count)):
         seen = impressions(np, structure, batch)
         chances = _chances(np, structure, bins, _bounds(np, bins, seen), seen.copying)
-        kind = special.softmax(_by_rater(np, structure, chances), axis=0)
+        kind = special.softmax(np.broadcast_arrays(*_by_rater(np, structure, chances)), axis=0)
         copied, slipped = np.zeros_like(seen.mean), structure.slip * bins.guess[0]
         if bins.echo is not None:
             copy = seen.copying[:, None] * bins.echo
@@ -359,10 +359,8 @@ def _borrowed(structure: ScoreStructure, batch: Arrays, precision: Floats) -> Fl
     item = equations.effect(batch, "item")
     if "pool_z" not in structure.dims:
         return np.zeros_like(item)
-    pool, weight = (
-        equations.pooled(np, structure, batch)[0],
-        summed(np, precision, structure.item, item.shape[1]),
-    )
+    pool, _ = equations.pooled(np, structure, batch)
+    weight = summed(np, precision, structure.item, item.shape[1])
     per_unit = structure.scale.unit * equations.latent(np, structure, batch).average_slope[:, None]
     pool = pool - pool.mean(axis=1, keepdims=True)
     return per_unit * pool / (1 + batch["item_sd"][:, None] ** 2 * weight)

@@ -36,7 +36,7 @@ from bayescal.samplers.score_sweep import (
 _SDS = ("noise", "expertise_sd", "slope_sd", "stretch_sd", "shape_sd")
 _OWNERS = ("item", "rater", "rating")
 # A kind seldom changes, so it is drawn in this share of sweeps, unless tuning finds it in doubt.
-_ATTENTION = 0.2
+_ATTENTION = 0.1
 _MOST_TURNED = 20
 # Beyond so many scores there are fewer chains, which discard fewer draws, and fewer draws.
 _MANY_SCORES = 3000
@@ -189,10 +189,8 @@ def _first_kinds(structure: Any, score: Floats, rng: np.random.Generator) -> Cod
     size = structure.rater.max() + 1
     rows = np.unique(structure.item * size + structure.rater, return_index=True)[1]
     item, rater, score = structure.item[rows], structure.rater[rows], score[rows]
-    kind, score = (
-        np.zeros(size, np.int64),
-        score - (np.bincount(rater, score) / np.bincount(rater))[rater],
-    )
+    kind = np.zeros(size, np.int64)
+    score = score - (np.bincount(rater, score) / np.bincount(rater))[rater]
     for _ in range(_MOST_TURNED if structure.slip else 0):
         product = score * (np.bincount(item, score)[item] - score)
         spread = np.sqrt(np.bincount(rater, product**2)) + np.finfo(float).tiny
@@ -232,11 +230,8 @@ class ScoreSampler(Sampler[State]):
         if getattr(self, "structure", None) is not structure:
             self._lay_out(structure, priors)
         terms, sigma, scale, dims = self.terms, self.sigma, structure.scale, structure.dims
-        (items, raters), size, levels = (
-            map(len, terms[:MEAN]),
-            len(self.score),
-            len(structure.share),
-        )
+        items, raters = map(len, terms[:MEAN])
+        size, levels = len(self.score), len(structure.share)
         stored = np.zeros(sum(map(math.prod, self.shapes.values())))
         own, names = self._views(stored), np.array([term.name for term in terms])
         values, sd, cauchy = own["values"], own["sd"], np.strings.startswith(names, "pool")
