@@ -395,7 +395,7 @@ class Robust(EffectsModel):
         # Most of the mass is near zero, since most panels need neither, and the tails are long.
         "pool_sd": Prior("HalfCauchy", beta=0.05),
         "pool_ratio": Prior("HalfCauchy", beta=0.2),
-        "part": Prior("Normal", sigma=0.7),
+        "part": Prior("Normal", sigma=0.9),
         "repeat_share": Prior("Beta", alpha=2.0, beta=2.0),
         "copying": Prior("Beta", alpha=1.0, beta=1.0),
         "shift": Prior("Normal", sigma=1.0),
