@@ -85,7 +85,9 @@ def test_where_groups_share_no_items_the_intervals_allow_for_their_levels():
     scores, truth = Panel(assignment="blocks", overlap=0, miscalibration="offset").sample(seed=0)
     fit, _ = fitted(scores)
     part = fit.structure.parts[0]
-    gap = fit.quality_draws[:, part == 0].mean(axis=1) - fit.quality_draws[:, part == 2].mean(axis=1)
+    gap = fit.quality_draws[:, part == 0].mean(axis=1) - fit.quality_draws[:, part == 2].mean(
+        axis=1
+    )
     true = truth.quality[part == 0].mean() - truth.quality[part == 2].mean()
     assert abs(true) > scores.score.std()
     assert abs(gap.mean() - true) < z_limit() * gap.std()
