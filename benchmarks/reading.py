@@ -36,6 +36,12 @@ def tables(rows, seed):
         bc.read_scores,
         pd.DataFrame({**ids, "score": rng.integers(2, 21, rows) / 2, "expertise": expertise}),
     )
+    other = (rater + rng.integers(1, 200, rows)) % 200
+    sides = {"model_a": [f"m{n}" for n in rater % 200], "model_b": [f"m{n}" for n in other]}
+    votes = {"judge": ids["rater"], "winner": rng.choice(["model_a", "model_b", "tie"], rows)}
+    yield "comparisons", bc.read_comparisons, pd.DataFrame(sides | votes)
+    prompts = {"question_id": item // 4}
+    yield "comparisons with prompts", bc.read_comparisons, pd.DataFrame(sides | votes | prompts)
 
 
 def best_time(read, path, repeats, clock):
@@ -65,7 +71,7 @@ def main():
             frame.to_csv(path, index=False)
             ours = best_time(reader, path, args.repeats, clock)
             theirs = best_time(lambda file: pd.read_csv(file, dtype=str), path, args.repeats, clock)
-            print(f"| {name} | {ours:.2f} | {theirs:.2f} | {ours / theirs:.1f} |")
+            print(f"| {name} | {ours:.2f} | {theirs:.2f} | {ours / theirs:.2f} |")
 
 
 if __name__ == "__main__":

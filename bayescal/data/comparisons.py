@@ -1,5 +1,6 @@
 """Judgments of which of two items is the better."""
 
+import math
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -187,7 +188,7 @@ def arranged(
     swap = (left > right) & (not sides)
     left, right = np.where(swap, [right, left], [left, right])
     outcome = np.where(swap, RIGHT - outcome, outcome)
-    row = np.lexsort((right * len(OUTCOMES) + outcome, left * (rater.max() + 1) + rater))
+    row = _order(left, rater, right, outcome)
     codes = {"item": left, "right": right, "outcome": outcome, "rater": rater}
     fields: dict[str, Any] = {name: values[row].astype(np.int64) for name, values in codes.items()}
 
@@ -207,3 +208,12 @@ def arranged(
             kept[name] = found
     has_ties = bool((outcome == TIE).any())
     return row, fields | {"covariates": kept, "has_sides": sides, "has_ties": has_ties}
+
+
+def _order(*keys: Codes) -> Codes:
+    """Sort stably by these codes in turn, as one number where they fit in one."""
+    count = len(keys[0])
+    sizes = [*(int(key.max()) + 1 for key in keys), count]
+    if math.prod(sizes) >= 2**63:
+        return np.lexsort(keys[::-1])
+    return np.sort(np.ravel_multi_index((*keys, np.arange(count)), sizes)) % count

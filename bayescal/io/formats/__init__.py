@@ -242,7 +242,8 @@ def _parse_text(raw: bytes, ending: str, request: Request) -> Source:
             raise DataError(f"it is {kind}. Save the ratings as CSV or xlsx")
     if ending in (".xlsx", ".parquet") and b"\0" in raw[:1000] and raw[0] < 0xFE:
         raise DataError(f"it is damaged, or no {ending} file")
-    files.check_stream(io.BytesIO(raw))
+    if len(raw) > files.CELLS:
+        files.check_stream(io.BytesIO(raw))
     text = decode(raw, request)
     if _JSON_START.match(text) or ending in (".json", ".jsonl", ".ndjson"):
         return _from_json(read_json(text))

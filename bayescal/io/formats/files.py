@@ -54,7 +54,7 @@ def read_bytes(path: Path) -> bytes:
         return _piped(sys.stdin.buffer)
     check_file(path.stat().st_size)
     with path.open("rb") as file:
-        return _to_the_end(file)
+        return file.read() if path.is_file() else _to_the_end(file)
 
 
 def _to_the_end(stream: Stream) -> bytes:

@@ -2,6 +2,7 @@
 
 import io
 import re
+from itertools import islice
 
 import chardet
 import pandas as pd
@@ -19,14 +20,16 @@ from bayescal.io.table import Table
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]
 _SEPARATORS = ",;\t|"
 _LINE_END = re.compile(r"\r\n?|\n")
+_LINE = re.compile(r"([^\r\n]*)(\r\n?|\n|\Z)")
 _SAMPLE_CHARACTERS, _SAMPLE_QUOTES = 8_000, 20_000
 
 
 def decode(raw: bytes, request: Request) -> str:
     """Turn bytes into text."""
+    sample = raw[:_SAMPLE_CHARACTERS] if raw.isascii() else raw
     encoding = (
         request.encoding
-        or chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)["encoding"]
+        or chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)["encoding"]
     )
     try:
         text = raw.decode(encoding or "").removeprefix("\ufeff")
@@ -95,7 +98,7 @@ def _quoted_cell(separators: str) -> re.Pattern[str]:
 def _top_rows(text: str, separators: str) -> list[str]:
     """Give the first rows without what they have in quotes, where any mark may occur."""
     bare = _quoted_cell(separators).sub('"x"', text, count=_SAMPLE_QUOTES) if '"' in text else text
-    return _LINE_END.split(bare, maxsplit=ROWS_SEARCHED)[:ROWS_SEARCHED]
+    return [line[1] for line in islice(_LINE.finditer(bare), ROWS_SEARCHED)]
 
 
 def _refuse_long_rows(too_long: pd.Series, separator: str) -> None:
