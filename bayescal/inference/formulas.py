@@ -22,6 +22,7 @@ _FUNCTIONS: dict[str, Any] = {
 }
 _FUNCTIONS |= {"where": np.where, "clip": np.clip}
 _PRIVATE = re.compile(r"\.\s*_")
+_CALL = re.compile(r"[\w.]+\(")
 #: Text with more levels than this is an id, or numbers with a slip among them.
 _MOST_LEVELS = 50
 
@@ -44,6 +45,7 @@ def regression(
     if isinstance(data, Comparisons) and dims[0] == "rating" and not data.has_sides:
         _require_sides(told, description, sided)
     columns = _columns(told, description, frame, sided, data)
+    columns = {_as_typed(name, formula): values for name, values in columns.items()}
     matrix = np.array(list(columns.values())).reshape(len(columns), rows).T
     if not (isinstance(data, Comparisons) and dims[0] == "rating"):
         matrix = matrix - matrix.mean(axis=0)
@@ -98,6 +100,19 @@ def _require_sides(told: str, description: Any, sided: set[str]) -> None:
             )
 
 
+def _as_typed(name: str, formula: str) -> str:
+    """Give each call in a term's name its inner brackets, which formulae leaves out."""
+    end = 0
+    while found := _CALL.search(formula, end):
+        depths = np.cumsum([(c == "(") - (c == ")") for c in formula[found.end() :]])
+        end = found.end() + 1 + int((depths < 0).argmax())
+        call = formula[found.start() : end]
+        if re.search(r"[^\w\s]\s*\(", call):
+            bare = "[ ()]*".join(map(re.escape, re.sub("[ ()]", "", call)))
+            name = call.join(re.split(rf"{bare}\)+", name))
+    return name
+
+
 def _kept(data: Ratings) -> str:
     kept = f"The covariates are {listed(data.covariates)}" if data.covariates else "None was kept"
     return f"{kept}; name any other column in {option('covariates')} when reading."
@@ -118,9 +133,11 @@ def _frame(told: str, names: list[str], data: Ratings, of: Any) -> tuple[pd.Data
     columns, sided = {}, set()
     for name in names:
         try:
-            sides = data.sides(name) if isinstance(data, Comparisons) and of == "rating" else None
-            if sides is None and name not in data.covariates:
-                raise DataError(f"There is no such covariate. {_kept(data)}")
+            sides = data.sides(name) if isinstance(data, Comparisons) else None
+            if name not in data.covariates and (sides is None or of != "rating"):
+                why = "It varies within an item" if sides else "There is no such covariate"
+                raise DataError(f"{why}. {_kept(data)}")
+            sides = sides if of == "rating" else None
             columns[name] = sides or (data.covariate(name, of),) * 2
         except DataError as error:
             raise DataError(f"{told} cannot use {quoted(name)}. {error}") from error

@@ -44,6 +44,8 @@ def of_quality(formula, scores, unit=1.0):
         ),
         ("~ track", {"track[b]": TRACK == "b", "track[c]": TRACK == "c"}),
         ("~ pages + I(pages > 6)", {"pages": PAGES, "I(pages > 6)": PAGES > 6}),
+        ("~ I((pages - 1) / (pages+1))", {"I((pages - 1) / (pages+1))": (PAGES - 1) / (PAGES + 1)}),
+        ("~ log(abs(2 * (pages - 1)))", {"log(abs(2 * (pages - 1)))": np.log(2 * PAGES - 2)}),
         ("~ pages:log(pages)", {"pages:log(pages)": PAGES * np.log(PAGES)}),
     ],
 )
@@ -107,3 +109,11 @@ def test_the_columns_to_read_come_from_the_model_and_the_options():
     parts = ["quality", "noise", "harshness"]
     assert covariates_of(model, {"harshness": "~ `a b`"}, parts) == ["a b", "pages", "track"]
     assert covariates_of("robust", {}, parts) == []
+
+
+def test_what_each_side_has_anew_is_no_covariate_of_the_items():
+    frame = pd.DataFrame({"left": list("aab"), "right": list("bcc"), "winner": list("acb")})
+    frame = frame.assign(left_length=[1, 2, 3], right_length=[4, 5, 6])
+    data = bc.read_comparisons(frame, covariates=["length"])
+    with pytest.raises(bc.DataError, match="varies within an item"):
+        regression("quality", "~ length", data, ("item",), 1.0)
