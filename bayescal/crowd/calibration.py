@@ -44,9 +44,9 @@ _HALF_STRENGTH, _STEEPNESS = 0.15, 4
 _USUAL_RATERS = 20
 #: Doubt draws a class toward no more than this multiple of its share, so a rare one stays rare.
 _MOST_INFLATION = 2
-#: Hard items of a common class pass for a rare one. So in full doubt, a very rare class's odds fall
-#: by this power of the factor by which the model multiplies its share of the vote, up to a limit.
-_RESTRAINT, _MOST_EXCESS = 2, 20
+#: Hard items of a common class pass for a rare one. So a very rare class's odds fall by up to
+#: this power of the factor by which the model multiplies its share of the vote, within a limit.
+_RESTRAINT, _MOST_EXCESS = 3, 20
 _ROUNDS = 200
 #: Against picked gold, the weight that the vote would otherwise get is worth so many answers.
 _LEAN_WEIGHT = 4
@@ -193,7 +193,7 @@ def learn_prior(
         "bend": doubt * usual.bend,
         "lean": strength / (1 + np.exp(-usual.lean) * (raters / _USUAL_RATERS) ** usual.slope),
         "shares": shares / shares.sum(),
-        "restraint": doubt * _RESTRAINT * (1 - labels.n_classes * shares) * np.log(excess),
+        "restraint": strength * _RESTRAINT * (1 - labels.n_classes * shares) * np.log(excess),
         "feature_discount": strength * _FEATURE_DISCOUNT,
     }
     return {name: np.asarray(value) for name, value in stage.items()}
