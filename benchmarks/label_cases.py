@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from label_crowds import CROWDS, answers, hard_negatives
+from label_crowds import CROWDS, answers
 from label_measures import measure, print_table, vote
 
 import bayescal as bc
@@ -75,22 +75,6 @@ def run_case(simulate, seed):
     return row | {"share converged": fit.diagnose().ok}
 
 
-def cost_of_a_rare_class(seed):
-    """Decide 3,000 items, 2.3% of them positive, where a miss costs twenty false alarms."""
-    frame, truth = hard_negatives(np.random.default_rng(seed), share=0.023)
-    models = {
-        "default": None,
-        "default, unhedged": bc.crowd.Cautious(hedge=False),
-        "DawidSkene": bc.crowd.DawidSkene(),
-        "DawidSkene, untempered": bc.crowd.DawidSkene(temper=False),
-    }
-    fits = {name: bc.aggregate(frame, model=model, seed=seed) for name, model in models.items()}
-    return {
-        name: ((fit.decide({1: {0: 20}}) != truth) * (1 + 19 * truth)).sum()
-        for name, fit in fits.items()
-    }
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=10)
@@ -103,7 +87,6 @@ def main():
         runs = pd.DataFrame([run_case(simulate, seed) for seed in seeds])
         rows[name] = runs.agg({c: "max" if c.startswith("worst") else "mean" for c in runs})
     print_table(pd.DataFrame(rows).T[list(rows["expertise matters"].index)].rename_axis("case"))
-    print_table(pd.DataFrame(map(cost_of_a_rare_class, seeds)).mean().to_frame("cost"))
 
 
 if __name__ == "__main__":

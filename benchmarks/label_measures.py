@@ -28,6 +28,17 @@ def groups_of(folder):
     return groups
 
 
+def every_set(folders, only=None):
+    """Return the group, labels and truth of the sets in some folders: all, or those named."""
+    return {
+        name: (groups[name], *data)
+        for folder in folders
+        for groups in [groups_of(folder)]
+        for name, data in public_sets(folder).items()
+        if not only or name in only or groups[name] in only
+    }
+
+
 def measure(proba, truth):
     """Score a table of probabilities. A tie among the top classes earns a share of the credit."""
     truth = truth[truth.index.isin(proba.index)]
@@ -49,6 +60,19 @@ def measure(proba, truth):
 def vote(frame):
     counts = frame.groupby(["item", "label"]).size().unstack(fill_value=0)
     return counts.div(counts.sum(axis=1), axis=0)
+
+
+def smoothed_vote(frame):
+    """Return the vote's shares, with one more label that is spread over the classes."""
+    counts = frame.groupby(["item", "label"]).size().unstack(fill_value=0)
+    return (counts + 1 / counts.shape[1]).div(counts.sum(axis=1) + 1, axis=0)
+
+
+def crowd_kit(frame):
+    from crowdkit.aggregation import DawidSkene
+
+    renamed = frame.rename(columns={"item": "task", "rater": "worker"})
+    return DawidSkene(n_iter=100).fit_predict_proba(renamed)
 
 
 def timed(function, *arguments):

@@ -13,7 +13,7 @@ from multiprocessing import get_context
 import numpy as np
 import pandas as pd
 from label_cases import crowd
-from label_measures import measure, print_table, timed
+from label_measures import crowd_kit, measure, print_table, timed
 
 import bayescal as bc
 
@@ -50,10 +50,9 @@ def ours(size, second_seed):
 
 
 def theirs(size):
-    from label_accuracy import crowd_kit
-
     warnings.simplefilter("ignore")
     frame, truth = simulate(*size)
+    crowd_kit(frame.head(100))  # imports
     proba, seconds = timed(crowd_kit, frame)
     return {"crowd-kit seconds": seconds, "crowd-kit accuracy": measure(proba, truth)["accuracy"]}
 
@@ -66,11 +65,14 @@ def alone(function, *arguments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--second-seed", action="store_true", help="compare with a second seed")
-    second_seed = parser.parse_args().second_seed
+    parser.add_argument("--sizes", nargs="+", choices=list(SIZES), default=list(SIZES))
+    options = parser.parse_args()
     # crowd-kit keeps a matrix for each rater, which a thousand classes make too large.
     rows = {
-        name: alone(ours, size, second_seed) | (alone(theirs, size) if size[2] <= 100 else {})
+        name: alone(ours, size, options.second_seed)
+        | (alone(theirs, size) if size[2] <= 100 else {})
         for name, size in SIZES.items()
+        if name in options.sizes
     }
     print_table(pd.DataFrame.from_dict(rows, orient="index").rename_axis("case"))
 

@@ -4,6 +4,7 @@ import pytest
 
 import bayescal as bc
 from bayescal.crowd import Cautious, DawidSkene, MajorityVote, OneCoin
+from benchmarks.label_crowds import corrections_only
 from tests.crowd.crowds import independent, log_loss, with_camp, with_hard_items
 from tests.support import z_limit
 
@@ -77,7 +78,11 @@ def test_a_rare_class_is_not_overcalled():
     assert errors < np.sum(truth) < (MajorityVote().fit(labels).labels != truth).sum()
 
 
-@pytest.mark.parametrize(("name", "least"), [("rte", 0.92), ("ZC_us", 0.85), ("bird", 0.85)])
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [("rte", 0.92), ("ZC_us", 0.85), ("bird", 0.85), ("prelec_states", 0.85), ("rules_trec", 0.55)],
+)
 def test_public_crowds(shared, name, least):
     folder = shared / "data" / "labels" / name
     truth = pd.read_csv(folder / "truth.csv", dtype=str).set_index("item")["truth"]
@@ -85,6 +90,7 @@ def test_public_crowds(shared, name, least):
     assert (answers[truth.index] == truth).mean() >= least
 
 
+@pytest.mark.slow
 def test_sole_labels_of_a_minority_class_are_not_taken_for_mistakes():
     crowd = bc.simulate.Crowd(500, {"all": 1}, {"all": 0.95}, shares=[0.8, 0.2], pool={"all": 20})
     rules = {"model": DawidSkene(), "vote": MajorityVote()}
@@ -102,6 +108,28 @@ def test_overruling_many_sole_labels_is_warned_of():
     )
     with pytest.warns(bc.ResultWarning, match="only label"):
         doubting.fit(labels, seed=0)
+
+
+def test_corrections_alone_are_refused_with_advice_that_works():
+    frame, truth = corrections_only(np.random.default_rng(0))
+    with pytest.raises(bc.DataError, match=r"labels by 5 .* reference="):
+        bc.aggregate(frame, **SHORT)
+    with pytest.warns(bc.ResultWarning, match="only corrections"):
+        fit = bc.aggregate(bc.read_labels(frame, reference=[5]), **SHORT)
+    last = frame.groupby("item")["label"].last()
+    assert fit.labels.tolist() == last.tolist()
+    assert (fit.labels == truth).mean() > 0.95
+    # One label in five that the lead let stand makes these ordinary second labels.
+    agreed = last[::5].reset_index().assign(rater=5)
+    assert bc.aggregate(pd.concat([frame, agreed]).drop_duplicates(), **SHORT).rule == Cautious()
+
+
+def test_a_rule_that_always_conflicts_is_no_corrector():
+    rows = [(item, item % 2, item % 2) for item in range(200)]
+    rows += [(item, 2, 1) for item in range(0, 60, 2)]
+    fit = bc.aggregate(pd.DataFrame(rows, columns=["item", "rater", "label"]), **SHORT)
+    assert fit.labels[0] == 1  # the narrow rule outweighs the broad one
+    assert fit.labels[60] == 0
 
 
 def test_one_novice_and_one_expert_are_told_apart_by_their_order():

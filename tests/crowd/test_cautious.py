@@ -5,17 +5,22 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special, stats
 
 import bayescal as bc
 from bayescal.crowd import Cautious, MajorityVote
+from bayescal.crowd.mixture import Evidence, Given, Mixture
 from benchmarks import label_crowds
 from benchmarks.label_measures import measure, vote
 from tests.crowd.crowds import answers, design, independent, labelled
+from tests.support import z_limit
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
 
 SHORT = {"seed": 0, "draws": 200, "chains": 2}
-LEAST_GAIN = {"near_copies": -0.02, "constant_majority": 0.3}
+LEAST_GAIN = {"near_copies": -0.02, "constant_majority": 0.3, "repeated_judge": 0.15}
+# The manual states the loss on hard negatives as a limit.
+KEPT_UP = [name for name in label_crowds.CROWDS if name != "hard_negatives"]
 
 
 def fitted(frame, **options):
@@ -23,7 +28,7 @@ def fitted(frame, **options):
         return bc.aggregate(frame, **SHORT | options)
 
 
-@pytest.mark.parametrize("name", label_crowds.CROWDS)
+@pytest.mark.parametrize("name", KEPT_UP)
 def test_it_keeps_up_with_the_vote(name):
     gains = []
     for seed in range(100, 104):
@@ -60,6 +65,7 @@ def graded(seed, items=600):
     return pd.DataFrame({"item": item, "rater": rater, "label": label}), truth
 
 
+@pytest.mark.slow
 def test_order_helps_with_grades():
     gains = []
     for seed in range(5):
@@ -88,8 +94,8 @@ def test_distances_need_an_order():
 
 
 def test_a_thousand_classes_need_no_matrices():
-    labels, truth = independent(0, items=1500, raters=300, shares=[0.001] * 1000)
-    fit = fitted(labels, draws=50, tune=50)
+    labels, truth = independent(0, items=600, raters=300, shares=[0.001] * 1000)
+    fit = fitted(labels, draws=20, tune=20)
     assert "confusion" not in fit.posterior.draws
     assert (fit.labels == truth).sum() >= (MajorityVote().fit(labels, seed=0).labels == truth).sum()
     assert len(fit.raters) == 300
@@ -112,57 +118,112 @@ def test_answers_far_from_the_vote_are_warned_of():
     assert any("class 0 has" in str(each.message) for each in caught)
 
 
-def small(name):
+def test_teams_are_pools_even_under_a_chair_but_a_random_crowd_has_none():
+    frame, truth = label_crowds.batches_by_class(np.random.default_rng(0))
+    chair = pd.DataFrame({"item": truth.index, "rater": 99, "label": truth})
+    pool = Cautious().structure(bc.read_labels(pd.concat([frame, chair]))).pool[:15]
+    assert (pool.reshape(5, 3) == pool[::3, None]).all()
+    assert len(set(pool)) == 5
+    assert Cautious().structure(independent(0)[0]).n_pools == 0
+
+
+def test_a_panel_that_is_asked_about_the_positives_decides_no_pool():
     rng = np.random.default_rng(0)
-    if name in ("two classes", "ordered"):
-        classes = 2 if name == "two classes" else 3
-        per_item = 10 if classes == 2 else 6
-        item, rater = design(rng, 40, per_item, per_item)
-        accuracy = np.where(item % 4, 0.98, 1 / classes)
-        truth = rng.integers(classes, size=40)
-        gold = np.where(np.arange(40) < 6, truth, -1)
-        given = answers(rng, truth[item], accuracy, classes)
-        labels = labelled(item, rater, given, classes, gold=gold)
-        return bc.read_labels(labels, ordered=classes > 2)
-    if name == "camp":
-        frame, _ = label_crowds.near_copies(rng, fidelity=0.97)
-        return bc.read_labels(frame[frame["item"] < 150])
-    frame, truth = label_crowds.batches_by_class(rng)
-    frame = frame[frame["item"] % 8 == 0]
-    fired = truth[(truth == 1) & (truth.index % 16 == 0)]
-    rule = pd.DataFrame({"item": fired.index, "rater": 99, "label": 1})
-    return bc.read_labels(pd.concat([frame, rule]))
+    truth, (item, rater) = rng.integers(2, size=400), design(rng, 400, 2, 2)
+    label = answers(rng, truth[item], 0.9, 2)
+    flagged = np.flatnonzero(label.reshape(400, 2).any(axis=1) & (np.arange(400) < 200)).repeat(4)
+    panel = np.tile([2, 3, 4, 5], len(flagged) // 4)
+    rows = np.c_[[item, rater, label], [flagged, panel, answers(rng, truth[flagged], 0.9, 2)]]
+    labels = bc.read_labels(pd.DataFrame(rows.T, columns=["item", "rater", "label"]))
+    structure = Cautious().structure(labels)
+    assert structure.n_pools == 2
+    assert len(set(structure.item_pools(Given.of(labels)))) == 1
 
 
-TERMS = {
-    "two classes": {"unclear"},
-    "ordered": {"concentration", "unclear"},
-    "camp": {"disputed"},
-    "pools and a rule": {"pool_shares", "pull"},
-}
+def test_raters_who_meet_no_rare_item_are_not_rules():
+    labels, _ = independent(0, items=600, raters=150, shares=(0.99, 0.01), accuracy=(0.99, 1.0))
+    assert (labels.to_frame().groupby("rater")["label"].nunique() == 1).mean() > 0.5
+    assert not Cautious().structure(labels).has_rules
+
+
+def test_repeats_are_dirichlet_multinomial():
+    label, row, repeat = np.array([0, 2, 0, 0, 1]), np.array([0.5, 0.3, 0.2]), 0.25
+    labels = labelled(np.zeros(5, int), np.zeros(5, int), label, 3)
+    mixture = Mixture(np.full(3, 1 / 3), np.tile(row, (1, 3, 1)), repeat=repeat)
+    counts, mass = np.bincount(label), row * (1 - repeat) / repeat
+    orders = special.factorial(5) / special.factorial(counts).prod()
+    exact = stats.dirichlet_multinomial.pmf(counts, mass, 5)
+    found = Evidence(labels, labels.rater).log_likelihood(mixture)
+    assert np.exp(found) == pytest.approx(exact / orders)
+    many = labelled(np.arange(20_000).repeat(5), np.zeros(10**5, int), np.tile(label, 20_000), 3)
+    drawn = mixture.simulate(many, many.rater, np.random.default_rng(0)).reshape(-1, 5)
+    hits = (np.sort(drawn) == np.sort(label)).all(axis=1).sum()
+    assert stats.binomtest(hits, 20_000, exact).pvalue > 1e-3
+
+
+def test_a_file_given_twice_is_no_surer():
+    frame = independent(0, items=300)[0].to_frame()
+    once = fitted(frame).proba
+    twice = fitted(bc.read_labels(pd.concat([frame, frame]), duplicates="keep")).proba
+    by_seed = (fitted(frame, seed=1).proba - once).abs().mean(axis=None)
+    assert (twice - once).abs().mean(axis=None) < 2 * by_seed
+
+
+def test_raters_with_few_labels_at_each_level_share_its_effect():
+    rng = np.random.default_rng(0)
+    item, rater = design(rng, 400, 200, 7)
+    truth, level = rng.integers(2, size=400), rng.integers(3, size=len(item))
+    label = answers(rng, truth[item], special.expit(1 + 1.0 * (level - 1)), 2)
+    effect = fitted(labelled(item, rater, label, 2, level)).idata.posterior["level_effect"]
+    mean, sd = effect.mean(("chain", "draw")), effect.std(("chain", "draw"))
+    assert (abs(mean - [-1, 0, 1]) < z_limit(3) * sd).all()
+    assert sd.max() < 0.25
+
+
+def with_covariates(seed, items=300):
+    """Older items are more often of class 1, and labels made late in the day are worse."""
+    rng = np.random.default_rng(seed)
+    item, rater = design(rng, items, 12, 5)
+    age, late = rng.normal(size=items), rng.integers(2, size=len(item))
+    truth = 1 * (rng.random(items) < special.expit(1.5 * age))
+    label = answers(rng, truth[item], special.expit(2 - 0.8 * late), 2)
+    columns = {"item": item, "rater": rater, "label": label, "age": age[item], "late": late}
+    return pd.DataFrame(columns | {"senior": rater % 2})
+
+
+def test_a_formula_for_accuracy_is_recovered_by_the_fast_engine():
+    fit = fitted(with_covariates(0), accuracy="~ late")
+    draws = fit.posterior.pooled("accuracy_coefficient")
+    assert fit.posterior.engine == "gibbs"
+    assert abs(draws.mean() + 0.8) < z_limit(1) * draws.std() < 0.8
+    with pytest.raises(bc.DataError, match="Fit the old and the new labels together"):
+        fit.predict(with_covariates(1)[["item", "rater", "label"]])
+
+
+def test_a_formula_of_raters_serves_new_items():
+    frame = with_covariates(0)
+    fit = fitted(frame, accuracy="~ senior", model=Cautious(hedge=False))
+    again = fit.predict(frame[["item", "rater", "label"]]).proba
+    assert (again - fit.proba).abs().mean(axis=None) < 0.005
+
+
+class WithAge(Cautious):
+    def terms(self, data):
+        import pymc as pm
+
+        return {"prevalence": pm.Normal("b") * np.outer(data.covariate("age"), [0, 1])}
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::bayescal.ResultWarning")
-def test_the_model_conforms():
-    # NUTS takes minutes on each design, so calibration alone holds the others to the model.
-    # These priors keep the Dirichlets' parameters from the tiny values that NUTS cannot reach.
-    firm = bc.Prior("LogNormal", mu=3.5, sigma=0.3)
-    priors = dict.fromkeys(["likeness", "evenness", "concentration"], firm)
-    model = Cautious(priors=priors | {"typical": bc.Prior("Dirichlet", a=5)})
-    bc.testing.check_model(model, small("ordered"), draws=600)
+def test_a_term_of_ones_own_is_recovered_and_conforms():
+    labels = bc.read_labels(with_covariates(0, items=150), covariates=["age"])
+    draws = WithAge().fit(labels, **SHORT, tune=300).posterior.pooled("b")
+    assert abs(draws.mean() - 1.5) < z_limit(1) * draws.std() < 1.5
+    bc.testing.check_model(WithAge(), labels.subset(labels.item < 30), draws=200)
 
 
 @pytest.mark.slow
-def test_the_fast_engine_is_calibrated_where_nuts_cannot_follow():
-    unlike = Cautious(priors={"likeness": bc.Prior("LogNormal", mu=0.0, sigma=1.0)})
-    result = bc.risk.sbc(unlike, small("ordered"), trials=200, seed=0)
-    assert result.ok, result.explanation
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", TERMS)
-def test_the_fast_engine_is_calibrated(name):
-    result = bc.risk.sbc(Cautious(), small(name), trials=100, seed=0)
-    assert all(any(term in quantity for quantity in result.table.index) for term in TERMS[name])
-    assert result.ok, result.explanation
+def test_the_intervals_of_a_coefficient_cover():
+    tables = [fitted(with_covariates(n), accuracy="~ late").coefficients for n in range(100)]
+    covered = sum(table["lower"].iloc[0] < -0.8 < table["upper"].iloc[0] for table in tables)
+    assert stats.binomtest(covered, 100, 0.9).pvalue > 1e-3

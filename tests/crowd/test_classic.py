@@ -53,6 +53,7 @@ def exact_proba(model, labels, rng, size=40_000):
     return total / total.sum(axis=1, keepdims=True)
 
 
+@pytest.mark.slow
 @each_model
 def test_probabilities_match_enumeration_with_gold_and_repeated_labels(model):
     item = np.array([0, 0, 0, 0, 1, 1, 1, 2, 2])
@@ -60,7 +61,7 @@ def test_probabilities_match_enumeration_with_gold_and_repeated_labels(model):
     label = np.array([0, 0, 0, 1, 2, 1, 2, 0, 1])
     labels = labelled(item, rater, label, 3, gold=np.array([-1, -1, 1]))
     exact = exact_proba(model, labels, np.random.default_rng(0))[:2]
-    fits = [model.fit(labels, seed=seed, draws=2000, chains=1) for seed in range(20)]
+    fits = [model.fit(labels, seed=seed, draws=1500, chains=1) for seed in range(20)]
     sampled = np.stack([fit.posterior.summaries["proba"][:2] for fit in fits], axis=-1)
     error = np.hypot(stats.sem(exact, axis=-1), stats.sem(sampled, axis=-1))
     assert error.max() < 0.01
