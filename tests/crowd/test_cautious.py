@@ -19,8 +19,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::bayescal.ConvergenceWarning")
 
 SHORT = {"seed": 0, "draws": 200, "chains": 2}
 LEAST_GAIN = {"near_copies": -0.02, "constant_majority": 0.3, "repeated_judge": 0.15}
-# The manual states the loss on hard negatives as a limit.
-KEPT_UP = [name for name in label_crowds.CROWDS if name != "hard_negatives"]
 
 
 def fitted(frame, **options):
@@ -28,7 +26,7 @@ def fitted(frame, **options):
         return bc.aggregate(frame, **SHORT | options)
 
 
-@pytest.mark.parametrize("name", KEPT_UP)
+@pytest.mark.parametrize("name", label_crowds.CROWDS)
 def test_it_keeps_up_with_the_vote(name):
     gains = []
     for seed in range(100, 104):

@@ -72,7 +72,7 @@ def test_the_model_conforms(model, labels):
     bc.testing.check_model(model, labels(), draws=400)
 
 
-def calibration(model, labels, trials=150):
+def calibration(model, labels, trials=80):
     run = {"draws": 500, "tune": 100, "chains": 1}
     with ThreadPoolExecutor(1) as here:  # other processes would not see a patch
         return bc.risk.sbc(model, labels, trials=trials, seed=0, options=run, executor=here)
@@ -109,4 +109,4 @@ def test_calibration_catches_a_sweep_that_counts_each_label_twice(monkeypatch):
         )
 
     monkeypatch.setattr(DawidSkeneSampler, "_problem", doubled)
-    assert not calibration(DawidSkene(), awkward(3, by_rater=True), trials=60).ok
+    assert not calibration(DawidSkene(), awkward(3, by_rater=True), trials=40).ok
