@@ -11,7 +11,7 @@ from scipy.special import logit
 
 from bayescal.core.errors import DataError
 from bayescal.core.types import Arrays, Codes, Floats
-from bayescal.crowd.mixture import Given, distinct
+from bayescal.crowd.mixture import Given, averager, distinct
 from bayescal.crowd.models.raters import shuffled
 from bayescal.crowd.patterns import Patterns, vote_patterns
 from bayescal.crowd.structure import NONE, CautiousStructure, RaterStructure
@@ -256,7 +256,7 @@ class CautiousSampler(_LabelSampler):
             terms=terms,
             side=s.camp[data.rater] * 1,
             kept=people,
-            same=repeats and repeats.same(data.label),
+            same=repeats.same(data.label) if repeats else None,
         )
         items = problem.items
         if s.n_pools:
@@ -299,39 +299,30 @@ class CautiousSampler(_LabelSampler):
 
     def _tilts(self, structure: CautiousStructure, priors: Priors) -> Effects:
         """Return the levels' effects and then the formula's, each with two lines to move along."""
-        alone, against, group, spreads = [], [], [], []
-
-        def add(lines: Any, other: Any, mean: float, sd: float, prior: float) -> None:
-            alone.append(lines), against.append(other)  # type: ignore[func-returns-value]
-            group.extend([len(spreads)] * lines.shape[1])
-            spreads.append((mean, sd, prior))
-
-        def add_columns(columns: Any, *spread: float) -> None:
-            # Along the second line, the matrices give way by each owner's mean of the column.
-            by_source, owner = sparse.csr_array(columns)[self.example], self.problem.owner
-            mean = sparse.csr_array(
-                (1 / np.bincount(owner)[owner], (owner, np.arange(len(owner)))),
-                (len(self.problem.level), len(owner)),
-            ) @ (by_source * structure.detailed)
-            add(
-                self._lines(by_source, 0 * mean),
-                self._lines(by_source - mean[owner], -mean),
-                *spread,
-            )
-
+        groups: list[tuple[Any, Any, tuple[float, float, float]]] = []  # two sets of lines, a prior
         if structure.tilted:
-            scale = priors["level_sd"]["sigma"]
-            add(lines := self._level_lines(), lines, 0.0, scale, scale)
-        if not (regression := structure.regressions.get("accuracy")):
-            return effects(alone[0], group, np.array(spreads)) if alone else _no_effects()
-        if regression.predictors:
-            beta = priors["accuracy_beta"]
-            add_columns(regression.matrix, beta["mu"], beta["sigma"], 0.0)
-        for codes in regression.group:
-            marks = np.ones(len(codes)), (np.arange(len(codes)), codes - codes.min())
-            scale = priors["accuracy_group_sd"]["sigma"]
-            add_columns(sparse.csr_array(marks), 0.0, scale, scale)
-        return effects(sparse.hstack([*alone, *against]), group, np.array(spreads))
+            lines, scale = self._level_lines(), priors["level_sd"]["sigma"]
+            groups.append((lines, lines, (0.0, scale, scale)))
+        if regression := structure.regressions.get("accuracy"):
+            beta, scale = priors["accuracy_beta"], priors["accuracy_group_sd"]["sigma"]
+            if regression.predictors:
+                groups.append((*self._both(regression.matrix), (beta["mu"], beta["sigma"], 0.0)))
+            for codes in regression.group:
+                marks = sparse.eye_array(np.ptp(codes) + 1, format="csr")[codes - codes.min()]
+                groups.append((*self._both(marks), (0.0, scale, scale)))
+        if not groups:
+            return _no_effects()
+        alone, against, spreads = zip(*groups, strict=True)
+        group = np.arange(len(groups)).repeat([lines.shape[1] for lines in alone])
+        lines = sparse.hstack(alone + against if regression else alone)
+        return effects(lines, group, np.array(spreads))
+
+    def _both(self, columns: Any) -> tuple[Any, Any]:
+        """Return lines for some columns alone, and with each owner's matrices giving way."""
+        by_source, owner = sparse.csr_array(columns)[self.example], self.problem.owner
+        by_owner = averager(owner, np.arange(len(owner)), (len(self.problem.level), len(owner)))
+        mean = by_owner @ (by_source * self.structure.detailed)
+        return self._lines(by_source, 0 * mean), self._lines(by_source - mean[owner], -mean)
 
     def _variables(self, state: State) -> Arrays:
         s, tilts, odds = self.structure, state.tilts, state.scalars[REPEAT_ODDS]
@@ -525,9 +516,10 @@ class ExpertiseSampler(Sampler[_Walk]):
                 )
             found = self.patterns = vote_patterns(data, structure.shares)
             arrays = found.votes, found.prior, found.count, found.gold_right, found.total
-            arrays += np.full(ordered + 1, gaps), _pair(priors["unstated_skill"])  # type: ignore[assignment]
-            floats: Any = (np.ascontiguousarray(values, dtype=float) for values in arrays)
-            self.target, self.visits = Target(*floats, data.n_classes), found.votes.size + 1
+            votes, prior, counts, right, total = (np.array(a, float, order="C") for a in arrays)
+            gaps, blank = np.full(ordered + 1, gaps, float), _pair(priors["unstated_skill"])
+            self.target = Target(votes, prior, counts, right, total, gaps, blank, data.n_classes)
+            self.visits = votes.size + 1
         skill = rng.uniform(0.05, 0.95, data.n_levels)
         skill[:ordered].sort()
         return _Walk(skill, np.eye(len(skill)), [])

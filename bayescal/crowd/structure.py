@@ -23,6 +23,8 @@ _NEARLY_ALL = 0.95
 #: A rater is among the first to be asked if they label some of this share of the items, those with
 #: the fewest labels. Other raters decide an item's pool only in their absence.
 _FEWEST, _ASKED_LATER = 0.05, 1e-3
+#: A pool shares no more than this part of its items with raters outside it.
+_MOST_OUTSIDE = 0.4
 #: Pools are sought among so many pairs of labels at most.
 _MOST_PAIRS = 2 * 10**6
 #: With two classes a rater's ways and habit already span every matrix above chance, so the labels
@@ -232,7 +234,7 @@ def rule_weights(labels: Labels, named: Codes) -> Floats:
 def find_pools(labels: Labels, counted: Mask) -> tuple[Codes, Floats]:
     """Return each rater's pool, and their say in an item's, going by the `counted` ratings.
 
-    A pool is a group of raters who share more items with each other than with everyone else. Who
+    A pool is a group of raters who mostly share their items with each other. Who
     was asked later may depend on the labels already given, which would then count twice. So the
     first to be asked decide an item's pool.
     """
@@ -272,12 +274,15 @@ def _shared_items(met: sparse.csr_array) -> sparse.coo_array:
 
 
 def _communities(shared: sparse.coo_array) -> Codes:
-    """Join each group to its closest neighbour, while most of what it shares is with outsiders."""
-    group = np.arange(shared.shape[0])
+    """Join each group to its closest neighbour, while it shares much with outsiders."""
+    group, work = np.arange(shared.shape[0]), np.bincount(shared.row, shared.data, shared.shape[0])
+    # A chair who meets every team must not make their own team look open to all.
+    usual = np.median(work[shared.row]) if shared.nnz else 0.0
+    counted = shared.data * np.minimum(1, usual / work[shared.row])
     while True:
         size, ends = group.max() + 1, (group[shared.row], group[shared.col])
-        total, outside = np.bincount(ends[0], shared.data, size), ends[0] != ends[1]
-        loose = np.flatnonzero(2 * np.bincount(ends[0], shared.data * outside, size) > total)
+        total, outside = np.bincount(group, work), ends[0] != ends[1]
+        loose = np.flatnonzero(np.bincount(ends[0], counted * (outside - _MOST_OUTSIDE), size) > 0)
         if not len(loose):
             return group
         # A rater who meets everyone is close to no one.

@@ -45,7 +45,7 @@ class RaterModel(LabelModel):
 
     use_expertise: bool | None = None
 
-    _structure_type = RaterStructure
+    _structure_type: ClassVar[type[RaterStructure]] = RaterStructure
 
     def __post_init__(self) -> None:
         super().__post_init__()
