@@ -44,8 +44,8 @@ _HALF_STRENGTH, _STEEPNESS = 0.15, 4
 _USUAL_RATERS = 20
 #: Doubt draws a class toward no more than this multiple of its share, so a rare one stays rare.
 _MOST_INFLATION = 2
-#: Hard items of a common class pass for a rare one. So a very rare class's odds fall by up to
-#: this power of the factor by which the model multiplies its share of the vote, within a limit.
+#: Hard items of a common class pass for a rare one. So where a very rare class loses the vote, its
+#: odds fall by up to this power of the factor by which the model multiplies its share of the vote.
 _RESTRAINT, _MOST_EXCESS = 3, 20
 _ROUNDS = 200
 #: Against picked gold, the weight that the vote would otherwise get is worth so many answers.
@@ -242,8 +242,9 @@ def _views(stage: Arrays, inputs: Inputs) -> tuple[Floats, Floats]:
     evidence = np.log(np.maximum(inputs.proba, _TINY)) - centre
     behind = evidence.max(axis=1, keepdims=True) - evidence
     behind *= np.maximum(inputs.n, 1) ** -stage["discount"]
+    restraint = stage.get("restraint", 0.0) * ~leaders(inputs.votes)
     vote = _reweighted(inputs.soft_votes + stage["shares"], stage.get("vote_weights", 1.0))
-    return softmax(centre - np.arcsinh(bend * behind) / bend - stage.get("restraint", 0.0)), vote
+    return softmax(centre - np.arcsinh(bend * behind) / bend - restraint), vote
 
 
 def _prior(stage: Arrays, inputs: Inputs) -> Floats:

@@ -121,7 +121,9 @@ def test_a_raters_repeats_share_one_vote():
 
 
 def test_hard_negatives_do_not_pass_for_a_rare_class():
-    frame, truth = hard_negatives(np.random.default_rng(0))
+    frame, truth = hard_negatives(np.random.default_rng(202))
     fit = bc.aggregate(frame, **QUICK)
     right = fit.items[["label", "vote"]].eq(truth, axis=0).mean()
     assert right["label"] > right["vote"] - 0.015
+    # Nor may the true ones be given up for that.
+    assert (fit.labels[fit.items["vote"].eq(1) & truth.eq(1)] == 1).mean() > 0.9
