@@ -1,4 +1,4 @@
-"""Coverage of 90% intervals, and calibration of p_top, on simulated panels."""
+"""Coverage of 90% intervals, of quality or of coefficients, and calibration of p_top."""
 
 import argparse
 import warnings
@@ -39,14 +39,32 @@ def measure(panel, model, trials):
     return f"{np.mean(covered):.1%} ± {error:.1%} | {ece:.3f} | {chance:.3f}"
 
 
+def coefficients(seed):
+    """Whether the intervals hold what a page adds to a score, and what a rater's year takes off."""
+    panel = bc.simulate.Panel(miscalibration="offset", scale=None)
+    frame, rng = panel.sample(seed=seed)[0].to_frame(), np.random.default_rng([seed, 1])
+    frame["pages"] = rng.integers(5, 30, panel.items)[frame["item"]]
+    frame["years"] = rng.integers(0, 30, panel.raters)[frame["rater"]]
+    frame["score"] += 0.1 * frame["pages"] - 0.05 * frame["years"]
+    formulas = {"quality": "~ pages", "harshness": "~ years"}
+    table = bc.calibrate(frame, seed=seed, chains=1, draws=400, **formulas).coefficients
+    truth = np.array([0.1, 0.05])
+    covered = (table["lower"] <= truth) & (truth <= table["upper"])
+    return table.assign(truth=truth, covered=1.0 * covered)[["truth", "estimate", "covered"]]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=30)
     parser.add_argument("--model", default="auto")
     parser.add_argument("--continuous", action="store_true", help="not the scale of 1 to 10")
     parser.add_argument("--kinds", nargs="+", help="only these kinds, randomly assigned")
+    parser.add_argument("--coefficients", action="store_true", help="only those of formulas")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", bc.BayescalWarning)
+    if arguments.coefficients:
+        print(sum(map(coefficients, range(arguments.trials))) / arguments.trials)
+        return
     scale = {"scale": None} if arguments.continuous else {}
     print("| Miscalibration | Assignment | Coverage | ECE of p_top | ECE by chance |")
     print("|---" * 5 + "|")

@@ -29,7 +29,7 @@ def sample_nuts(
     import nutpie
 
     compiled = nutpie.compile_pymc_model(
-        model, initial_points=_free_only(start, model), var_names=kept, freeze_model=True
+        model, initial_points=_free_only(start, model), var_names=kept
     )
     tree = _run(compiled, sampling)
     variables = tree.posterior.data_vars

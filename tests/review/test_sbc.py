@@ -13,7 +13,8 @@ from bayescal.samplers import scores as sampler
 
 pytestmark = pytest.mark.slow
 
-SHORT = {"trials": 120, "seed": 0, "options": {"draws": 150, "tune": 50, "chains": 1}}
+# Ranks among too few effective draws pile up at the ends, as those of a wrong sampler do.
+SHORT = {"trials": 120, "seed": 0, "options": {"draws": 600, "tune": 50, "chains": 1}}
 # Priors off zero show a move that forgets their means.
 OFF_ZERO = {
     "mean": bc.Prior("Normal", mu=0.2, sigma=0.4),
