@@ -7,7 +7,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from bayescal.core.errors import ConvergenceWarning, warn
 from bayescal.core.types import Arrays, Floats
 from bayescal.data import Scores
-from bayescal.review.structure import count_matrix
+from bayescal.review.structure import count_matrix, marks
 
 _LEAST_VARIANCE = 1e-6  # as a share of the scores' variance
 _TOLERANCE = 5e-5
@@ -26,11 +26,8 @@ class AdditiveModel:
         self.centre, self.unit = scores.score.mean(), scores.score.std()
         self.y = (scores.score - self.centre) / (self.unit or 1)
         self.kind = np.repeat([0, 1], [scores.n_items, scores.n_raters])
-        rows = np.tile(np.arange(len(scores)), 2)
         self.ends = np.array([scores.item, scores.n_items + scores.rater])
-        self.design = sparse.csr_array(
-            (np.ones(len(rows)), (rows, self.ends.ravel())), shape=(len(scores), len(self.kind))
-        )
+        self.design = sparse.vstack([marks(scores.item), marks(scores.rater)]).T.tocsr()
         self.counts = self.design.sum(axis=0)
         self.totals = self.design.T @ self.y
         self.gram = (self.design.T @ self.design).tocsr()

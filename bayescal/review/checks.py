@@ -12,6 +12,7 @@ from bayescal.data import Scores
 from bayescal.inference import Diagnosis
 from bayescal.inference.findings import Finding
 from bayescal.inference.predictive import compare, verdict
+from bayescal.review.scale import bin_of
 from bayescal.review.structure import Pools, connected_parts, count_matrix, group_mean
 
 # Independent reviews of proposals have a reliability of about 0.35, and of video clips 0.8.
@@ -181,8 +182,7 @@ def check_replicas(scores: Scores, replicas: Iterable[np.ndarray], ci_prob: floa
     options = scores.options
     discrete = scores.scale is not None or len(options) <= len(scores) / 4
     if discrete:
-        midpoints = (options[1:] + options[:-1]) / 2
-        replicas = (options[np.searchsorted(midpoints, replica)] for replica in replicas)
+        replicas = (options[bin_of(options, replica)] for replica in replicas)
     busy = np.flatnonzero(np.bincount(scores.rater) >= _LEAST_SCORES)
     statistics = [
         _statistics(scores, values, busy, options if discrete else None)

@@ -21,8 +21,9 @@ from bayescal.data import Scores
 from bayescal.data.coding.scale import usual_range
 from bayescal.inference import Posterior, Prior, Structure
 from bayescal.inference.priors import add_variable
-from bayescal.inference.terms import has_term, term, term_priors
+from bayescal.inference.terms import has_term, term_priors
 from bayescal.review.base import COORDS, CURVE_POINTS, OUTPUTS, Forecast, ScoreModel, summarize
+from bayescal.review.equations import effect, normal_cdf, own_term
 from bayescal.review.models import Robust, covariate_names
 from bayescal.review.scale import bin_of, is_discrete, midpoints
 from bayescal.review.structure import (
@@ -178,7 +179,7 @@ class CriteriaStructure(Structure):
         if "pool_z" not in self.dims:
             return np.zeros(self.item_pattern.shape[1]), np.zeros(self.rater_pattern.shape[1])
         offsets = point["pool_sd"] * point["pool_ratio"] * point["pool_offset_z"]
-        return _effect(point, "pool") @ self.item_pattern, offsets @ self.rater_pattern
+        return effect(point, "pool") @ self.item_pattern, offsets @ self.rater_pattern
 
     def unlinked(self, point: Any) -> tuple[Any, ...]:
         """Return the level of each item's part of the design, and of each rater's."""
@@ -192,11 +193,11 @@ class CriteriaStructure(Structure):
         item, rater = self.pooled(point)
         item = item + self._term(xp, point, "quality") / self.gain
         rater = rater - self.sign * self._term(xp, point, "harshness") / self.gain
-        merit = loading * _effect(point, "item") + _effect(point, "item_profile") + criterion * item
+        merit = loading * effect(point, "item") + effect(point, "item_profile") + criterion * item
         if "theme_z" in self.dims:
             merit = merit + point["theme_loading"][:, None] * point["theme_z"]
-        general = criterion * (loading * _effect(point, "offset") + rater)
-        return merit, point["mean"][:, None] + general + _effect(point, "rater_profile")
+        general = criterion * (loading * effect(point, "offset") + rater)
+        return merit, point["mean"][:, None] + general + effect(point, "rater_profile")
 
     def noise(self, xp: Any, point: Any) -> tuple[Any, Any]:
         """Return the SD in each column given a review's impression, and each level's factor."""
@@ -208,7 +209,7 @@ class CriteriaStructure(Structure):
         """Return what each criterion adds to each rater's overall score."""
         if not self.has_overall:
             return np.zeros((len(self.unit), len(self.kinds)))
-        return point["base_weight"][:, None] + _effect(point, "weight")
+        return point["base_weight"][:, None] + effect(point, "weight")
 
     def expected(self, xp: Any, point: Any) -> tuple[Cells, Any]:
         """Return the cells without their reviews' impressions, and a table of the SDs of those."""
@@ -277,13 +278,9 @@ class CriteriaStructure(Structure):
         return found
 
     def _term(self, xp: Any, point: Any, part: str) -> Any:
-        """Return what is added to a part. The model has a mean of its own, so a user's goes."""
-        own = getattr(point, "named_vars", point).get(f"{part}_term")
-        return term(xp, self, point, part) - (0.0 if own is None else own.mean())
-
-
-def _effect(point: Any, name: str) -> Any:
-    return (point[f"{name}_sd"] * point[f"{name}_z"].T).T
+        """Return what its formula and the user's `terms` add to a part."""
+        own, regression = own_term(point, part), self.regressions.get(part)
+        return (0.0 if own is None else own) + (regression.value(xp, point) if regression else 0.0)
 
 
 def _normal_density(xp: Any, value: Any, mean: Any, sd: Any) -> Any:
@@ -291,7 +288,7 @@ def _normal_density(xp: Any, value: Any, mean: Any, sd: Any) -> Any:
 
 
 def _normal_below(xp: Any, value: Any, mean: Any, sd: Any) -> Any:
-    return (special if xp is np else xp).erfc((mean - value) / sd / 2**0.5) / 2
+    return normal_cdf(xp, (value - mean) / sd)
 
 
 def _doubt(xp: Any, structure: CriteriaStructure, cells: Cells, given: Any) -> Any:
@@ -510,8 +507,7 @@ class Criteria(ScoreModel):
         "weight_sd": Prior("Exponential", scale=0.07),
         "halo": Prior("Normal", mu=0.0, sigma=0.25),
         "shift": Prior("Normal", sigma=1.0),
-        "part": Prior("Normal", sigma=0.7),
-        **{name: Robust.default_priors[name] for name in ("pool_sd", "pool_ratio")},
+        **{name: Robust.default_priors[name] for name in ("pool_sd", "pool_ratio", "part")},
         **term_priors(_PARTS),
     }
     sampler = "bayescal.samplers.criteria:CriteriaSampler"

@@ -17,6 +17,7 @@ from bayescal.core.errors import DataError
 from bayescal.core.types import Codes, Floats
 from bayescal.core.wording import listed, quoted
 from bayescal.data import Scores
+from bayescal.review.structure import marks
 
 _MOST_PLAIN_NUMBERS = 10
 _BINS = 5
@@ -75,12 +76,10 @@ def _group_means(scores: Scores, group: Codes, variance: Floats) -> tuple[Floats
     items, raters, noise = variance
     noise = max(noise, _LEAST_NOISE_SHARE * variance.sum())
     parts = (scores.item, items), (scores.rater, raters)
-    effects = sparse.hstack(
-        [_marks(codes) * np.sqrt(part / noise) for codes, part in parts]
-    ).tocsr()
+    effects = sparse.vstack([marks(codes) * np.sqrt(part / noise) for codes, part in parts]).T
     system = effects.T @ effects + sparse.eye_array(effects.shape[1])
     scaling = sparse.diags_array(1 / system.diagonal())
-    members = _marks(group)
+    members = marks(group).T
     # By Woodbury's identity, each group's indicator under the inverse covariance of the scores.
     weighted = (
         (column - effects @ cg(system, effects.T @ column, M=scaling, rtol=1e-10)[0]) / noise
@@ -90,10 +89,6 @@ def _group_means(scores: Scores, group: Codes, variance: Floats) -> tuple[Floats
     sums = np.array([[*(row @ members), row @ (scores.score - centre)] for row in weighted])
     covariance = np.linalg.inv(sums[:, :-1])
     return centre + covariance @ sums[:, -1], covariance
-
-
-def _marks(codes: Codes) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
 
 
 def _contrasts(counts: pd.Series, against: Any) -> Floats:

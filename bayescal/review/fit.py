@@ -78,7 +78,7 @@ class ScoreFit(QualityFit):
     #   of an `AdditiveModel`.
     # Otherwise: curve_quality (point); curves (rater, point); criteria (item, criterion);
     #   kind (rater, kind), of which the first two are careful and backwards; borrowed (item);
-    #   trust, correction (review); slip (rating).
+    #   trust, copied, correction (review); slip (rating).
     def __init__(
         self, data: Scores, rule: Rule, summaries: Mapping[str, np.ndarray], seed: int
     ) -> None:

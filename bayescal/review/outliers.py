@@ -167,6 +167,7 @@ class Outliers:
         odd = odd[(odd["rating"] >= 0) | ~odd["review"].isin(slipped)]
         item = odd["position"].to_numpy()
         return odd.assign(
+            expected=odd["expected"].clip(*self._data.options[[0, -1]]),
             rank=ranks(self._merit)[item],
             rank_without=np.where(odd["reliable"], self._rank_after(item, odd["without"]), np.nan),
             rank_trusted=self._rank_after(item, (1 - odd["trust"]) * odd["trusted"]),

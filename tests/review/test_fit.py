@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayescal import DataError, ResultWarning
+from bayescal import DataError, ResultWarning, calibrate, read_scores
 from bayescal.review import ExactMLE, Mean, PlugIn, ZScore, draw
 from bayescal.review.checks import design_findings
 from bayescal.simulate import Panel
@@ -180,6 +180,20 @@ def test_the_fit_says_whether_calibration_matters(fit, variance, verdict):
 def test_harshness_does_not_matter_when_everyone_scores_everything():
     scores, _ = Panel(items=30, raters=6, per_item=6, strength=2).sample(seed=0)
     assert "every rater scored every item" in PlugIn().fit(scores).explain()
+
+
+@pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")
+@pytest.mark.parametrize(("best", "known"), [("low", 0), ("high", 20)])
+def test_idata_has_the_tables_in_value_and_sign(best, known):
+    scores, truth = Panel(40, 8, noise={"low": 0.9, "high": 0.5}).sample(seed=0)
+    table = scores.to_frame().assign(score=lambda t: t["score"] - 2 * (t["rater"] == 0))
+    gold = {"gold": 3 * truth.quality[:known]} if known else {}
+    fit = calibrate(read_scores(table, best=best, **gold), seed=0, draws=300, chains=2)
+    means = fit.idata["posterior"].to_dataset().mean(("chain", "draw"))
+    tables = {"quality": fit.items, "noise": fit.levels}
+    for name, found in (tables | dict.fromkeys(["harshness", "spread"], fit.raters)).items():
+        np.testing.assert_allclose(means[name], found[name], atol=1e-4)
+    assert (fit.raters["harshness"][0] > 0) == (best == "high")
 
 
 def test_the_reason_for_a_model_is_shown(fit):
