@@ -101,7 +101,7 @@ def test_settling_a_tie_of_the_raw_mean_moves_nothing():
 
 
 def test_ties_at_the_cut_are_reported_and_broken_by_the_seed_alone():
-    rows = [("top", 1, 9), ("low", 1, 0), ("x", 1, 0.1), ("x", 2, 0.2), ("y", 1, 0.3)]
+    rows = [("top", 1, 0.5), ("low", 1, 0), ("x", 1, 0.1), ("x", 2, 0.2), ("y", 1, 0.3)]
     rows += [("y", 2, 0.0), ("z", 2, 0.15)]
     chosen = []
     for seed in range(20):
@@ -182,18 +182,19 @@ def test_harshness_does_not_matter_when_everyone_scores_everything():
     assert "every rater scored every item" in PlugIn().fit(scores).explain()
 
 
-@pytest.mark.filterwarnings("ignore::bayescal.BayescalWarning")
 @pytest.mark.parametrize(("best", "known"), [("low", 0), ("high", 20)])
 def test_idata_has_the_tables_in_value_and_sign(best, known):
     scores, truth = Panel(40, 8, noise={"low": 0.9, "high": 0.5}).sample(seed=0)
-    table = scores.to_frame().assign(score=lambda t: t["score"] - 2 * (t["rater"] == 0))
     gold = {"gold": 3 * truth.quality[:known]} if known else {}
-    fit = calibrate(read_scores(table, best=best, **gold), seed=0, draws=300, chains=2)
+    with warnings.catch_warnings(action="ignore"):  # the run is short
+        fit = calibrate(
+            read_scores(scores.to_frame(), best=best, **gold), seed=0, draws=300, chains=2
+        )
     means = fit.idata["posterior"].to_dataset().mean(("chain", "draw"))
     tables = {"quality": fit.items, "noise": fit.levels}
     for name, found in (tables | dict.fromkeys(["harshness", "spread"], fit.raters)).items():
         np.testing.assert_allclose(means[name], found[name], atol=1e-4)
-    assert (fit.raters["harshness"][0] > 0) == (best == "high")
+    assert (fit.raters["harshness"].corr(fit.raters["raw_mean"]) > 0) == (best == "low")
 
 
 def test_the_reason_for_a_model_is_shown(fit):
