@@ -42,6 +42,7 @@ def random_design(rng):
     return replace(labels, has_blank_level=rng.random() < 0.2)
 
 
+@pytest.mark.slow
 def test_reaches_the_likelihood_of_a_brute_force_search():
     rng = np.random.default_rng(0)
     for trial in range(600):

@@ -14,6 +14,7 @@ def failed(check):
     return check.table.loc[~check.table["ok"], "check"].tolist()
 
 
+@pytest.mark.slow
 def test_predictive_checks_seldom_fail_when_the_model_is_right():
     sets = [crowd(100, [0.7] * 3 + [0.9], seed=s, level=[0, 0, 0, 1])[0] for s in range(30)]
     fits = [Expertise().fit(labels, seed=0) for labels in sets]

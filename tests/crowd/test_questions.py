@@ -65,6 +65,7 @@ def test_random_gold_may_cover_some_questions_only():
     assert "only that the gold" in fit.rate("q0").attrs["assumes"]
 
 
+@pytest.mark.slow
 def test_skill_on_other_questions_helps_where_labels_are_few():
     frame, truth = survey(n_questions=6, n_items=120, n_raters=60)
     data = bc.read_labels(frame, label=list(truth))
@@ -75,6 +76,7 @@ def test_skill_on_other_questions_helps_where_labels_are_few():
     assert sum((together[q].labels != truth[q]).sum() for q in truth) < 0.8 * wrong_alone
 
 
+@pytest.mark.slow
 def test_one_file_and_one_page_hold_every_question(fit, tmp_path):
     fit.save(tmp_path / "fit.nc")
     for copy in (bc.load(tmp_path / "fit.nc"), pickle.loads(pickle.dumps(fit))):

@@ -53,6 +53,7 @@ def test_without_gold_it_is_the_models_matrix_at_the_fits_ci_prob():
         )
 
 
+@pytest.mark.slow
 def test_intervals_by_group_cover_when_raters_and_items_are_samples():
     nodes, weights = np.polynomial.hermite_e.hermegauss(30)
     other, fellows = (np.average(special.expit(m + nodes), weights=weights) for m in (0.5, 1.5))

@@ -140,6 +140,7 @@ def test_a_perfect_judge_is_worth_nearly_every_item():
     assert gold_means(truth, truth, drawn(rng)).table(None)["worth"].item() > 0.7 * N
 
 
+@pytest.mark.slow
 def test_pairing_narrows_a_difference_and_still_covers():
     rng, found = np.random.default_rng(0), []
     for _ in range(TRIALS):
@@ -208,6 +209,7 @@ def test_gold_in_one_cluster_is_refused():
 
 
 @pytest.mark.parametrize("design", ["ours", "independent", "two rounds"])
+@pytest.mark.slow
 def test_designed_gold_is_covered(design):
     rng, found = np.random.default_rng(0), []
     for _ in range(TRIALS):
