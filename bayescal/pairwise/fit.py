@@ -47,8 +47,8 @@ _ADVICE = {
 }
 _SIDES_TOLD = (
     "In the comparisons of {raters} the winner is nearly always on the same side, and some items "
-    "are there far more often than others. So the winner seems to have been put there, and this is "
-    "not taken for a liking of that side."
+    "are there far more often than others. So the sides were not dealt at random, and this is not "
+    "taken for a liking of that side."
 )
 
 

@@ -57,7 +57,7 @@ class ComparisonStructure(Structure):
     shares : mapping of str to numpy.ndarray
         For ``"slope"`` and ``"expertise"``, each rater's and level's say in what is typical.
     sided : numpy.ndarray
-        By rater, whether their left and right are the sides that they were shown.
+        By rater, whether their choice of side can show a lean.
     ties : bool
         Whether a tie was a possible answer.
     axes : numpy.ndarray
@@ -159,7 +159,7 @@ def never_meet(data: Comparisons) -> Finding | None:
 
 
 def one_sided(data: Comparisons) -> Mask:
-    """Mark the raters whose winner is nearly always on one side because it was put there.
+    """Mark the raters whose winner is nearly always on one side, because of what was put there.
 
     Had the sides been dealt at random, no item would be on the winning side more than chance
     allows, and the cause would be a position bias. So it is taken to be, too, if such raters gave
@@ -237,7 +237,7 @@ def _cells(data: Comparisons) -> dict[str, tuple[Codes, int]]:
     return found | {"repeat": (np.where(sides < sides[::-1], codes, size), size)}
 
 
-def _numbered(data: Comparisons, keys: Codes, least: int, most: Any = np.inf) -> tuple[Codes, int]:
+def _numbered(data: Comparisons, keys: Codes, least: int, most: Any = np.inf) -> tuple[Any, int]:
     """Number the cells that have an effect, given a key by side and comparison.
 
     They hold from `least` to `most` judgments, a ranking being one. An effect that covered all of

@@ -535,7 +535,8 @@ def _run(
 
 def _entries(matrix: Any) -> Entries:
     matrix = sparse.coo_array(matrix)
-    return Entries(*(index.astype(np.uint32) for index in matrix.coords), matrix.data.astype(float))
+    row, column = np.array(matrix.coords, np.uint32)
+    return Entries(row, column, matrix.data.astype(float))
 
 
 def _members(codes: Codes, size: int) -> sparse.csr_array:
@@ -763,8 +764,8 @@ def _guide(layout: _Layout, x: Floats, slope: Floats, scale: Floats, forces: Flo
     total = prior + (reads**2).T @ own
     head = _head(layout, total / prior - 1)
     # Raters' habits hardly move with the head, and it would be dear to find out how.
-    tails = zip(layout.listed, (np.setdiff1d(place, head) for place in layout.places), strict=True)
-    tails = [tail for family, tail in tails if len(tail) and family.target not in _HABITS]
+    rest = zip(layout.listed, (np.setdiff1d(place, head) for place in layout.places), strict=True)
+    tails = [tail for family, tail in rest if len(tail) and family.target not in _HABITS]
     read = abs(reads[:, np.concatenate([head, *tails])]).sum(axis=1) > 0
     by_slot.data *= read[by_slot.indices]
     by_slot.eliminate_zeros()

@@ -103,7 +103,7 @@ def test_winners_that_are_written_on_one_side_still_count(side):
     frame = decided(frame, gap(quality, frame), rng)
     swap = (frame["winner"] != frame[side]) & (frame["rater"] < 9)
     frame.loc[swap, ["left", "right"]] = frame.loc[swap, ["right", "left"]].to_numpy()
-    with pytest.warns(bc.ResultWarning, match="seems to have been put there"):
+    with pytest.warns(bc.ResultWarning, match="not dealt at random"):
         fit = rank(frame)
     assert fit.findings[0].raters == tuple(range(9))
     assert_recovers(fit, quality)
