@@ -163,7 +163,7 @@ class BradleyTerry(ComparisonModel):
                     + lean[rater] + taste[rater, left] - taste[rater, right]
 
     A rater's repeats of a pair, in either order, share part of their noise.
-    Quality is an item's own effect, plus one that it shares with the items that it met. Each other
+    Quality is an item's own effect, plus one that it shares with the items that it met. Each
     family of effects has a learned SD, which may come to nothing. All are there only if the data
     call for them: see ``fit.structure``. Discrimination can come out negative, for a rater who
     picks the worse item.
@@ -178,11 +178,10 @@ class BradleyTerry(ComparisonModel):
         each side has enters as the left's term less the right's. Its effects are left out of
         quality.
     priors : mapping, optional
-        Replacements for the priors of ``item_sd``, ``matching_beta`` (what an item shares with
-        those it met), ``slope_sd`` (of raters' discrimination), ``expertise_sd``, ``lean_mean``,
-        ``lean_sd``, ``tie_mean`` (the log-odds of a tie between equal items), ``tie_sd``,
-        ``taste_sd``, ``cluster_sd`` and ``repeat_sd``, and of each formula's ``<part>_beta`` and
-        ``<part>_group_sd``.
+        Replacements for the priors of ``item_sd``, ``slope_sd`` (of raters' discrimination),
+        ``expertise_sd``, ``lean_mean``, ``lean_sd``, ``tie_mean`` (the log-odds of a tie between
+        equal items), ``tie_sd``, ``taste_sd``, ``cluster_sd`` and ``repeat_sd``, and of each
+        formula's ``<part>_beta`` and ``<part>_group_sd``.
 
     References
     ----------
@@ -205,8 +204,6 @@ class BradleyTerry(ComparisonModel):
     }
     default_priors: ClassVar[Mapping[str, Prior]] = {
         "item_sd": Prior("LogNormal", mu=0.3, sigma=0.5),
-        # Not learned: where pairs were chosen by earlier results, the data would overstate it.
-        "matching_beta": Prior("Normal", mu=0.0, sigma=0.5),
         "slope_sd": Prior("HalfNormal", sigma=0.3),
         "expertise_sd": Prior("HalfNormal", sigma=0.3),
         # Narrow where sides are confounded with quality, but no bar to a strong bias that shows.
@@ -241,8 +238,9 @@ class BradleyTerry(ComparisonModel):
             return point[f"{name}_sd"] * (z - centre)
 
         quality = effect("item") + term(xp, structure, point, "quality")
-        if "matching_beta" in structure.dims:
-            quality = quality + xp.dot(structure.axes, point["matching_beta"])
+        if "matching_z" in structure.dims:
+            # With an SD of its own, pairs that were chosen by earlier results would inflate it.
+            quality = quality + point["item_sd"] * xp.dot(structure.axes, point["matching_z"])
         found = {"quality": quality - quality.sum() / len(structure.axes)}
         if "discrimination" in structure.dims:
             found["discrimination"] = 1 + effect("slope")
@@ -265,8 +263,8 @@ class BradleyTerry(ComparisonModel):
         with self._new_model(data, structure) as model:
             for name in structure.means:
                 self.add_prior(f"{name}_mean")
-            if "matching_beta" in structure.dims:
-                self.add_prior("matching_beta", structure.dims["matching_beta"])
+            if "matching_z" in structure.dims:
+                pm.Normal("matching_z", dims=structure.dims["matching_z"])
             for name, freedom in structure.families.items():
                 self.add_prior(f"{name}_sd")
                 dims = structure.dims[f"{name}_z"]

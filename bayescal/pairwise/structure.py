@@ -33,9 +33,11 @@ _LEAST_FOR_TASTE = 4
 # More meetings of one pair than this are of different answers, or before different people.
 _MOST_REPEATS = 10
 _MOST_AXES, _MOST_DENSE = 10, 500
-# The most, in units of `matching_beta`, by which one axis spreads the items. Otherwise a single
+# The most, in units of `item_sd`, by which one axis spreads the items. Otherwise a single
 # comparison between two groups could put them any distance apart.
 _WIDEST_AXIS = 8
+# Smaller axes are damped, since pairing by running estimates of quality makes them too.
+_SURE_AXIS = 20
 # The share of the variance of win rates that the axes may explain. Swiss pairing gives about 0.7.
 _MOST_EXPLAINED = 0.25
 _ONE_SIDED, _PRIOR_VOTES, _LEAST_SHARE, _SURE_Z = 0.85, 4, 0.25, 3
@@ -86,9 +88,9 @@ class ComparisonStructure(Structure):
 
     @property
     def families(self) -> dict[str, float]:
-        """The families of effects with a learned SD, and their degrees of freedom."""
+        """The families of effects with an SD of their own, and their degrees of freedom."""
         names = (name.removesuffix("_z") for name in self.dims if name.endswith("_z"))
-        return {name: _FREEDOM.get(name, np.inf) for name in names}
+        return {name: _FREEDOM.get(name, np.inf) for name in names if name != "matching"}
 
     @property
     def means(self) -> list[str]:
@@ -120,7 +122,7 @@ def structure_of(data: Comparisons, start: Floats, **fields: Any) -> ComparisonS
     dims |= {f"{name}_z": "rater" for name, wanted in by_rater.items() if wanted and several}
     sizes = {"matching": axes.shape[1]} | {name: size for name, (_, size) in cells.items()}
     sizes = {name: size for name, size in sizes.items() if size}
-    dims |= {f"{k}_beta" if k == "matching" else f"{k}_z": f"{k}_effects" for k in sizes}
+    dims |= {f"{name}_z": f"{name}_effects" for name in sizes}
     return ComparisonStructure(
         coords={f"{name}_effects": pd.RangeIndex(size) for name, size in sizes.items()},
         dims={name: (dim,) for name, dim in dims.items()},
@@ -208,7 +210,8 @@ def _smooth_axes(data: Comparisons) -> Floats:
     modes = scaling @ modes[:, slowest]
     modes -= modes.mean(axis=0)
     modes /= np.linalg.norm(modes, axis=0)
-    return modes / (1 / kept[slowest] - 1 + 1 / (_WIDEST_AXIS * np.sqrt(size)))
+    reach = 1 / (1 / kept[slowest] - 1 + 1 / (_WIDEST_AXIS * np.sqrt(size)))
+    return modes * reach * np.minimum(1, reach / _SURE_AXIS)
 
 
 def _follow_records(axes: Floats, record: Floats) -> bool:

@@ -566,11 +566,11 @@ def _families(data: Comparisons, structure: Any) -> list[_Family]:
         for group in regression.group:
             members = _members(group - group.min(), np.ptp(group) + 1)
             found.append(_Family(f"{part}_group_z", part, members, f"{part}_group_sd"))
-    if structure.axes.size:
-        found.append(_Family("matching_beta", "quality", structure.axes))
     for name, freedom in structure.families.items():
         size = len((data.coords | structure.coords)[structure.dims[f"{name}_z"][0]])
         target, matrix = "quality" if name == "item" else name, sparse.eye_array(size)
+        if name == "item":  # matching has the same SD, so its effects lead this family
+            matrix = sparse.hstack([sparse.csr_array(structure.axes), matrix], format="csr")
         if name in ("taste", "repeat"):
             left, right = (_members(side, size) for side in structure.cells[name])
             target, matrix = "advantage", left - right
@@ -586,6 +586,7 @@ class _Layout:
         self.sizes = np.array([family.matrix.shape[1] for family in listed])
         start, self.size = np.cumsum([0, *self.sizes]), int(self.sizes.sum())
         self.places = [np.arange(*ends) for ends in pairwise(start)]
+        self.matching, self.items = np.split(self.of("item_z"), [structure.axes.shape[1]])
         own = [priors[family.sd or family.variable].parameters for family in listed]
         self.fixed = np.array([family.sd is None for family in listed])
         self.sigma, mu = (np.array([p.get(name, 0.0) for p in own]) for name in ("sigma", "mu"))
@@ -668,10 +669,14 @@ class _Layout:
     def _ridges(self) -> Lines:
         """Shift a centred family whole, and trade an effect against those that it is added to."""
         unit = sparse.eye_array(self.size, format="csr")
-        items, found = unit[self.of("item_z")], []
+        items, found = unit[self.items], []
         for family, place in zip(self.listed, self.places, strict=True):
             whole = sparse.csr_array(np.ones((1, len(place)))) @ unit[place]
-            if family.variable in ("item_z", "slope_z", "expertise_z"):
+            if family.variable == "item_z":
+                axes = family.matrix[:, : len(self.matching)]
+                found.append(sparse.csr_array(np.ones((1, len(self.items)))) @ items)
+                found.append(unit[self.matching] - axes.T @ items)
+            elif family.variable in ("slope_z", "expertise_z"):
                 found.append(whole)
             elif family.target in _HABITS:
                 found.append(whole - unit[self.of(f"{family.target}_mean")])
@@ -700,6 +705,9 @@ class _Layout:
             else:
                 parts.setdefault(family.sd, []).append(drawn[:, [self.size + at]].astype(float))
             parts.setdefault(family.variable, []).append(values)
+        if count := len(self.matching):
+            (both,) = parts["item_z"]
+            parts |= {"matching_z": [both[:, :count]], "item_z": [both[:, count:]]}
         vectors = ("_z", "_beta", "_group_sd")
         return {k: np.hstack(v) if k.endswith(vectors) else v[0][:, 0] for k, v in parts.items()}
 
@@ -743,10 +751,11 @@ def _sensitivity(layout: _Layout, x: Floats, sharpness: float) -> sparse.csr_arr
 def _head(layout: _Layout, known: Floats) -> Codes:
     """Choose the head: what bears on all comparisons, the items, and then the best `known`."""
     room = min(_LARGEST_HEAD, math.isqrt(_HEAD_PER_COMPARISON * len(layout.likelihood.left)))
-    head = layout.of("lean_mean", "tie_mean", "quality_beta", "advantage_beta", "matching_beta")
-    if len(items := layout.of("item_z")) > room:
+    common = layout.of("lean_mean", "tie_mean", "quality_beta", "advantage_beta")
+    head = np.r_[common, layout.matching]
+    if len(layout.items) > room:
         return head
-    head = np.r_[head, items]
+    head = np.r_[head, layout.items]
     others = np.setdiff1d(np.flatnonzero(known > _WELL_KNOWN), head)
     return np.r_[head, np.sort(others[np.argsort(-known[others])[:_MOST_PROMOTED]])]
 
@@ -777,7 +786,7 @@ def _guide(layout: _Layout, x: Floats, slope: Floats, scale: Floats, forces: Flo
     for tail in sorted(tails, key=lambda tail: -scale[tail].mean()):
         follows = (reads[:, tail].T @ (curvature @ (reads @ carried))).tocoo()
         follows.data /= -total[tail][follows.row]
-        follows.data *= (abs(follows.data) > _LEAST_COUPLING) | (tail[0] in layout.of("item_z"))
+        follows.data *= (abs(follows.data) > _LEAST_COUPLING) | (tail[0] in layout.items)
         follows.eliminate_zeros()
         if follows.nnz:
             # It is damped where several of its effects would do the same work.
@@ -848,7 +857,7 @@ class ComparisonSampler(Sampler[_State]):
 
     def _first_guide(self, structure: Any) -> tuple[Floats, Floats, Guide]:
         layout, x = self.layout, np.zeros(self.layout.size)
-        x[layout.of("item_z")] = structure.start
+        x[layout.items] = structure.start
         tied, at = (
             ((self.data.outcome == TIE).sum() + 1) / (len(self.data) + 2),
             layout.of("tie_mean"),

@@ -89,7 +89,7 @@ def test_qualities_do_not_collapse_under_matchmaking():
 @pytest.mark.parametrize("pairing", ["random", "swiss"])
 def test_pairs_chosen_by_chance_or_by_results_say_nothing_of_quality(pairing):
     data = Tournament(pairing=pairing).sample(seed=0)[0]
-    assert "matching_beta" not in BradleyTerry().structure(data).dims
+    assert "matching_z" not in BradleyTerry().structure(data).dims
 
 
 def test_effects_that_could_not_be_told_from_quality_are_left_out():

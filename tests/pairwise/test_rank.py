@@ -249,3 +249,12 @@ def test_the_public_arena_is_read_and_ranked(shared):
     assert fit.diagnose().ok
     assert (len(fit.data), fit.data.n_items, fit.data.n_raters) == (8931, 59, 124)
     assert fit.quality.idxmax() == "GPT 4"
+
+
+@pytest.mark.slow
+def test_adaptive_pairing_does_not_turn_a_rater_backwards(shared):
+    frame = pd.read_csv(shared / "data/comparisons/Pollitt2012a.csv")
+    fit = bc.rank(frame.loc[frame["test"] == 0, ["rater", "winner", "loser"]], seed=0)
+    assert "matching_z" in fit.structure.dims
+    assert fit.diagnose().ok
+    assert (fit.raters["discrimination"] > 0).all()

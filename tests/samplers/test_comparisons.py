@@ -40,7 +40,7 @@ def test_the_gradient_is_that_of_the_likelihood():
 def test_the_model_conforms_with_every_term():
     data = every_term()
     structure = FORMULAS.structure(data)
-    assert "matching_beta" in structure.dims
+    assert "matching_z" in structure.dims
     assert set(structure.families) == {
         *("item", "slope", "expertise", "lean", "tie", "taste", "cluster", "repeat")
     }
