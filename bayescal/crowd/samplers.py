@@ -154,6 +154,7 @@ class _LabelSampler(Sampler[State]):
         structure: RaterStructure,
         priors: Priors,
         owner: Codes,
+        level: Codes,
         *,
         terms: Sequence[Codes] = (),
         side: Codes | None = None,
@@ -162,8 +163,8 @@ class _LabelSampler(Sampler[State]):
     ) -> Problem:
         """Lay out the `kept` labels of a model with even habits, no kinds, pools or rules.
 
-        Each rating has an `owner`, a `side`, codes of the `terms` that tilt it, and a count of the
-        `same` label before it.
+        Each owner has a `level`. Each rating has an `owner`, a `side`, codes of the `terms` that
+        tilt it, and a count of the `same` label before it.
         """
         data, classes, none = self.data, self.data.n_classes, np.zeros_like(self.data.item)
         source, self.example = distinct(owner, data.level * structure.tilted, *terms)
@@ -171,10 +172,6 @@ class _LabelSampler(Sampler[State]):
         cell, at = distinct(source, data.label, same)
         self.cell_example, sides = at, int(side.max()) + 1
         run = (data.item * sides + side)[kept]
-        level = np.zeros(owner.max() + 1, np.int64)
-        level[owner] = structure.population(data.rater, data.level)
-        if self._rows(structure) or isinstance(structure, CautiousStructure):
-            level = structure.usual_level * structure.by_level
         items = Items(
             start=_index(np.append(0, np.bincount(run, minlength=data.n_items * sides).cumsum())),
             cell=_index(cell[kept][np.argsort(run, kind="stable")]),
@@ -253,6 +250,7 @@ class CautiousSampler(_LabelSampler):
             s,
             priors,
             data.rater,
+            s.usual_level * s.by_level,
             terms=terms,
             side=s.camp[data.rater] * 1,
             kept=people,
@@ -362,15 +360,14 @@ class OneCoinSampler(_LabelSampler):
     def _rows(self, structure: Any) -> int:
         return 0
 
-    def _owners(self, structure: RaterStructure) -> tuple[Codes, Codes]:
-        """Return the owner of each rating, and the rater of each owner."""
-        data = self.data
-        owner, example = distinct(data.rater, data.level * structure.by_level)
-        return owner, data.rater[example]
-
     def _problem(self, structure: RaterStructure, priors: Priors) -> Problem:
-        owner, self.rater = self._owners(structure)
-        problem = self._plain_problem(structure, priors, owner)
+        # Each rater is an owner at their usual level, even with no labels, and at any other.
+        data, usual = self.data, structure.usual_level
+        rater = np.append(data.rater, np.arange(data.n_raters))
+        level = np.append(usual[data.rater] if self._rows(structure) else data.level, usual)
+        owner, example = distinct(rater, level := level * structure.by_level)
+        self.rater = rater[example]
+        problem = self._plain_problem(structure, priors, owner[: len(data)], level[example])
         habit = np.tile(np.arange(structure.n_classes), (len(self.rater), 1))
         return problem._replace(habit=habit, skill_prior=_pair(priors["skill"]))
 
@@ -400,9 +397,6 @@ class DawidSkeneSampler(OneCoinSampler):
 
     def _rows(self, structure: Any) -> int:
         return structure.n_classes * len(structure.coords["subtype"])
-
-    def _owners(self, structure: RaterStructure) -> tuple[Codes, Codes]:
-        return self.data.rater, np.arange(self.data.n_raters)
 
     def _problem(self, structure: RaterStructure, priors: Priors) -> Problem:
         mass = np.full(len(structure.coords["subtype"]), float(priors["subtype_shares"]["a"]))

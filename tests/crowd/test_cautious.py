@@ -99,6 +99,17 @@ def test_a_thousand_classes_need_no_matrices():
     assert len(fit.raters) == 300
 
 
+def test_levels_tilt_raters_without_matrices_by_their_effects(monkeypatch):
+    monkeypatch.setattr("bayescal.crowd.models.cautious._MOST_ENTRIES", 0)
+    plain, _ = independent(0, items=60, shares=[0.2] * 5)
+    fit = fitted(labelled(plain.item, plain.rater, plain.label, 5, np.arange(300) % 2), draws=20)
+    point, mixtures = next(fit.posterior.points(1)), fit._mixtures()
+    accuracy = special.logit(point["ways"] @ [1, 1 / 5])[plain.rater]
+    accuracy += fit.idata.posterior["level_effect"].to_numpy()[0, 0][fit.data.level]
+    assert "confusion" not in point
+    assert mixtures.at(point).accuracy()[mixtures.source] == pytest.approx(special.expit(accuracy))
+
+
 def test_a_small_panel_is_said_to_give_its_consensus(tmp_path):
     labels, truth = independent(0, raters=3, per_item=3)
     with pytest.warns(bc.ResultWarning, match="consensus"):

@@ -168,6 +168,16 @@ def test_the_least_of_data_give_finite_answers_that_follow_them(model, item, rat
     assert all(np.isfinite(values).all() for values in fit.posterior.draws.values())
 
 
+@each_model
+def test_raters_without_labels_keep_their_prior(model):
+    labels, _ = independent(0, items=60, raters=4, per_item=3)
+    labels = bc.Labels.from_codes(
+        labels.item, 2 * labels.rater, labels.label, classes=[0, 1], raters=range(8)
+    )
+    mean, error = mean_and_error(model.fit(labels, **SHORT).posterior.draws["rater_z"][..., 1::2])
+    assert (abs(mean) < z_limit(4) * error).all()
+
+
 def test_a_prior_of_the_same_form_stays_on_the_fast_engine_and_is_obeyed():
     labels = labelled(np.array([0]), np.array([0]), np.array([0]), 2)
     priors = {

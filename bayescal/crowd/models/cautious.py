@@ -233,6 +233,10 @@ class Cautious(RaterModel):
         names = (s.named[rater, None] == np.arange(classes)).astype(float)[:, None]
         is_person, tilt = 1 - names.sum(axis=2, keepdims=True), self._tilt(xp, s, point, sources)
         ways, owner = _ways(xp, s, point, sources)
+        if tilt is not None and not s.detailed and not s.ordered:  # errors still fall evenly
+            right = (1 - ways[:, 1] * (1 - 1 / classes)) * xp.exp(tilt)
+            habit = ways[:, 1] / (right + ways[:, 1] * (1 - 1 / classes))
+            ways, tilt = xp.stack([1 - habit, habit], axis=1), None
         if not s.detailed and xp is np and tilt is None:
             guess = is_person * ways[:, -1:, None] / classes + names
             aimed = is_person[:, 0] * ways[:, :-1]
