@@ -71,7 +71,10 @@ def _ridge(rows: Floats, proba: Floats) -> tuple[Arrays, Floats]:
     from sklearn.preprocessing import StandardScaler
 
     scaler, penalties = StandardScaler(copy=False), len(rows) * _PENALTIES
-    ridge = RidgeCV(penalties, scoring="neg_mean_squared_error", store_cv_results=True)
+    # One decomposition then serves all the penalties.
+    ridge = RidgeCV(
+        penalties, scoring="neg_mean_squared_error", gcv_mode="svd", store_cv_results=True
+    )
     ridge.fit(scaler.fit_transform(rows), proba)
     slopes = ridge.coef_.T / scaler.scale_[:, None]
     found = {"slopes": slopes, "offset": ridge.intercept_ - scaler.mean_ @ slopes}
