@@ -234,7 +234,7 @@ class CriteriaStructure(Structure):
         cells, shared = self.expected(xp, point)
         return cells._replace(mean=cells.mean + shared * point["impression_z"])
 
-    def shares(self, xp: Any, point: Any) -> tuple[float, Any]:
+    def shares(self, xp: Any, point: Any) -> tuple[Any, Any]:
         """Return the origin of the combined score, and each column's part in it for each rater."""
         everyone = np.ones((1, len(self.kinds)))
         if not self.has_overall:
@@ -618,14 +618,12 @@ class Criteria(ScoreModel):
 
     def _sampled(self, data: Scores) -> Scores:
         """Put the mean of a rater's repeated reviews of an item in their place."""
-        first = originals(repeats(data.combined))
-        if (first == np.arange(len(first))).all():
+        _, kept, which, count = np.unique(repeated_cells(data), True, True, True)
+        if len(kept) == len(data):
             return data
-        cell = first[data.review] * len(data.coords["question"]) + data.question
-        _, kept, which, count = np.unique(cell, True, True, True)
         score = (np.bincount(which, data.score) / count).round(12)[which]
         on_scale = data.scale is not None and bool(np.isin(score, data.options).all())
-        scale = {} if on_scale else {"scale": None, "positional": False}
+        scale: dict[str, Any] = {} if on_scale else {"scale": None, "positional": False}
         return replace(data, score=score, **scale).subset(np.isin(np.arange(len(data)), kept))
 
     def _unit(self, data: Scores, part: str) -> float:
@@ -691,6 +689,12 @@ class Criteria(ScoreModel):
 
     def _replica(self, data: Scores, observed: Arrays) -> Scores:
         return super()._replica(self._sampled(data), observed)
+
+
+def repeated_cells(data: Scores) -> Codes:
+    """Number the ratings alike where a rater scored one column of an item again."""
+    first = originals(repeats(data.combined))
+    return first[data.review] * len(data.coords["question"]) + np.asarray(data.question)
 
 
 def _dims(data: Scores, coords: Mapping[str, pd.Index]) -> dict[str, tuple[str, ...]]:

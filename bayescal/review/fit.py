@@ -503,7 +503,7 @@ class ScoreFit(QualityFit):
 
     def _columns(self, *names: str) -> dict[str, Floats]:
         """Return the mean and any interval of those of these summaries that the rule has."""
-        columns = {}
+        columns: dict[str, Floats] = {}
         for name in filter(self._summaries.__contains__, names):
             columns |= {name: self._mean(name), **self._interval(self._summaries[name], f"{name}_")}
         return columns

@@ -229,14 +229,14 @@ class Scatter(NamedTuple):
 
     Attributes
     ----------
-    weight, count, products : by class. The products are of the residuals and, last, of what else
+    weight, members, products : by class. The products are of the residuals and, last, of what else
         follows the loadings, which are `loading` for those residuals.
     wild : the number of wild reviews, and the sum of the squares of their standardised extras
     inverse, factors : room to work in
     """
 
     weight: Floats
-    count: Floats
+    members: Floats
     products: Floats
     loading: Floats
     wild: tuple[float, float]
@@ -279,7 +279,7 @@ def _draw_scales(
     rng: np.random.Generator, design: Design, scales: Floats, side: int, scatter: Scatter
 ) -> None:
     """Draw the scales along their lines. An SD may pass through zero, and only its size counts."""
-    groups = sum(scatter.count[1:])
+    groups = sum(scatter.members[1:])
     width, moved = min(1.0, 8 / math.sqrt(groups)), np.empty(scales.shape)
     prior = design.mu, design.sigma, design.rate
     for _ in range(_ROUNDS):
@@ -456,12 +456,13 @@ def _draw_rater_weights(
     each, weights, pulls = np.arange(size), np.empty(size), np.empty(size)
     for c, effects in enumerate(state.rater_weight):
         gaussian.add_effects(residual, effects, rater, state.value[c], 1.0)
-        sums, squares = gaussian.gather(size, rater, state.value[c], precision, residual), 0.0
+        weight, pull = gaussian.gather(size, rater, state.value[c], precision, residual)
+        squares = 0.0
         for n in range(len(residual)):
             squares += precision[n] * residual[n] ** 2
         common = np.array([len(residual), squares, 1.0, design.floor[-1] ** 2])
         kinds = common[:1], common[1:2], common[2:3], common[3:]
-        cells = Cells(each, np.zeros(size, np.int64), *sums, *kinds)
+        cells = Cells(each, np.zeros(size, np.int64), weight, pull, *kinds)
         sd, noise = state.weight_sd[c], state.scales[NOISE, -1]
         gaussian.weigh(cells, noise, weights, pulls)
         deviates = gaussian.opposite_deviates(rng, effects, sd, weights, pulls)
@@ -831,23 +832,24 @@ class CriteriaSampler(Sampler[_Chain]):
         seen = structure.stated & (np.abs(score) < _STRAY)
         seen[-1] &= ~structure.is_criterion[-1] * (seen != structure.stated).sum(axis=0) < 2
         slip = np.log(structure.slip / (1 - structure.slip) * structure.slip_density(score))
-        design = Design(
-            group=np.array([structure.item, structure.rater]),
-            level=np.array(structure.level),
-            criteria=int(structure.is_criterion.sum()),
-            score=score,
-            stated=structure.stated,
-            slip=slip * structure.stated,
-            overall_slip=float(structure.slip[-1, 0]),
-            wild=structure.wild,
-            slope_sd=structure.slope_sd,
-            **{k: np.array(getattr(structure, k)) for k in ("floor", "mirror", "share", "kinds")},
-            others=(float(priors["expertise"]["sigma"]), float(priors["weight_sd"]["scale"])),
+        fields: dict[str, Any] = {
+            "group": np.array([structure.item, structure.rater]),
+            "level": structure.level,
+            "criteria": int(structure.is_criterion.sum()),
+            "score": score,
+            "stated": structure.stated,
+            "slip": slip * structure.stated,
+            "overall_slip": float(structure.slip[-1, 0]),
+            "wild": structure.wild,
+            "slope_sd": structure.slope_sd,
+            **{k: getattr(structure, k) for k in ("floor", "mirror", "share", "kinds")},
+            "others": (float(priors["expertise"]["sigma"]), float(priors["weight_sd"]["scale"])),
             **_scale_lines(structure, priors),
             **_coefficient_lines(structure, families, score * seen),
-        )
+        }
         # Any other layout of an array would have the sweep compiled again.
-        design = Design(*(v.copy() if isinstance(v, np.ndarray) else v for v in design))
+        fields |= {k: v.copy() for k, v in fields.items() if isinstance(v, np.ndarray)}
+        design = Design(**fields)
         (size, reviews), raters, weights = score.shape, len(structure.kinds), families[1].size
         with np.errstate(divide="ignore"):
             scales = np.minimum(design.sigma, 1 / design.rate) * rng.uniform(0.4, 1, (8, size))

@@ -8,7 +8,7 @@ import numpy as np
 from bayescal.core.types import Arrays, Floats
 from bayescal.data import Scores
 from bayescal.inference import Posterior
-from bayescal.review import Criteria
+from bayescal.review.criteria import Criteria, repeated_cells
 from bayescal.review.fit import gold_stages
 from bayescal.review.structure import originals, repeats
 
@@ -28,10 +28,9 @@ def _without_repeats(data: Scores, summaries: Arrays) -> Arrays:
     """Keep the verdicts on each rater's first review of an item, which now stands for them all."""
     if "trust" not in summaries:
         return {}
-    first = originals(repeats(data.combined))
-    cell = first[data.review] * len(data.coords["question"]) + data.question
-    ratings = np.sort(np.unique(cell, return_index=True)[1])
-    return {"trust": summaries["trust"][np.unique(first)], "slip": summaries["slip"][ratings]}
+    reviews = np.unique(originals(repeats(data.combined)))
+    ratings = np.sort(np.unique(repeated_cells(data), return_index=True)[1])
+    return {"trust": summaries["trust"][reviews], "slip": summaries["slip"][ratings]}
 
 
 def _weights(data: Scores, old: Posterior) -> Arrays:
