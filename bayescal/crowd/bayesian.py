@@ -216,8 +216,10 @@ class BayesianLabelFit(LabelFit, BayesianFit):
         else:  # without the features, which may know the groups and would then count twice
             proba = self._uncalibrated
             draws = map(Evidence(data, mixtures.source).proba, mixtures.draws(ITEM_DRAWS))
-            if (first := next(mixtures.draws(1))).weights.ndim > 1:
-                prior = sum(one.weights for one in mixtures.draws(ITEM_DRAWS)) @ first.membership
+            if next(mixtures.draws(1)).weights.ndim > 1:
+                prior = np.zeros_like(proba)
+                for mixture in mixtures.draws(ITEM_DRAWS):
+                    prior += mixture.weights @ mixture.membership
                 prior /= prior.sum(axis=1, keepdims=True)
         return estimates.rates_from_posterior(data, label, known, proba, draws, self.ci_prob, prior)
 

@@ -168,7 +168,7 @@ class Estimator(ABC):
         influence += _unbiased(parts.predicted / len(items), np.bincount(codes)[codes] / len(items))
         influence[seen] += own
 
-        n_units, n_items = 1 / (weight @ weight), 1 / (parts.weight @ parts.weight)
+        n_units, n_items = 1 / float(weight @ weight), 1 / float(parts.weight @ parts.weight)
         freedom = max(n_units - 1, 1) if len(seen) > 1 or self.scale != UNBOUNDED else np.nan
         # Rare events may come a cluster at a time. The more are seen, the more the data tell.
         events = (parts.error**2).sum() / (np.ptp(self.scale) ** 2 + _TINY)
@@ -315,7 +315,7 @@ class _PosteriorShares(Estimator):
         share = optimize.brentq(slope, _EDGE**2, 1 - _EDGE**2, args=(proba, overall))
         slopes = _slopes(share, proba, overall)
         information = slopes @ slopes + 1 / (share * (1 - share))
-        swings = _centred(slope(share, self.draws[:, items], by_draw)) / np.sqrt(len(by_draw))
+        swings = _centred(slope(share, self.draws[:, items], by_draw)) / np.sqrt(len(self.draws))
         values = len(items) * slopes / information
         parts = _plain(share, values, swings / information, _share_moments(share))
         # What the model makes of items on which no rater said so may be nothing at all.

@@ -105,7 +105,7 @@ def unlikeness(
         gold = items[known[items]]
         weight = inverse[gold] / inverse[gold].mean()
         sway[gold] = weight * (said[gold] - said[items].mean())
-        variance += weight @ weight * said[items].var()
+        variance += float(weight @ weight * said[items].var())
     if clusters is not None:
         # Gold may have been drawn a cluster at a time.
         variance *= max(np.square(np.bincount(clusters, sway)).sum() / (sway @ sway + _TINY), 1)
