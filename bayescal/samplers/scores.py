@@ -297,9 +297,13 @@ class ScoreSampler(Sampler[State]):
             places=Places(
                 item=item,
                 rater=rater,
-                **{name: np.zeros(size, np.int64) for name in ("segment", "end")},
-                **{name: np.zeros(size) for name in ("along", "height", "precision", "residual")},
+                segment=np.zeros(size, np.int64),
+                along=np.zeros(size),
+                end=np.zeros(size, np.int64),
                 factor=np.ones(size),
+                height=np.zeros(size),
+                precision=np.zeros(size),
+                residual=np.zeros(size),
             ),
             doubts=self.doubts,
             readings=Readings(

@@ -14,7 +14,7 @@ from bayescal.samplers import scores as sampler
 pytestmark = pytest.mark.slow
 
 # Ranks among too few effective draws pile up at the ends, as those of a wrong sampler do.
-SHORT = {"trials": 120, "seed": 0, "options": {"draws": 600, "tune": 50, "chains": 1}}
+SHORT = {"trials": 120, "seed": 0, "options": {"draws": 300, "tune": 50, "chains": 1}}
 # Priors off zero show a move that forgets their means.
 OFF_ZERO = {
     "mean": bc.Prior("Normal", mu=0.2, sigma=0.4),
@@ -62,7 +62,8 @@ CASES = {
 
 @pytest.mark.parametrize(("model", "layout"), CASES.values(), ids=CASES)
 def test_the_truth_ranks_uniformly_among_the_draws(model, layout):
-    result = bc.risk.sbc(model, design(*layout), **SHORT)
+    more = {} if isinstance(model, Monotone | Robust) else {"trials": 300}  # these are cheap
+    result = bc.risk.sbc(model, design(*layout), **SHORT | more)
     assert result.ok, result.explanation
 
 
