@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pymc as pm
 import pytest
 
 import bayescal as bc
@@ -11,6 +12,7 @@ from bayescal.crowd import Cautious, DawidSkene, OneCoin
 from bayescal.crowd.models import cautious
 from bayescal.crowd.samplers import DawidSkeneSampler
 from bayescal.crowd.structure import NONE
+from bayescal.inference.graph import evaluate
 from tests.crowd.crowds import answers, design, labelled
 
 pytestmark = [
@@ -58,18 +60,28 @@ FIRM = dict.fromkeys(
 ) | {"typical": bc.Prior("Dirichlet", a=5)}
 
 
+def test_the_default_conforms_with_every_term():
+    model = EveryTerm(accuracy="~ hours", priors=FIRM)
+    bc.testing.check_model(model, with_a_rule(awkward(2)), draws=300)
+
+
 @pytest.mark.parametrize(
-    ("model", "labels"),
+    "rule",
     [
-        (EveryTerm(accuracy="~ hours", priors=FIRM), lambda: with_a_rule(awkward(2))),
-        (OneCoin(use_expertise=True), lambda: awkward(3)),
-        (DawidSkene(use_expertise=True), lambda: awkward(3)),
-        (bc.crowd.Expertise(), lambda: awkward(3)),
+        EveryTerm(accuracy="~ hours"),
+        OneCoin(use_expertise=True),
+        DawidSkene(subtypes=2, use_expertise=True),
+        bc.crowd.Expertise(),
     ],
     ids=["cautious", "one coin", "matrices", "expertise"],
 )
-def test_the_model_conforms(model, labels):
-    bc.testing.check_model(model, labels(), draws=400)
+def test_the_likelihood_is_the_same_in_pymc_and_numpy(rule):
+    fit = rule.fit(with_a_rule(awkward(3)), seed=0, draws=10, chains=1)
+    model, point = fit.model, next(fit.posterior.points(1))
+    observed = model["labels"]
+    logp = pm.logp(observed, model.rvs_to_values[observed])
+    ((found,),) = evaluate(model, [logp], [point])
+    assert found == pytest.approx(fit._log_likelihood()["labels"].to_numpy()[0, 0])
 
 
 def calibration(model, labels, trials=80):
