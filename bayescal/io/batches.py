@@ -114,6 +114,12 @@ def join(old: Labels, source: Any, **options: Any) -> Labels:
     duplicates = options.pop("duplicates", None)
     own = {} if duplicates is None or isinstance(source, Ratings) else {"duplicates": duplicates}
     new = read_batch(old, source, strict=True, **options, **own)
+    if old.cluster not in (None, *new.covariates) and not new.items.isin(old.items).all():
+        name = quoted(old.cluster)
+        raise DataError(
+            f"The old labels fall into clusters by {name}, so new items need that column too, "
+            f"read with {option('cluster')}. A blank in it is a cluster of its own."
+        )
     kept = old.reading.options | ({} if duplicates is None else {"duplicates": duplicates})
     classes = _classes(old, new)
     frame = pd.concat([old.to_frame(), _with_expertise(new, old)], ignore_index=True)

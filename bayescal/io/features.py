@@ -43,7 +43,7 @@ def read_by_item(name: str, source: Any, items: pd.Index, request: Request) -> p
     found = locate(frame.index, items)
     if len(absent := items[found < 0]):
         numbered = " Its rows are only numbered: give it the ids as its index or a column 'item'."
-        advice = numbered if isinstance(frame.index, pd.RangeIndex) else ""
+        advice = numbered if isinstance(frame.index, pd.RangeIndex) and 0 in frame.index else ""
         raise DataError(
             f"{option(name)} has no row for {counted(len(absent), 'labelled item')}: "
             f"{listed(absent, 5)}. Its ids are {listed(frame.index, 3) or 'none'}.{advice}"

@@ -79,6 +79,18 @@ def test_joining_keeps_clusters_probabilities_features_and_chances():
     np.testing.assert_array_equal(joined.gold_chance, [0.2, *[np.nan] * 3, 0.5])
 
 
+def test_new_items_cannot_lose_their_cluster_in_silence():
+    old = bc.read_labels(table([1, 2, 3], ["a", "b", "b"], prompt=["p", "p", "q"]))
+    new = table([4, 5], ["a", "b"], prompt="r")  # one value alone is not taken for a cluster
+    for batch in (new.drop(columns="prompt"), bc.read_labels(new)):
+        with pytest.raises(bc.DataError, match="clusters by 'prompt'"):
+            join(old, batch)
+    for batch in (new, bc.read_labels(new, cluster="prompt")):
+        assert join(old, batch).clusters("item").tolist() == [0, 0, 1, 2, 2]
+    assert join(old, new.assign(prompt=None)).clusters("item").tolist() == [0, 0, 1, 2, 3]
+    assert join(old, table([1, 2], ["a", "b"], rater="bo")).clusters("item").tolist() == [0, 0, 1]
+
+
 def test_questions_may_come_in_either_layout():
     frame = pd.DataFrame({"item": [1, 2], "rater": "ana", "rude": [0, 1], "tone": ["dry", "warm"]})
     old = bc.read_labels(frame, label=["rude", "tone"])

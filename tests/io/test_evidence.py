@@ -154,6 +154,8 @@ def test_features_in_order_are_not_copied():
     ("features", "cause"),
     [
         (FEATURES[:3], "no row for 2 labelled items: 1, 2"),
+        (pd.DataFrame({"x": [1, 2]}), "only numbered"),
+        (pd.DataFrame({"x": [1, 2]}, range(1, 3)), r"Its ids are 1, 2\.$"),
         (FEATURES.rename("id{}".format), "Its ids are 'id5'"),
         (FEATURES.mask(FEATURES == 3), "NaN .* 'x' for '3'"),
         (FEATURES.assign(title="Tidy Sheds"), "'title' has the text"),
