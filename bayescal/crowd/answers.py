@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from bayescal.core.errors import DataError
 from bayescal.core.types import Codes, Floats
-from bayescal.core.wording import listed, option
+from bayescal.core.wording import counted, listed, option
 from bayescal.crowd.known import settle
 from bayescal.crowd.votes import leaders, pick, vote_counts
 from bayescal.data import Labels
@@ -163,10 +163,9 @@ class Answers:
         return [
             f"{self._title()}: {data.n_items:,} items in {data.n_classes:,} classes, from "
             f"{len(data):,} labels by {data.n_raters:,} raters.",
-            f"The plain vote is overruled on {items['overruled'].sum():,} items, and tied on "
-            f"{items['tied'].sum():,}.",
-            *[f"{more:,} more items have no label, and are answered from their features."]
-            * (more > 0),
+            f"The plain vote is overruled on {counted(items['overruled'].sum(), 'item')}, and tied "
+            f"on {items['tied'].sum():,}.",
+            *[f"Features alone answer {counted(more, 'more item')}, with no label."] * (more > 0),
         ]
 
     def _least_sure(self) -> pd.DataFrame:
