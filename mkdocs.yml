@@ -72,7 +72,7 @@ nav:
       - docs/randomized.md
       - docs/risk.md
       - docs/glossary.md
-  - Evidence: [docs/label-accuracy.md, docs/score-accuracy.md, docs/benchmarks.md]
+  - docs/evidence.md
   - Notebooks:
       - notebooks/1-quick-start.ipynb
       - notebooks/2-why-the-mle-loses.ipynb
@@ -82,6 +82,7 @@ nav:
       - notebooks/6-judges-and-gold.ipynb
       - notebooks/7-scores-or-orderings.ipynb
       - notebooks/8-weighing-criteria.ipynb
+      - notebooks/9-fellowship-readers.ipynb
   - docs/api.md
   - CHANGELOG.md
   - Maintaining: [CONTRIBUTING.md, docs/appendix.md]
