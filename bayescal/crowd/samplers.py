@@ -66,7 +66,8 @@ class _LabelSampler(Sampler[State]):
         self.memory = min(self.memory, max(_MEMORY, 6 * entries * _ENOUGH_DRAWS))
         self.rounds = min(1 + len(data) // (_ENTRY_COST * entries), _MOST_ROUNDS)
         if len(data) > _HUGE:
-            return {"draws": 250, "tune": 60, "chains": 2}
+            self.rounds = 1  # busy raters make a round as dear as the items' classes
+            return {"draws": 350, "tune": 50, "chains": 2}
         chains = 2 if self.visits > _LARGE else 4
         sweeps = int(np.clip(_FIRST_VISITS // self.visits, _FEWEST_SWEEPS, _MOST_SWEEPS))
         return {"draws": -(-sweeps // chains), "tune": 100, "chains": chains}

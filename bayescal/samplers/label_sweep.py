@@ -176,7 +176,7 @@ def _draw_repeat_step(step: float, context: tuple[Problem, State]) -> float:
 def _move_repeats(rng: np.random.Generator, problem: Problem, now: State) -> None:
     """Move the odds of a repeat, and then leave only the fresh labels in the counts."""
     counts, old = now.classes.by_cell, now.scalars[REPEAT_ODDS]
-    odds = now.scalars[REPEAT_ODDS] = old * math.exp(_draw_repeat_step(rng, 2.0, (problem, now)))
+    odds = now.scalars[REPEAT_ODDS] = old * math.exp(_draw_repeat_step(rng, 8.0, (problem, now)))
     for cell in range(len(counts)):
         for row in range(counts.shape[1] if problem.same[cell] else 0):
             fresh = now.response[cell, row] - old * problem.same[cell]
