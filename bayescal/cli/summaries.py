@@ -31,6 +31,7 @@ def summarize_labels(terminal: Terminal, fit: "LabelFit | QuestionsFit") -> None
         f"{(voted['label'] != voted['vote']).sum():,} of {len(voted):,} {noun}."
     )
     _say_doubts(terminal, fit, sampled=hasattr(fits[0], "diagnose"))
+    _show_coefficients(terminal, fit)
     terminal.heading("Least sure")
     terminal.table(items.nsmallest(_SHOWN, "probability")[["label", "probability", "vote", "n"]])
 
@@ -63,6 +64,7 @@ def summarize_scores(
     _say_doubts(terminal, fit, sampled=hasattr(fit, "diagnose"))
     if hasattr(fit, "check_predictions") and not (checks := fit.check_predictions()).ok:
         terminal.say(f"Take care. {checks.explanation}")
+    _show_coefficients(terminal, fit)
     if selection is not None:
         terminal.heading("Least sure, at the cut")
         shown = selection[["p_top", "selected"]].join(items[columns])
@@ -90,6 +92,12 @@ def summarize_groups(
         first, second = table.index
         terminal.say(f"{first} less {second} is {gap:+.3f}, from {lower:+.3f} to {upper:+.3f}.")
     terminal.say(table.attrs["assumes"])
+
+
+def _show_coefficients(terminal: Terminal, fit: Any) -> None:
+    if len(getattr(fit, "coefficients", ())):
+        terminal.heading("Coefficients")
+        terminal.table(fit.coefficients.map("{:+.3g}".format))  # their units may be of any size
 
 
 def _say_doubts(terminal: Terminal, fit: Any, *, sampled: bool) -> None:

@@ -113,6 +113,11 @@ class QuestionsFit:
         return self._stacked(lambda fit: fit.levels)
 
     @cached_property
+    def coefficients(self) -> pd.DataFrame:
+        """`BayesianLabelFit.coefficients`, by question, part and term."""
+        return self._stacked(lambda fit: fit.coefficients)
+
+    @cached_property
     def findings(self) -> list[Finding]:
         """The findings of every question, which is named among their figures."""
         return [

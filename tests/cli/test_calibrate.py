@@ -40,9 +40,11 @@ def test_the_list_for_gold_is_written_and_read_back(run, truth):
 
 
 def test_a_formula_and_the_intervals_probability_reach_the_fit(run, truth):
-    run("calibrate marks.csv --quality ~system --ci-prob 0.5 --draws 100 --save fit.nc")
+    shown = run("calibrate marks.csv --quality ~system --ci-prob 0.5 --draws 100 --save fit.nc")
     fit = bc.load("fit.nc")
     estimate, lower, upper = fit.coefficients.loc["quality", "system[B]"]
+    row = f"quality system[B] {estimate:+.3g} {lower:+.3g} {upper:+.3g}"
+    assert row in " ".join(shown.stdout.split())
     assert abs(estimate - 1) < 3 * (upper - lower) / 1.35
     inside = fit.items["lower"].to_numpy() < fit.quality_draws
     assert inside.mean() == pytest.approx(0.75, abs=0.01)

@@ -37,6 +37,7 @@ def test_the_tables_are_by_question_and_item(fit):
     assert fit.proba.sum(axis=1).tolist() == pytest.approx([1] * 240)
     assert fit.proba.loc["tone", "yes"].max() == 0
     assert fit.raters.index.names == ["question", "rater"]
+    assert fit.coefficients.index.names == ["question", "part", "term"]
     assert fit.raters_by("half").index.names == ["question", "rater", "half"]
     assert len(fit.next_items(5)) == 5
     assert "3 questions" in repr(fit)
