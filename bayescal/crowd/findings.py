@@ -55,6 +55,9 @@ def overruled(data: Labels, votes: Codes, answers: Codes) -> list[Finding]:
 def shifted_shares(data: Labels, votes: Codes, answers: Codes) -> list[Finding]:
     """Find the class whose share of the answers is furthest from the vote's, if that is far."""
     ahead = leaders(votes)
+    # Where the answer is known, a vote that differs is no reason for doubt.
+    known = gold_codes(data) != NO_GOLD
+    ahead[known] = np.arange(data.n_classes) == answers[known, None]
     voted: Floats = (ahead / ahead.sum(axis=1, keepdims=True)).mean(axis=0)
     answered = np.bincount(answers, minlength=data.n_classes) / data.n_items
     gap = np.abs(answered - voted)

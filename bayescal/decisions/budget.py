@@ -35,7 +35,7 @@ class Limits:
     def beside(self, keep: Mask, taken: Mask) -> "Limits":
         """Return the limits of the items to `keep`, once others are `taken`."""
         places = np.bincount(self.track[taken], minlength=len(self.quota))
-        left = max(self.budget - self.cost @ taken, 0)
+        left = max(self.budget - float(self.cost @ taken), 0.0)
         return Limits(self.cost[keep], left, self.track[keep], self.quota - places)
 
     def without(self, item: int) -> "Limits":

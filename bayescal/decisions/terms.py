@@ -1,7 +1,7 @@
 """The terms of a decision: who may be selected, how many of each track, and for how much money."""
 
 import pickle
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral, Real
@@ -59,7 +59,7 @@ class Terms:
     tracks: pd.Index | None
     quotas: pd.Series | None
     budgets: pd.Series | None
-    pools: list[Places] | list[Purse]
+    pools: Sequence[Places | Purse]
 
     @property
     def key(self) -> bytes:

@@ -107,7 +107,7 @@ def _surprises(fit: BayesianScoreFit, view: View, terms: Terms | None, spec: str
         return None
     odd = odd[odd["item"].isin(view.items)]
     odd = odd.sort_values(["decisive", "set_aside"], ascending=False, kind="stable")
-    columns, scores = view.naming(pd.Index(odd["item"])), view.data.score[view.rating_shown]
+    columns, scores = view.naming(pd.Index(odd["item"])), fit.data.combined.score[view.rating_shown]
     if terms is not None and terms.track is not None:  # an item that is no candidate has none
         columns["Track"] = [str(terms.track.get(item, "")) for item in odd["item"]]
     if not view.anonymous:  # a code beside an item and a score would give its rater away

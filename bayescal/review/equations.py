@@ -175,7 +175,7 @@ def _average_slope(
     without them is corrected once.
     """
     steps, rise = structure.scale.steps
-    centre = sum(values.mean(axis=-1) for values in effects)
+    centre: Any = sum(values.mean(axis=-1) for values in effects)
     variance = sum((values**2).mean(axis=-1) - values.mean(axis=-1) ** 2 for values in effects)
     variance = variance + (noise**2 * structure.share).sum(axis=-1)
     cuts = product(xp, slopes.mean(axis=-2), steps.T) - centre[..., None]
@@ -299,7 +299,7 @@ def _shared_out(
         sparse.csr_array((mass.ravel(), column + k, starts), shape)
         for k, mass in enumerate((rise - upper, upper))
     ]
-    mass = sum(np.ones(shape[0]) @ half for half in halves).reshape(*batch, size) / raters
+    mass = np.add(*(np.ones(shape[0]) @ half for half in halves)).reshape(*batch, size) / raters
     found = []
     for table in tables:
         rows = halves[0] @ table.reshape(shape[1], -1)

@@ -119,13 +119,14 @@ def echoes(xp: Any, structure: ScoreStructure, option: Any) -> tuple[Floats, Any
     (later, earlier), size = structure.precedents, len(structure.item)
     count = np.bincount(later, minlength=size)
     same = 1 - xp.minimum(abs(option[later] - option[earlier]), 1)
-    return 1.0 * (count > 0), summed(xp, same / count[later], later, size)
+    return (count > 0).astype(float), summed(xp, same / count[later], later, size)
 
 
 def _bins(xp: Any, structure: ScoreStructure, score: Any) -> _Bins:
     scale, constant = structure.scale, np.asarray if xp is np else xp.as_tensor
     option, top = xp.searchsorted(midpoints(scale.options), score), len(scale.options) - 1
-    segment, along = (np.pad(values, ((0, 0), (1, 1)), "edge") for values in scale.located)
+    padded: list[Any] = [np.pad(values, ((0, 0), (1, 1)), "edge") for values in scale.located]
+    segment, along = padded
     along = along / np.maximum(np.diff(scale.knots), np.finfo(float).tiny)[segment]
     beyond, first = np.r_[-_OPEN, np.zeros(top), _OPEN], structure.rater * len(scale.knots)
     readings = (option, top - option)[: len(structure.kinds)]
@@ -294,11 +295,11 @@ def forecasts(
             low, high, log_chance = (v[:, rows] for v in _normal_bounds(data, scale, seen))
             chance = np.exp(log_chance)
         else:
-            bounds = _bounds(np, bins, Impressions(*(v[:, rows] for v in seen[:3]), *seen[3:]))
+            bounds = _bounds(np, bins, Impressions(*[*(v[:, rows] for v in seen[:3]), *seen[3:]]))
             low, high = bounds[:2]
             if structure.slip:
                 chances = _chances(np, structure, bins, bounds, seen.copying)
-                chance = 1 / sum(share / each for share, each in zip(kind, chances, strict=True))
+                chance = np.reciprocal(sum(k / c for k, c in zip(kind, chances, strict=True)))
                 low, high = np.where(turned, -bounds[3], low), np.where(turned, -bounds[2], high)
                 expected = np.where(turned, scale.mirrored(expected), expected)
             else:
@@ -320,7 +321,7 @@ def verdicts(structure: ScoreStructure, data: Scores, posterior: Posterior) -> A
     """
     bins, rater, totals = _bins(np, structure, data.score), data.rater, dict[str, Any]()
     count = min(np.clip(_VISITS // len(data), _LEAST_DRAWS, _MOST_DRAWS), np.prod(posterior.shape))
-    for batch in batches(structure, posterior.points(count)):
+    for batch in batches(structure, posterior.points(int(count))):
         seen = impressions(np, structure, batch)
         chances = _chances(np, structure, bins, _bounds(np, bins, seen), seen.copying)
         kind = special.softmax(np.broadcast_arrays(*_by_rater(np, structure, chances)), axis=0)

@@ -70,7 +70,8 @@ class EffectsModel(ScoreModel):
 
     def structure(self, data: Scores) -> ScoreStructure:
         """Return the scale, the design and the terms that these scores get."""
-        dims = {"item_z": ("item",), "offset_z": ("rater",), "level_noise": ("level",)}
+        dims: dict[str, tuple[str, ...]] = {"item_z": ("item",), "offset_z": ("rater",)}
+        dims["level_noise"] = ("level",)
         dims |= {"expertise_z": ("level",)} if data.n_levels > 1 else {}
         dims |= {k: v for k, v in OUTPUTS.items() if k not in ("score_noise", "spread")}
         regressions = self._regressions(data)
@@ -171,7 +172,7 @@ class EffectsModel(ScoreModel):
         posterior = replace(posterior, draws=draws, summaries=summaries)
         count = np.clip(_CURVES // data.n_raters, _LEAST_CURVE_DRAWS, _MOST_CURVE_DRAWS)
         batches = equations.batches(structure, posterior.points(count))
-        curves = sum(self.outputs(np, structure, batch)["curves"].sum(axis=0) for batch in batches)
+        curves: Any = sum(self.outputs(np, structure, b)["curves"].sum(axis=0) for b in batches)
         summaries["curves"] = curves / min(count, np.prod(shape))
         summaries["curve_quality"] = summaries["curves"].mean(axis=0)
         if structure.slip:

@@ -374,7 +374,7 @@ class ScoreStructure(Structure):
     @cached_property
     def pools(self) -> Pools:
         """The patterns of the assignment, if any."""
-        none = (_rows(codes.max() + 1) for codes in (self.item, self.rater))
+        none = (_rows(int(codes.max()) + 1) for codes in (self.item, self.rater))
         return Pools(*(map(unpacked, self.patterns) if self.patterns else none))
 
     @cached_property

@@ -141,14 +141,14 @@ class Cells(NamedTuple):
     Attributes
     ----------
     group, level, weight, pull : by cell, its group and kind of variance, and its sums at variance 1
-    count, squares, scale, known : by kind of variance; `squares` are those of the residuals
+    counts, squares, scale, known : by kind of variance; `squares` are those of the residuals
     """
 
     group: Codes
     level: Codes
     weight: Floats
     pull: Floats
-    count: Floats
+    counts: Floats
     squares: Floats
     scale: Floats
     known: Floats
@@ -157,17 +157,17 @@ class Cells(NamedTuple):
 @helper
 def weigh(cells: Cells, noise: float, weights: Floats, pulls: Floats) -> float:
     """Set the groups' sums under this noise. Return twice the log density, were effects zero."""
-    twice, product, precision = 0.0, 1.0, np.empty(len(cells.count))
+    twice, product, precision = 0.0, 1.0, np.empty(len(cells.counts))
     for k in range(len(precision)):
         variance = noise**2 * cells.scale[k] + cells.known[k]
         precision[k] = 1 / variance
         if variance < LEAST_VARIANCE:
             twice = -math.inf
         twice -= cells.squares[k] * precision[k]
-        if cells.count[k] == 1:
+        if cells.counts[k] == 1:
             product *= variance
-        elif cells.count[k]:
-            twice -= cells.count[k] * math.log(variance)
+        elif cells.counts[k]:
+            twice -= cells.counts[k] * math.log(variance)
         if not 1 / _HUGE < product < _HUGE:
             twice, product = twice - math.log(product), 1.0
     for g in range(len(weights)):
@@ -208,7 +208,7 @@ def trade_noise(
 
     Returns both, and leaves the groups' sums under the new noise in `weights` and `pulls`.
     """
-    freedom = max(total(cells.count) - len(weights), 1.0)
+    freedom = max(total(cells.counts) - len(weights), 1.0)
     context = (sd, prior, noise, noise_prior, cells, weights, pulls)
     sd, noise = _rotated(sd, noise, _draw_angle(rng, min(1.5, 12 / math.sqrt(freedom)), context))
     weigh(cells, noise, weights, pulls)

@@ -15,7 +15,6 @@ _STEPS: dict[str, tuple[Any, ...]] = {
     "scores": (scores.posterior, score_stages.posterior),
     "comparisons": (comparisons.posterior,),
 }
-_MODELS = {"crowd": labels.model, "review": scores.model, "pairwise": comparisons.model}
 
 
 def layout(header: dict[str, Any], groups: dict[str, Arrays]) -> None:
@@ -26,7 +25,8 @@ def layout(header: dict[str, Any], groups: dict[str, Arrays]) -> None:
     header |= {"revision": 0, "ci_prob": 0.9, "outputs": [], "own_observed": True}
     header |= {"structure": {"mapping": []}, "stages": {"mapping": []}}
     header["model"]["overrides"] = []
-    _MODELS[header["model"]["base"].partition(".")[0]](header["model"])
+    if header["model"]["base"].startswith("crowd."):
+        labels.model(header["model"])
 
 
 def posterior(data: Any, rule: Model, old: Posterior, seed: int) -> Posterior:

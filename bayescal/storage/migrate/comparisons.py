@@ -7,10 +7,6 @@ from bayescal.inference import Posterior
 from bayescal.pairwise.structure import OUTPUTS
 
 
-def model(stored: dict[str, Any]) -> None:
-    """Leave a stored model as it is, since its options and priors have kept their names."""
-
-
 def posterior(data: Any, rule: Any, old: Posterior, seed: int) -> Posterior:
     """Give `idata` the named outputs, of which the fast engine kept only summaries."""
     names = [name for name in OUTPUTS if name in old.summaries and name not in old.draws]

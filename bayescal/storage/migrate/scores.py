@@ -7,10 +7,6 @@ from bayescal.inference import Posterior
 from bayescal.review.models import EffectsModel
 
 
-def model(stored: dict[str, Any]) -> None:
-    """Rename, in place, the options and priors of a stored model. None has changed its name."""
-
-
 def posterior(data: Any, rule: Any, old: Posterior, seed: int) -> Posterior:
     """Rename the free variable ``noise``, since that is now the name of the table's column."""
     if not (isinstance(rule, EffectsModel) and "level_noise" in old.draws):
