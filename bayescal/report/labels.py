@@ -203,7 +203,9 @@ def _accuracies(view: View, heading: str, table: pd.DataFrame) -> Columns:
 
 
 def _gold(fit: BayesianLabelFit, view: View) -> dict[str, Any]:
-    if not _is_gold(view.of_items(fit.items)).any():
+    # Holding out picked gold takes five refits, which under NUTS is many minutes.
+    slow = fit.engine == "nuts" and not fit.data.gold_is_random
+    if slow or not _is_gold(view.of_items(fit.items)).any():
         return {"n_gold": 0}
     held_out = view.of_items(outcomes(fit))
     return {
