@@ -54,10 +54,10 @@ def test_a_close_call_gets_more_draws_unless_they_are_set(run):
     given = {"a": (9, 8, 9), "b": (6, 5, 6), "c": (6, 5, 5.9999), "d": (1, 2, 1.5), "e": (3, 4, 2)}
     rows = "".join(f"{i},{r},{s}\n" for i, row in given.items() for r, s in enumerate(row))
     Path("close.csv").write_text(f"item,rater,score\n{rows}")
-    result = run("calibrate close.csv --accept 2")
+    result = run("calibrate close.csv --model offset --accept 2")
     assert "16 times the usual draws" in result.stderr
     assert "Too close to call: 'b', 'c'." in result.stdout
-    assert "usual draws" not in run("calibrate close.csv --accept 2 --draws 500").stderr
+    assert "usual draws" not in run("calibrate close.csv --model offset --accept 2 --draws 500").stderr
 
 
 def test_assign_reads_capacities_conflicts_and_bids(run):

@@ -195,11 +195,11 @@ def test_a_starved_fit_says_so_at_the_top(tmp_path):
 
 def test_the_page_does_not_depend_on_matplotlibs_settings_or_change_them(pages, tmp_path):
     with mpl.rc_context({"text.usetex": True, "text.color": "white", "svg.image_inline": False}):
-        before = dict(mpl.rcParams)
+        before, figures = dict(mpl.rcParams), plt.get_fignums()
         page = page_of(score_fit(), tmp_path, k=K, titles=TITLES)
         assert dict(mpl.rcParams) == before
     assert page.source == pages["scores"].source
-    assert not plt.get_fignums()
+    assert plt.get_fignums() == figures
 
 
 def test_a_table_that_is_cut_short_says_so_and_keeps_the_least_sure(tmp_path, monkeypatch):

@@ -169,7 +169,7 @@ def test_settling_draws_more_only_while_the_call_is_close():
     given = {"a": (9, 8, 9), "b": (6, 5, 6), "c": (6, 5, 5.8), "d": (1, 2, 1.5), "e": (3, 4, 2)}
     scores = scores_of(*[(i, r, s) for i, row in given.items() for r, s in enumerate(row)])
     with warnings.catch_warnings(action="ignore", category=bc.ConvergenceWarning):
-        fit = bc.calibrate(scores, seed=0, draws=100)
+        fit = bc.calibrate(scores, model="offset", seed=0, draws=100)
         settled = fit.settle(2)
     assert fit.settle(3) is fit
     assert fit.lottery(2, 0)["close"].tolist() == [False, True, True, False, False]
