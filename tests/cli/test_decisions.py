@@ -57,7 +57,9 @@ def test_a_close_call_gets_more_draws_unless_they_are_set(run):
     result = run("calibrate close.csv --model offset --accept 2")
     assert "16 times the usual draws" in result.stderr
     assert "Too close to call: 'b', 'c'." in result.stdout
-    assert "usual draws" not in run("calibrate close.csv --model offset --accept 2 --draws 500").stderr
+    assert (
+        "usual draws" not in run("calibrate close.csv --model offset --accept 2 --draws 500").stderr
+    )
 
 
 def test_assign_reads_capacities_conflicts_and_bids(run):
