@@ -314,7 +314,8 @@ def test_the_model_conforms():
     scores = awkward(32, 4, blanks=0.1, correlation=0.7)
     # It also diverges far out in the tail of this prior, which a smaller scale seldom reaches.
     model = Criteria(adjust=["week"], priors={"pool_ratio": bc.Prior("HalfCauchy", beta=0.02)})
-    bc.testing.check_model(model, scores, draws=400)
+    # A shorter run of NUTS visits the small values of `item_profile_sd` too seldom.
+    bc.testing.check_model(model, scores, draws=1000)
 
 
 @pytest.mark.parametrize(
