@@ -278,7 +278,7 @@ def _trade_slopes(
     slope: Floats,
     spread: float,
 ) -> None:
-    """Shift the items, and then rescale them, with the raters' lines making up for it."""
+    """Shift, mirror and rescale the items, with the raters' lines making up for it."""
     (values, _, mu, sd), at = coefficients[:4], len(item) + len(offset)
     pull = (mu[MEAN] - values[at]) / sd[MEAN] ** 2 + total(item) / sd[ITEMS] ** 2
     weight = 1 / sd[MEAN] ** 2 + len(item) / sd[ITEMS] ** 2 + dot(slope, slope) / sd[RATERS] ** 2
@@ -288,6 +288,10 @@ def _trade_slopes(
     for j in range(len(slope)):
         offset[j] += step * slope[j]
     transform(slope, 1.0, 1.0)
+    # The mirror image fits the scores as well, and a chain that fell into it would never leave.
+    if rng.standard_exponential() > 2 * total(slope) / spread**2:
+        transform(slope, -1.0, 0.0)
+        transform(item, -1.0, 0.0)
     power, size = np.zeros(len(sd)), len(slope)
     power[ITEMS] = -1.0
     terms = (1.0 * size, 0.0, total(slope) / spread**2, dot(slope, slope) / spread**2, 0.0)

@@ -180,3 +180,9 @@ def test_tiny_panels_with_many_levels_never_run_away():
 def test_constant_scores_are_refused(model, rows):
     with pytest.raises(bc.DataError, match="Every score is 3"):
         model().fit(scores_of(*[(n // 2, n, 3) for n in range(rows)]))
+
+
+def test_no_chain_stays_where_every_slope_is_negative():
+    scores, _ = bc.simulate.Panel(items=150, raters=15, per_item=4).sample(seed=0)
+    draws = Affine().fit(scores, seed=0, draws=200, chains=16).posterior.draws
+    assert ((1 + draws["slope_sd"][..., None] * draws["slope_z"]).mean(axis=(1, 2)) > 0).all()
