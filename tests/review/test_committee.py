@@ -166,7 +166,7 @@ def test_further_reviews_go_to_the_cut_and_respect_conflicts_and_loads(fit):
 
 
 def test_settling_draws_more_only_while_the_call_is_close():
-    given = {"a": (9, 8, 9), "b": (6, 5, 6), "c": (6, 5, 5.8), "d": (1, 2, 1.5), "e": (3, 4, 2)}
+    given = {"a": (9, 8, 9), "b": (6, 5, 6), "c": (6, 5, 5.9), "d": (1, 2, 1.5), "e": (3, 4, 2)}
     scores = scores_of(*[(i, r, s) for i, row in given.items() for r, s in enumerate(row)])
     with warnings.catch_warnings(action="ignore", category=bc.ConvergenceWarning):
         fit = bc.calibrate(scores, model="offset", seed=0, draws=100)
