@@ -57,6 +57,17 @@ def theirs(size):
     return {"crowd-kit seconds": seconds, "crowd-kit accuracy": measure(proba, truth)["accuracy"]}
 
 
+def formula_cost():
+    """Return the time of a fit with a formula for accuracy, over that of the plain fit."""
+    warnings.simplefilter("ignore")
+    frame, rng = simulate(2_000, 60, 3)[0], np.random.default_rng(0)
+    frame["senior"] = rng.integers(2, size=60)[pd.factorize(frame["rater"])[0]]
+    labels = bc.read_labels(frame, covariates=["senior"])
+    bc.aggregate(labels, accuracy="~ senior", draws=10)  # imports and compiles
+    plain = timed(lambda: bc.aggregate(labels, seed=0))[1]
+    return timed(lambda: bc.aggregate(labels, accuracy="~ senior", seed=0))[1] / plain
+
+
 def alone(function, *arguments):
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
@@ -66,7 +77,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--second-seed", action="store_true", help="compare with a second seed")
     parser.add_argument("--sizes", nargs="+", choices=list(SIZES), default=list(SIZES))
+    parser.add_argument("--formula", action="store_true", help="time only a formula's cost")
     options = parser.parse_args()
+    if options.formula:
+        print(f"accuracy ~ senior: {formula_cost():.2f} times the plain fit")
+        return
     # crowd-kit keeps a matrix for each rater, which a thousand classes make too large.
     rows = {
         name: alone(ours, size, options.second_seed)
