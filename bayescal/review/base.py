@@ -34,6 +34,7 @@ OUTPUTS = {
     "variance": ("variance_source",),
     "curves": ("rater", "curve_point"),
 }
+PARTS = {"quality": ("item",), "harshness": ("rater",), "noise": ("rating",)}
 #: Equally likely items, in SDs from the average one, at which raters' curves are read.
 CURVE_POINTS = special.ndtri((np.arange(21) + 0.5) / 21)
 CURVE_POINTS /= CURVE_POINTS.std()

@@ -22,7 +22,15 @@ from bayescal.data.coding.scale import usual_range
 from bayescal.inference import Posterior, Prior, Structure
 from bayescal.inference.priors import add_variable
 from bayescal.inference.terms import has_term, term_priors
-from bayescal.review.base import COORDS, CURVE_POINTS, OUTPUTS, Forecast, ScoreModel, summarize
+from bayescal.review.base import (
+    COORDS,
+    CURVE_POINTS,
+    OUTPUTS,
+    PARTS,
+    Forecast,
+    ScoreModel,
+    summarize,
+)
 from bayescal.review.equations import effect, normal_cdf, own_term
 from bayescal.review.models import Robust, covariate_names
 from bayescal.review.scale import bin_of, is_discrete, midpoints
@@ -41,7 +49,6 @@ from bayescal.review.structure import (
 if TYPE_CHECKING:
     import pymc as pm
 
-_PARTS = {"quality": ("item",), "harshness": ("rater",), "noise": ("rating",)}
 # The chances of a slip. A criterion far from its review's others is mostly meant, as the one flaw
 # that the rater found, so it takes far more to set one aside.
 _OVERALL_SLIP, _CRITERION_SLIP = 0.002, 0.00002
@@ -491,7 +498,7 @@ class Criteria(ScoreModel):
     noise: str | None = None
     adjust: Sequence[Hashable] = ()
 
-    parts: ClassVar[Mapping[str, tuple[str, ...]]] = _PARTS
+    parts: ClassVar[Mapping[str, tuple[str, ...]]] = PARTS
     default_priors: ClassVar[Mapping[str, Prior]] = {
         "mean": Prior("Normal", mu=0.0, sigma=1.0),
         "item_sd": Prior("Exponential", scale=1.0),
@@ -508,7 +515,7 @@ class Criteria(ScoreModel):
         "halo": Prior("Normal", mu=0.0, sigma=0.25),
         "shift": Prior("Normal", sigma=1.0),
         **{name: Robust.default_priors[name] for name in ("pool_sd", "pool_ratio", "part")},
-        **term_priors(_PARTS),
+        **term_priors(PARTS),
     }
     sampler = "bayescal.samplers.criteria:CriteriaSampler"
     revision = 1

@@ -16,7 +16,7 @@ from bayescal.inference import Posterior, Prior, Sampling
 from bayescal.inference.priors import add_variable
 from bayescal.inference.terms import term_priors
 from bayescal.review import equations, likelihood
-from bayescal.review.base import COORDS, OUTPUTS, Forecast, ScoreModel
+from bayescal.review.base import COORDS, OUTPUTS, PARTS, Forecast, ScoreModel
 from bayescal.review.scale import Scale
 from bayescal.review.structure import (
     Adjustment,
@@ -35,7 +35,6 @@ from bayescal.review.structure import (
 if TYPE_CHECKING:
     import pymc as pm
 
-_PARTS = {"quality": ("item",), "harshness": ("rater",), "noise": ("rating",)}
 # The outputs that a fit keeps among its summaries, at every stored draw.
 _SUMMARIZED = ("harshness", "spread", "noise", "variance")
 # The raters' mean curves are read from as many draws as make so many curves, within these bounds.
@@ -54,14 +53,14 @@ class EffectsModel(ScoreModel):
     harshness: str | None = None
     noise: str | None = None
 
-    parts: ClassVar[Mapping[str, tuple[str, ...]]] = _PARTS
+    parts: ClassVar[Mapping[str, tuple[str, ...]]] = PARTS
     default_priors: ClassVar[Mapping[str, Prior]] = {
         "mean": Prior("Normal", mu=0.0, sigma=1.0),
         "item_sd": Prior("HalfNormal", sigma=1.0),
         "offset_sd": Prior("HalfNormal", sigma=0.5),
         "noise": Prior("HalfNormal", sigma=1.0),
         "expertise_sd": Prior("HalfNormal", sigma=0.2),
-        **term_priors(_PARTS),
+        **term_priors(PARTS),
     }
     revision = 1
     _structure_type = ScoreStructure

@@ -111,30 +111,6 @@ def place_effects(
         effects[g] = (pulls[g] + deviates[g] * math.sqrt(weight)) / weight
 
 
-@helper
-def draw_effects(
-    rng: np.random.Generator,
-    effects: Floats,
-    sd: float,
-    prior: SpreadPrior,
-    group: Codes,
-    factor: Floats,
-    precision: Floats,
-    residual: Floats,
-) -> float:
-    """Draw the SD of ``effects[group] * factor`` and then the effects, keeping `residual` true.
-
-    Returns the SD. To draw more while the effects are integrated out, call the same pieces.
-    """
-    add_effects(residual, effects, group, factor, 1.0)
-    weights, pulls = gather(len(effects), group, factor, precision, residual)
-    deviates = opposite_deviates(rng, effects, sd, weights, pulls)
-    sd = draw_spread(rng, sd, prior, weights, pulls)
-    place_effects(effects, sd, weights, pulls, deviates)
-    add_effects(residual, effects, group, factor, -1.0)
-    return sd
-
-
 class Cells(NamedTuple):
     """Observations, summed where they share a group and a variance ``noise**2 * scale + known``.
 
